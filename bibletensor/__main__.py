@@ -1,0 +1,3 @@
+from bibletensor.cli.main import main
+
+main()

@@ -1,0 +1,38 @@
+"""The Python API. Every name here is also an attribute of `bibletensor`."""
+
+from typing import Any
+
+from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.pipeline.alignments import alignment_tensor
+from bibletensor.pipeline.settings import DataSettings, TrainSettings
+from bibletensor.pipeline.tools import align, evaluate
+from bibletensor.pipeline.train import run_training
+from bibletensor.projection.voting import ProjectionSettings
+from bibletensor.reporting.monitor import LiveMonitor
+from bibletensor.taggers.model import Model
+from bibletensor.taggers.tnt import TntSettings
+
+__all__ = [
+    "AlignerSettings",
+    "DataSettings",
+    "Model",
+    "ProjectionSettings",
+    "TntSettings",
+    "TrainSettings",
+    "align",
+    "alignment_tensor",
+    "evaluate",
+    "load",
+    "train",
+]
+
+load = Model.load
+
+
+def train(settings: TrainSettings, quiet: bool = False) -> dict[str, Any]:
+    """Run `bibletensor train`. Returns what `metrics.json` holds, and the run folder under `out`.
+
+    Languages that failed are listed under `failures`. If none can be trained, raises `UserError`.
+    """
+    with LiveMonitor(quiet) as monitor:
+        return run_training(settings, monitor)

@@ -1,0 +1,1 @@
+"""Batched dynamic programs over tag chains, shared by every tagger."""

@@ -1,0 +1,1 @@
+"""The only package that sees Hydra or the command line."""

@@ -1,0 +1,69 @@
+"""Every command's arguments and help."""
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from importlib.metadata import version
+from pathlib import Path
+
+TRAIN_HELP = """\
+Train a tagger for each Bible, by projecting tags from the languages with treebanks.
+With no arguments it runs on a built-in sample.
+
+settings, as KEY=VALUE:
+  data.bibles=DIR       Bibles, named like dan.xml.gz or Basque-NT.xml
+  data.treebanks=DIR    treebanks, named like dan-train.conllu or as in a UD release
+  languages=[wol,glv]   the taggers to train (default: every Bible)
+  sources=[eng,deu]     the treebanks to project (default: all that have a Bible)
+  books=NT              all, OT, NT, gospels, or a list such as [MRK,LUK]
+  recipe=best           best, or paper for Agić et al. (2015) as written
+  tagger=tnt            the kind of tagger
+  rounds=1              2 projects again, from every language's first tagger
+  out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
+  overwrite=true        replace a different run in that folder
+  cache=DIR  device=auto  seed=1
+
+  -m KEY=A,B            sweep: one job for each combination, in out/0, out/1, ...
+  --cfg job             print every setting and stop
+
+example:
+  bibletensor train data.bibles=bibles data.treebanks=ud 'languages=[wol]' out=wolof
+"""
+
+EXPERIMENTS = {"train": ("train a tagger for each Bible", TRAIN_HELP)}
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser("bibletensor", description="Part-of-speech taggers from a bit of the Bible.")
+    parser.add_argument("--version", action="version", version=f"bibletensor {version('bibletensor')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, text) in EXPERIMENTS.items():
+        usage = f"bibletensor {name} [-m] [KEY=VALUE ...]"
+        commands.add_parser(
+            name, help=summary, description=text, usage=usage, formatter_class=RawDescriptionHelpFormatter
+        )
+
+    def tool(name: str, summary: str, description: str) -> ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=description)
+        command.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+        return command
+
+    tag = tool("tag", "tag text with a model", "Tag raw text or CoNLL-U, and write CoNLL-U to standard output.")
+    tag.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
+    tag.add_argument("file", type=Path, nargs="?", default=Path("-"), help="UTF-8 input (default: standard input)")
+    tag.add_argument("--format", choices=["auto", "text", "conllu"], default="auto", help="of the input")
+
+    evaluate = tool("evaluate", "score a model on tagged text", "Score a model, keeping the gold tokenisation.")
+    evaluate.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
+    evaluate.add_argument("gold", type=Path, help="a CoNLL-U file")
+    evaluate.add_argument("--json", action="store_true", help="print JSON in place of tables")
+
+    align = tool("align", "word-align a bitext", "Write a line of zero-based source-target links for each line read.")
+    align.add_argument("bitext", type=Path, nargs="?", default=Path("-"), help="'source ||| target' lines, tokenised")
+    align.add_argument("--model", choices=["ibm2"], default="ibm2", help="default: %(default)s")
+    align.add_argument(
+        "--links",
+        default="grow-diag-final-and",
+        help="forward, reverse, intersect, union, grow-diag, grow-diag-final or grow-diag-final-and (default)",
+    )
+    align.add_argument("--iterations", type=int, default=5, help="EM passes (default: %(default)s)")
+    align.add_argument("--keep-case", action="store_true", help="treat 'The' and 'the' as different words")
+    return parser

@@ -1,0 +1,1 @@
+"""Verse references, tagsets, the tokeniser, and text as tensors."""

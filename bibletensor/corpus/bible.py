@@ -1,0 +1,92 @@
+"""A tokenised translation."""
+
+import hashlib
+import html
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import regex
+import torch
+from torch import Tensor
+
+from bibletensor.corpus.references import BOOKS, book_of
+from bibletensor.corpus.text import Text
+from bibletensor.corpus.tokeniser import Tokeniser, normalise
+
+# Escaped HTML tags, notes typed in as `/ <* a note>` with their asterisks, and paragraph signs.
+_MARKUP = regex.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(?:\s+[\w-]+=[^<>]*)?\s*/?>|(?:/\s*)?<\*[^<>]*>|[*¶]")
+_TYPED_NUMBER = regex.compile(r"\(\d+:\d+\)|\[\d+:\d+\]")
+_LETTER = regex.compile(r"[\p{L}\p{N}]")
+
+
+class Verse(NamedTuple):
+    reference: int
+    text: str
+
+
+def clean(text: str) -> str:
+    """A verse without what is not its text."""
+    return _TYPED_NUMBER.sub(" ", _MARKUP.sub("", html.unescape(text)))
+
+
+def choose_verses(verses: Iterable[Verse], books: Collection[int]) -> tuple[dict[int, str], Counter[str]]:
+    """One cleaned text for each reference, and counts of what was left out, by reason.
+
+    A reference repeated at once continues its verse. Repeated further on, the later text wins: in the files
+    seen, the earlier run is a book under the wrong number.
+    """
+    texts: dict[int, str] = {}
+    skipped: Counter[str] = Counter()
+    previous = None
+    for reference, raw in verses:
+        if not 1 <= book_of(reference) <= len(BOOKS):
+            skipped["verses outside the 66 books"] += 1
+        elif book_of(reference) not in books:
+            continue
+        elif not _LETTER.search(text := clean(raw)):
+            skipped["empty verses"] += 1
+        elif reference == previous and text != texts[reference]:
+            texts[reference] += " " + text
+        else:
+            skipped["verses whose id comes again"] += reference in texts
+            texts[reference], previous = text, reference
+    return dict(sorted(texts.items())), +skipped
+
+
+@dataclass(frozen=True, eq=False)
+class Bible:
+    text: Text  # a sentence per verse, none empty
+    references: Tensor  # [verse] rising
+    tokeniser: Tokeniser
+    skipped: dict[str, int]
+
+    @classmethod
+    def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:
+        texts, skipped = choose_verses(verses, books)
+        chunks = Text.from_sentences([text.split() for text in texts.values()])
+        tokeniser = Tokeniser.learn(chunks.words)
+        text = chunks.split_words(tokeniser.tokenise).map_words(normalise)
+        return cls(text, torch.tensor(list(texts), dtype=torch.int64), tokeniser, dict(skipped))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the content alone, so that saving a file in another way keeps its alignments."""
+        digest = hashlib.sha256("\n".join(self.text.words).encode())
+        for values in (self.text.tokens, self.text.offsets, self.references):
+            digest.update(values.cpu().numpy().tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def lower_case(self) -> Text:
+        return self.text.map_words(str.lower)
+
+    def shared_verses(self, other: "Bible") -> tuple[Tensor, Tensor]:
+        """The verses that both have, as indices into each."""
+        own = torch.isin(self.references, other.references).nonzero().squeeze(1)
+        return own, torch.searchsorted(other.references, self.references[own])
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, text=self.text.to(device), references=self.references.to(device))

@@ -1,0 +1,1 @@
+"""Scores. Nothing is drawn here."""

@@ -1,0 +1,84 @@
+"""Dataclasses of tensors and plain values, as safetensors bytes. Nothing in a file is ever executed.
+
+Tensor fields are stored under their dotted path, and everything else as compressed JSON in the tensor
+`fields`. The file's one metadata entry holds a checksum of all of it.
+"""
+
+import hashlib
+import json
+import types
+import zlib
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+Record = TypeVar("Record")
+
+MARK = "bibletensor"
+MOST_FIELD_BYTES = 1 << 28
+
+
+class DamagedRecord(Exception):
+    """The bytes are not a record, or not the ones that were written."""
+
+
+def _flatten(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
+    if isinstance(value, Tensor):
+        tensors[path] = value.detach().cpu().contiguous().clone()
+        return path
+    if is_dataclass(value):
+        return {
+            field.name: _flatten(getattr(value, field.name), f"{path}.{field.name}", tensors) for field in fields(value)
+        }
+    return value
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.numpy().tobytes())
+    return digest.hexdigest()
+
+
+def encode(**records: Any) -> bytes:
+    tensors: dict[str, Tensor] = {}
+    plain = json.dumps({name: _flatten(record, name, tensors) for name, record in records.items()})
+    tensors["fields"] = torch.frombuffer(bytearray(zlib.compress(plain.encode())), dtype=torch.uint8)
+    return safetensors.torch.save(tensors, {MARK: _checksum(tensors)})
+
+
+class Records:
+    """The records in some bytes, by name."""
+
+    def __init__(self, content: bytes, device: torch.device) -> None:
+        try:
+            self._tensors = safetensors.torch.load(content)
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            if header["__metadata__"][MARK] != _checksum(self._tensors):
+                raise DamagedRecord
+            packed = self._tensors["fields"].numpy().tobytes()
+            self.plain: dict[str, Any] = json.loads(zlib.decompressobj().decompress(packed, MOST_FIELD_BYTES))
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, zlib.error) as error:
+            raise DamagedRecord from error
+        self._device = device
+
+    def get(self, name: str, kind: type[Record]) -> Record:
+        try:
+            return self._build(self.plain[name], kind)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise DamagedRecord from error
+
+    def _build(self, value: Any, kind: Any) -> Any:
+        if isinstance(kind, types.UnionType):  # only `something | None` is stored
+            return None if value is None else self._build(value, get_args(kind)[0])
+        if kind is Tensor:
+            return self._tensors[value].to(self._device)
+        if isinstance(kind, type) and is_dataclass(kind):
+            hints = get_type_hints(kind)
+            return kind(**{name: self._build(part, hints[name]) for name, part in value.items()})
+        return tuple(value) if get_origin(kind) is tuple else value

@@ -1,0 +1,130 @@
+"""From folders and lists of languages to the files of a run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bibletensor.errors import UserError
+from bibletensor.formats.bibles import BIBLE_SUFFIXES, format_suffix
+from bibletensor.pipeline.languages import bible_language, leading_code, matching_key
+from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.settings import TrainSettings
+
+SAMPLE = Path(__file__).parent.parent / "sample"
+
+_NOT_A_BIBLE = re.compile(r"\.|(?:readme|licen[cs]e|copying|changelog|notes|sources)\b", re.IGNORECASE)
+_TREEBANK = re.compile(r"[^.].*[-_.](train|dev|test)(?:[-_][\w-]+)?\.conll[ux]?(?:\.gz)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A Bible, and the treebanks of its language."""
+
+    language: str  # a matching key: translations that share it never vote for each other
+    bible: Path
+    train: list[Path]
+    dev: list[Path]
+
+
+@dataclass(frozen=True)
+class Plan:
+    translations: dict[str, Translation]  # by name: the targets and the sources
+    targets: list[str]
+    sources: list[str]
+
+    def others(self, target: str, names: Sequence[str]) -> list[str]:
+        """Those of `names` that may vote for `target`."""
+        return [name for name in names if self.translations[name].language != self.translations[target].language]
+
+
+def _files(key: str, folder: Path, pattern: str) -> list[Path]:
+    """Sorted, and without `x.gz` where `x` lies beside it."""
+    if not folder.is_dir():
+        raise UserError(f"{key}: {folder} is not a folder. Check the path.")
+    paths = {path for path in folder.glob(pattern) if not path.is_dir()}
+    return sorted(path for path in paths if path.suffix != ".gz" or path.with_suffix("") not in paths)
+
+
+def find_bibles(folder: Path, monitor: Monitor) -> dict[str, Path]:
+    """By name: the language's code, and for a further translation the code and the file's name."""
+    files = _files("data.bibles", folder, "*")
+    paths = [path for path in files if format_suffix(path) in BIBLE_SUFFIXES and not _NOT_A_BIBLE.match(path.name)]
+    if not paths:
+        raise UserError(f"data.bibles: {folder} holds no Bible. Put .xml or .txt files there, plain or gzipped.")
+    if passed := [path.name for path in files if path not in paths and not path.name.startswith(".")]:
+        monitor.note(f"Not read as Bibles ({len(passed)}): {', '.join(passed[:5])}")
+    bibles: dict[str, Path] = {}
+    for path in sorted(paths, key=lambda path: len(path.name.partition(".")[0])):
+        name = code = bible_language(path)
+        if code in bibles:
+            stem = re.sub(r"\W+", "-", Path(path.name.removesuffix(".gz")).stem)
+            name = stem if stem.startswith(f"{code}-") else f"{code}-{stem}"
+        if name in bibles:
+            raise UserError(f"{bibles[name]} and {path} would both be named {name}. Rename one.")
+        bibles[name] = path
+    return dict(sorted(bibles.items()))
+
+
+def find_treebanks(folder: Path, monitor: Monitor) -> dict[tuple[str, str], list[Path]]:
+    """By matching key and split. Several treebanks of a language are used together."""
+    found, passed = defaultdict(list), []
+    for path in _files("data.treebanks", folder, "*.conll*") + _files("data.treebanks", folder, "*/**/*.conll*"):
+        if (match := _TREEBANK.fullmatch(path.name)) and (code := leading_code(path.name)):
+            found[matching_key(code), match[1].lower()].append(path)
+        elif not path.name.startswith("."):
+            passed.append(path.name)
+    if passed:
+        monitor.note(f"Not named like dan-train.conllu, so not read ({len(passed)}): {', '.join(passed[:5])}")
+    return dict(found)
+
+
+def _language(name: str) -> str:
+    return matching_key(name.partition("-")[0])
+
+
+def _resolve(key: str, wanted: Sequence[str], bibles: dict[str, Path], folder: Path) -> list[str]:
+    by_key = {matching_key(name): name for name in reversed(bibles)}
+    names = {name: name if name in bibles else by_key.get(matching_key(name.lower())) for name in wanted}
+    if unknown := [name for name, found in names.items() if found is None]:
+        raise UserError(f"{key}: {folder} has no Bible for {', '.join(unknown)}. It has: {' '.join(bibles)}.")
+    if not names:
+        raise UserError(f"{key}: the list is empty. Name at least one language, or leave {key} out.")
+    return sorted({name for name in names.values() if name})
+
+
+def plan_run(settings: TrainSettings, monitor: Monitor) -> Plan:
+    folder, treebank_folder = SAMPLE / "bibles", SAMPLE / "treebanks"
+    treebanks = {}
+    if settings.data.bibles is None:
+        monitor.note(
+            "No data.bibles given: using the built-in sample. It is model-written, and its scores mean nothing."
+        )
+        treebanks = find_treebanks(treebank_folder, monitor)
+    else:
+        folder = Path(settings.data.bibles).expanduser()
+    if settings.data.treebanks is not None:
+        treebanks = find_treebanks(Path(settings.data.treebanks).expanduser(), monitor)
+    bibles = find_bibles(folder, monitor)
+    everything = {
+        name: Translation(
+            _language(name), path, *(treebanks.get((_language(name), split), []) for split in ("train", "dev"))
+        )
+        for name, path in bibles.items()
+    }
+    targets = list(bibles) if settings.languages is None else _resolve("languages", settings.languages, bibles, folder)
+    if settings.sources is None:
+        sources = [name for name, translation in everything.items() if translation.train and "-" not in name]
+    else:
+        sources = _resolve("sources", settings.sources, bibles, folder)
+    return Plan({name: everything[name] for name in sorted({*targets, *sources})}, targets, sources)
+
+
+def require_sources(plan: Plan, settings: TrainSettings) -> None:
+    folder = settings.data.treebanks
+    cure = f"Put a file such as eng-train.conllu in {folder}" if folder else "Add data.treebanks=DIR"
+    if not plan.sources:
+        raise UserError(f"There are no sources: no language has both a Bible and a training treebank. {cure}.")
+    if lacking := [name for name in plan.sources if not plan.translations[name].train]:
+        raise UserError(f"sources: no training treebank for {', '.join(lacking)}. {cure}, or change sources.")

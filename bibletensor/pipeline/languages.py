@@ -1,0 +1,50 @@
+"""Which language a file is in, as an ISO 639-3 code."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import langcodes
+
+from bibletensor.errors import UserError
+from bibletensor.formats.bibles import declared_language
+
+_LEADING_CODE = re.compile(r"([a-z]{2,3})(?![^\W_])(?!')")
+
+
+def three_letters(code: str) -> str:
+    """`da` gives `dan`, and `baq` gives `eus`. A code that is not known stays as it is."""
+    with suppress(LookupError, ValueError):
+        standard = langcodes.Language.get(code)
+        is_bibliographic = standard.to_alpha3("B") == code
+        return (standard if is_bibliographic else langcodes.Language.get(code, normalize=False)).to_alpha3()
+    return code
+
+
+def matching_key(code: str) -> str:
+    """Equal for codes that are used for one another, such as `pes`, `fas` and `fa`."""
+    with suppress(LookupError, ValueError):
+        code = langcodes.standardize_tag(code, macro=True) if _LEADING_CODE.fullmatch(code) else code
+    return "no" if code in ("nb", "nn") else code  # UD files both written Norwegians under `no`
+
+
+def leading_code(name: str) -> str | None:
+    match = _LEADING_CODE.match(name)
+    return three_letters(match[1]) if match else None
+
+
+def bible_language(path: Path) -> str:
+    """A code at the start of the name; else a major language's name; else the header; else any name.
+
+    Headers come after major names because some are wrong, and before others because those are ambiguous.
+    """
+    if code := leading_code(path.name):
+        return code
+    name, named, declared = re.split(r"[-_.]", path.name)[0], None, None
+    with suppress(LookupError):
+        named = langcodes.find(name, language="en").language
+    if named and len(named) == 2:
+        return three_letters(named)
+    with suppress(UserError):  # reading the file will report it
+        declared = declared_language(path)
+    return three_letters(declared or named or re.sub(r"\W+", "_", name.lower()))

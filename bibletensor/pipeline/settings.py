@@ -1,0 +1,71 @@
+"""The settings of `train`. The defaults are `recipe=best`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.corpus.references import select_books
+from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.errors import UserError, require_choice, require_range
+from bibletensor.projection.voting import ProjectionSettings
+from bibletensor.taggers.protocol import TaggerSettings
+from bibletensor.taggers.tnt import TntSettings
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """With neither folder, a run uses the built-in sample."""
+
+    bibles: str | None = None
+    treebanks: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.bibles is None and self.treebanks is not None:
+            raise UserError("data.treebanks is set but data.bibles is not. Add data.bibles=DIR.")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Where and how a run goes. Only the seed bears on its results."""
+
+    out: str | None = None  # default: a new dated folder under runs/
+    overwrite: bool = False
+    device: str = "auto"
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        require_range("seed", self.seed, 0, 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class TrainSettings(RunSettings):
+    data: DataSettings = field(default_factory=DataSettings)
+    languages: list[str] | None = None  # default: every Bible
+    sources: list[str] | None = None  # default: every language with a Bible and a training treebank
+    books: Any = "all"  # a group's name, a book's code, or a list of these
+    tagset: str = "ud"
+    rounds: int = 1
+    aligner: AlignerSettings = field(default_factory=AlignerSettings)
+    source_tagger: TntSettings = field(default_factory=TntSettings)
+    projection: ProjectionSettings = field(default_factory=ProjectionSettings)
+    tagger: TaggerSettings = field(default_factory=TntSettings)
+    cache: str | None = None  # default: the user's cache folder
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        select_books(self.books)
+        require_choice("tagset", self.tagset, TAGSETS)
+        require_choice("rounds", self.rounds, (1, 2))
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """`recipe=paper`: Agić, Hovy and Søgaard (2015) as written."""
+        recipe: dict[str, Any] = {
+            "tagset": "universal",
+            "rounds": 2,
+            "aligner": AlignerSettings(learn_tension=False),
+            "source_tagger": TntSettings(backoff=False),
+            "projection": ProjectionSettings(links="forward", vote="majority", dictionary_threshold=0, shapes=False),
+            "tagger": TntSettings(backoff=False),
+        }
+        return cls(**recipe | changes)

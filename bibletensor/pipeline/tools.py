@@ -1,0 +1,88 @@
+"""The work behind `align`, `evaluate` and `tag`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+
+from bibletensor.alignment.ibm2 import align_texts
+from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
+from bibletensor.corpus.text import Text
+from bibletensor.corpus.tokeniser import normalise
+from bibletensor.devices import resolve_device
+from bibletensor.errors import UserError, require_choice
+from bibletensor.evaluation.scores import Scores, score_model
+from bibletensor.formats.bitext import LONGEST_SIDE, sentence_links
+from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu, starts_conllu, tag_column
+from bibletensor.formats.files import read_lines
+from bibletensor.formats.treebanks import read_treebank
+from bibletensor.taggers.model import Model
+
+STREAMED_TOKENS = 50_000  # tagged at a time
+
+
+def align(
+    sources: Sequence[Sequence[str]],
+    targets: Sequence[Sequence[str]],
+    links: str = "grow-diag-final-and",
+    settings: AlignerSettings | None = None,
+    device: str = "auto",
+    keep_case: bool = False,
+) -> list[list[tuple[int, int]]]:
+    """Each pair of tokenised sentences' links, as zero-based (source, target) positions."""
+    require_choice("links", links, LINK_MODES)
+    if len(sources) != len(targets):
+        raise UserError(f"There are {len(sources)} source sentences and {len(targets)} targets. Give one for each.")
+    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in chain(sources, targets)):
+        raise UserError(f"Give each sentence as a list of at most {LONGEST_SIDE} tokens.")
+    source, target = (
+        Text.from_sentences(sentences)
+        .map_words(normalise if keep_case else lambda word: normalise(word).lower())
+        .to(resolve_device(device))
+        for sentences in (sources, targets)
+    )
+    alignment = align_texts(source, target, settings or AlignerSettings())
+    return sentence_links(symmetrise(alignment, source, target, links), source, target)
+
+
+def evaluate(model: Model, gold: str | os.PathLike[str]) -> Scores:
+    """Score a model on a tagged file, with the file's own tokenisation."""
+    return score_model(model, read_treebank([Path(gold)], model.tagset))
+
+
+def _read_sentences(model: Model, path: Path, input_format: str) -> Iterator[Sentence]:
+    lines: Iterator[tuple[int, str]] = read_lines(path, megabytes=None)
+    if input_format == "auto":
+        opening = []
+        for number, line in lines:
+            opening.append((number, line))
+            if line.strip() and not line.lstrip().startswith("#"):
+                break
+        input_format = "conllu" if opening and starts_conllu(opening[-1][1]) else "text"
+        lines = chain(opening, lines)
+    if input_format == "conllu":
+        return read_conllu(path, lines)
+    numbers = count(1)
+    return (new_sentence(str(next(numbers)), *found) for _, line in lines for found in model.tokeniser.sentences(line))
+
+
+def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    batch, size = [], 0
+    for sentence in sentences:
+        batch.append(sentence)
+        size += len(sentence.words)
+        if size >= STREAMED_TOKENS:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def tag_file(model: Model, path: Path, input_format: str = "auto") -> Iterator[str]:
+    """CoNLL-U for raw text or CoNLL-U, a piece at a time, so that memory does not grow with the input."""
+    column = tag_column(model.tagset)
+    for batch in _batches(_read_sentences(model, path, input_format)):
+        tags = model.tag_ids(Text.from_sentences([sentence.forms for sentence in batch])).tolist()
+        for row, tag in zip(chain.from_iterable(sentence.words for sentence in batch), tags, strict=True):
+            row[column] = model.tagset[tag]
+        yield "".join(map(str, batch))

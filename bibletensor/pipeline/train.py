@@ -1,0 +1,228 @@
+"""Algorithm 1 of Agić, Hovy and Søgaard (2015): tag the sources, align, vote, train, and go round again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bibletensor.alignment.tensor import AlignmentTensor
+from bibletensor.corpus.references import select_books
+from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.devices import parallel_map, resolve_device
+from bibletensor.errors import UserError
+from bibletensor.evaluation.scores import Scores, score_model, share
+from bibletensor.formats.treebanks import read_treebank
+from bibletensor.pipeline.alignments import CachedPairs
+from bibletensor.pipeline.cache import Cache, digest_of, file_digest
+from bibletensor.pipeline.discovery import Plan, plan_run, require_sources
+from bibletensor.pipeline.inputs import Failures, describe_failures, load_bible
+from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.run_folder import Metrics, RunFolder, plain_settings
+from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.projection.voting import ballots, count_votes, project
+from bibletensor.taggers.model import Model
+from bibletensor.taggers.protocol import Supervision
+from bibletensor.taggers.registry import tagger_name
+
+ROUND_NAMES = ("k-SRC", "n-1-SRC")
+SECOND_ROUND_CAVEAT = "A source's own treebank reaches its n-1-SRC tagger through the other languages' k-SRC taggers."
+
+
+@dataclass(frozen=True)
+class Source:
+    model: Model
+    tags: Tensor  # [Bible token]
+
+
+def mean_accuracy(languages: Mapping[str, Scores], key: str = "accuracy") -> float | None:
+    values = [scores[key] for scores in languages.values() if scores.get(key) is not None]
+    return round(fmean(values), 3) if values else None
+
+
+class Training:
+    """One run's state. Creating it reads and checks the inputs; `run` does the work."""
+
+    def __init__(self, settings: TrainSettings, plan: Plan, cache: Cache, folder: RunFolder, monitor: Monitor) -> None:
+        self.settings, self.plan, self.cache, self.folder, self.monitor = (settings, plan, cache, folder, monitor)
+        self.tagset, self.failures, files = TAGSETS[settings.tagset], Failures(), plan.translations
+        books = select_books(settings.books)
+
+        def each(stage: str, names: list[str], function: Any) -> dict[str, Any]:
+            return self.failures.each(stage, names, function, cache, monitor)
+
+        self.bibles = each("Reading Bibles", list(files), lambda name: load_bible(files[name].bible, books, cache))
+        self.gold: dict[str, TaggedText] = each(
+            "Reading dev sets",
+            [name for name in self.bibles if files[name].dev],
+            lambda name: read_treebank(files[name].dev, self.tagset),
+        )
+        self.sources: dict[str, Source] = each(
+            "Tagging the sources", [name for name in plan.sources if name in self.bibles], self._prepare_source
+        )
+        self.targets = [name for name in plan.targets if name in self.bibles and self._is_reachable(name)]
+        if not self.targets:
+            lone = "The only source cannot be projected to itself. Add another Bible to languages, or another source."
+            raise UserError(describe_failures(self.failures.messages) or lone)
+        self.pairs = CachedPairs(self.bibles, settings.aligner, cache)
+        self.tensor = AlignmentTensor(self.bibles, self.pairs)
+
+    def _prepare_source(self, name: str) -> Source:
+        bible, paths, settings = (self.bibles[name], self.plan.translations[name].train, self.settings.source_tagger)
+        supervision = Supervision.from_gold(read_treebank(paths, self.tagset).to(self.cache.device))
+        model = Model(name, settings.train(supervision), bible.tokeniser, supervision.dictionary)
+        key = list(map(file_digest, paths)), bible.digest, self.tagset, settings
+        return Source(model, self.cache.get("tags", key, Tensor, lambda: model.tag_ids(bible.text).char()))
+
+    def _voters(self, target: str, names: list[str]) -> list[str]:
+        references = self.bibles[target].references
+        return [
+            name
+            for name in self.plan.others(target, names)
+            if torch.isin(references, self.bibles[name].references).any()
+        ]
+
+    def _is_reachable(self, name: str) -> bool:
+        if self._voters(name, list(self.sources)):
+            return True
+        if not self.plan.others(name, self.plan.sources):
+            self.monitor.note(f"{name} is the only source language, so no tagger is projected for it.")
+        elif others := self.plan.others(name, list(self.sources)):
+            self.failures.add(
+                name,
+                f"{self.plan.translations[name].bible} shares no verse with the sources ({', '.join(others)}) in "
+                f"books={self.settings.books}. Choose sources and books that overlap with it.",
+            )
+        return False
+
+    def _scores(self, name: str, model: Model) -> Scores:
+        return score_model(model, self.gold[name]) if name in self.gold else {}
+
+    def _model_name(self, name: str, number: int) -> str:
+        return name if number == self.settings.rounds else f"round{number}/{name}"
+
+    def _train_target(self, name: str, number: int, voters: list[str], voter_ballots: Tensor) -> Scores:
+        settings, bible = self.settings, self.bibles[name]
+        links = self.tensor.matrix(name, voters, mutual=settings.projection.links == "intersect")
+        votes = count_votes(links, voter_ballots, weighted=settings.projection.vote == "weighted")
+        if not votes.any():
+            raise UserError(f"No word of {self.plan.translations[name].bible} could be aligned. Give more verses.")
+        labelled, dictionary, agreement = project(bible.text, votes, self.tagset, settings.projection)
+        generator = torch.Generator(self.cache.device).manual_seed(int(digest_of(settings.seed, name, number)[:15], 16))
+        tagger = settings.tagger.train(
+            Supervision(labelled, dictionary, agreement),
+            generator,
+            lambda curve, value, step: self.monitor.scalar(f"{ROUND_NAMES[number - 1]}_{curve}/{name}", value, step),
+        )
+        model = Model(name, tagger, bible.tokeniser, dictionary)
+        model.save(self.folder.model_path(self._model_name(name, number)))
+        covered = labelled.tags != NO_TAG
+        projected = {"coverage": share(covered), "agreement": round(100 * float(agreement[covered].mean()), 2)}
+        return {"voters": len(voters), **projected, **self._scores(name, model)}
+
+    def _run_round(self, number: int, tags: dict[str, Tensor]) -> dict[str, Scores]:
+        """Train each target that an earlier attempt at this run did not, from the languages in `tags`."""
+        round_name = ROUND_NAMES[number - 1]
+        record = self.folder.metrics.setdefault("rounds", {}).setdefault(round_name, {"languages": {}})
+        done = record["languages"]
+        stored = {name for name in done if self.folder.model_path(self._model_name(name, number)).exists()}
+        voters = {name: self._voters(name, list(tags)) for name in self.targets if name not in stored}
+        columns = [
+            tags.get(name, torch.full_like(bible.text.tokens, NO_TAG)).char() for name, bible in self.bibles.items()
+        ]
+        voter_ballots = ballots(torch.cat(columns), len(self.tagset))
+
+        def train(name: str) -> Scores | None:
+            return self.failures.attempt(
+                name, lambda name: self._train_target(name, number, voters[name], voter_ballots)
+            )
+
+        results = parallel_map(train, list(voters), self.cache.device)
+        for scores, name in zip(
+            self.monitor.track(f"Training {round_name}", results, len(voters)), voters, strict=True
+        ):
+            if scores is not None:
+                done[name] = scores
+                self.folder.save()
+        record |= {"mean_accuracy": mean_accuracy(done)} | ({"note": SECOND_ROUND_CAVEAT} if number > 1 else {})
+        for key in ("accuracy", "coverage", "agreement"):
+            if (mean := mean_accuracy(done, key)) is not None:
+                self.monitor.scalar(f"mean/{key}", mean, number)
+            for name, scores in done.items():
+                if scores.get(key) is not None:
+                    self.monitor.scalar(f"{key}/{name}", scores[key], number)
+        return done
+
+    def _retag(self, name: str) -> Tensor:
+        model = Model.load(self.folder.model_path(self._model_name(name, 1)), self.cache.device)
+        return model.tag_ids(self.bibles[name].text).char()
+
+    def _describe_data(self) -> dict[str, Any]:
+        described = {}
+        for name, bible in self.bibles.items():
+            too_long = int((bible.text.lengths > self.settings.aligner.longest_verse).sum())
+            skipped = bible.skipped | ({"verses too long to align": too_long} if too_long else {})
+            if skipped:
+                self.monitor.note(
+                    f"{name}: skipped " + ", ".join(f"{count} {reason}" for reason, count in skipped.items())
+                )
+            described[name] = {"verses": len(bible.references), "tokens": len(bible.text.tokens), "skipped": skipped}
+        return described
+
+    def run(self) -> None:
+        self.folder.start()
+        self.monitor.open(self.folder.path)
+        for name, source in self.sources.items():
+            source.model.save(self.folder.model_path(f"{name}.supervised"))
+        supervised = {name: self._scores(name, source.model) for name, source in self.sources.items()}
+        self.folder.save(data=self._describe_data(), supervised=supervised)
+        voters = list(self.sources) if self.settings.rounds == 1 else sorted({*self.sources, *self.targets})
+        self.pairs.align(((name, other) for name in self.targets for other in self._voters(name, voters)), self.monitor)
+
+        tags = {name: source.tags for name, source in self.sources.items()}
+        done = self._run_round(1, tags)
+        if self.settings.rounds == 2:
+            self.targets = [name for name in self.targets if name in done]
+            projected = [name for name in self.targets if name not in tags]
+            tags |= self.failures.each("Tagging the targets", projected, self._retag, self.cache, self.monitor)
+            done = self._run_round(2, tags)
+        self.folder.save(
+            mean_accuracy=mean_accuracy(done),
+            models=[*done, *(f"{name}.supervised" for name in self.sources)],
+            failures=self.failures.messages,
+            finished=not self.failures.messages,
+        )
+
+
+def run_training(settings: TrainSettings, monitor: Monitor) -> Metrics:
+    device = resolve_device(settings.device)
+    plan = plan_run(settings, monitor)
+    require_sources(plan, settings)
+    config = plain_settings(settings)
+    config["tagger"] = {"name": tagger_name(settings.tagger)} | config["tagger"]
+    contents = {
+        name: [
+            list(map(file_digest, paths)) for paths in ([files.bible], files.dev, files.train * (name in plan.sources))
+        ]
+        for name, files in plan.translations.items()
+    }
+    inputs = {
+        "data": contents,
+        "languages": plan.targets,
+        "sources": plan.sources,
+        "books": select_books(settings.books),
+    }
+    folder = RunFolder(settings, config, inputs)
+    if folder.is_finished():
+        monitor.note(f"{folder.path} already holds this run, finished.")
+    else:
+        Training(settings, plan, Cache(settings.cache, device), folder, monitor).run()
+        rounds = folder.metrics["rounds"]
+        scores = {name: record["mean_accuracy"] for name, record in rounds.items()} | {
+            "last": folder.metrics["mean_accuracy"]
+        }
+        monitor.outcome(config, {f"mean_accuracy/{name}": value for name, value in scores.items() if value is not None})
+    return folder.results()

@@ -1,0 +1,1 @@
+"""Tags carried across alignments: votes, labels and tag dictionaries."""

@@ -1,0 +1,1 @@
+"""Progress bars, tables and TensorBoard."""

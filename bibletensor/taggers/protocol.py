@@ -1,0 +1,48 @@
+"""What every tagger takes, and what it gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, Self
+
+import torch
+from torch import Tensor
+
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.projection.dictionary import TagDictionary
+
+Log = Callable[[str, float, int], None]  # a curve's name, a value, the step
+
+
+def no_log(name: str, value: float, step: int) -> None:
+    """Keep no curves."""
+
+
+class Tagger(Protocol):
+    """A frozen dataclass of tensors and plain values. Its fields are its file format."""
+
+    kind: ClassVar[str]
+
+    def tag(self, text: Text) -> Tensor:
+        """[token] tag ids, for normalised words on the tagger's device."""
+        ...
+
+
+@dataclass(frozen=True)
+class Supervision:
+    labelled: TaggedText  # may have gaps
+    dictionary: TagDictionary  # over `labelled`'s words
+    confidence: Tensor  # [token] from 0 to 1
+
+    @classmethod
+    def from_gold(cls, labelled: TaggedText) -> Self:
+        return cls(labelled, TagDictionary.from_tagged(labelled), (labelled.tags != NO_TAG).float())
+
+
+@dataclass(frozen=True)
+class TaggerSettings:
+    """Each tagger's settings derive from these, and train it."""
+
+    backoff: bool = True  # look an unknown word up in lower case; tag digits and punctuation by rule
+
+    def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Tagger:
+        raise NotImplementedError

@@ -1,0 +1,3 @@
+# Brants (2000): a trigram HMM with a suffix model.
+defaults:
+  - tnt_schema

@@ -1,0 +1,40 @@
+"""The job on real Bibles and treebanks. Skipped where ../shared/data is missing."""
+
+import csv
+
+import pytest
+
+import bibletensor
+from bibletensor import DataSettings, TrainSettings
+from bibletensor.corpus.references import parse_reference
+from bibletensor.evaluation.alignment import alignment_error, read_gold_links
+from bibletensor.formats.bibles import read_verses
+from bibletensor.formats.bitext import read_bitext
+
+
+@pytest.mark.parametrize(("recipe", "least"), [(TrainSettings.paper, 62), (TrainSettings, 68)], ids=["paper", "best"])
+def test_a_few_real_languages(shared, recipe, least):
+    data = DataSettings(str(shared / "bibles"), str(shared / "treebanks"))
+    settings = recipe(data=data, sources=["eng", "deu", "spa"], languages=["hrv", "wol", "glv"], books="gospels")
+    metrics = bibletensor.train(settings, quiet=True)
+    assert metrics["finished"]
+    assert metrics["mean_accuracy"] > least
+    assert metrics["supervised"]["eng"]["accuracy"] > 91
+
+
+@pytest.mark.parametrize(("links", "fast_align"), [("intersect", 28.8), ("grow-diag-final-and", 30.7)])
+def test_alignment_error_is_near_fast_aligns(shared, links, fast_align):
+    folder = shared / "alignments/helfi-grc-fin"
+    found = bibletensor.align(*read_bitext(folder / "bitext.txt.gz"), links)
+    assert alignment_error(found, read_gold_links(folder / "gold.txt")) < fast_align + 1
+
+
+@pytest.mark.parametrize("name", ["zefania", "pbc"])
+def test_real_files_give_the_expected_verses(shared, name):
+    folder = shared / "formats" / name
+    rows = list(
+        csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
+    )
+    verses = {file: dict(read_verses(folder / file)) for file in {row["file"] for row in rows}}
+    for row in rows:
+        assert verses[row["file"]][parse_reference(row["ref"])] == row["text"]

@@ -1,0 +1,224 @@
+import json
+import random
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import bibletensor
+from bibletensor import TrainSettings
+from bibletensor.cli.configuration import launch
+from bibletensor.corpus.tagsets import UD
+from bibletensor.pipeline import alignments, train
+
+LANGUAGES = ["deu", "eng", "ita", "nld", "spa"]
+
+
+def metrics(out):
+    return json.loads(Path(out, "metrics.json").read_text())
+
+
+def models(out):
+    return {path.name.removesuffix(".safetensors"): path.read_bytes() for path in Path(out, "models").glob("*.*")}
+
+
+def edit(path, change):
+    Path(path).write_text(change(Path(path).read_text()))
+
+
+@pytest.fixture
+def aligned(monkeypatch):
+    """The pairs aligned since the list was last cleared."""
+    calls, original = [], alignments.align_bibles
+    monkeypatch.setattr(alignments, "align_bibles", lambda *arguments: calls.append(arguments) or original(*arguments))
+    return calls
+
+
+def test_the_sample_runs_with_no_arguments(cli):
+    outcome = cli("train")
+    (out,) = Path("runs").iterdir()
+    assert sorted(models(out)) == sorted([*LANGUAGES, "deu.supervised", "eng.supervised", "spa.supervised"])
+    assert metrics(out)["rounds"]["k-SRC"]["languages"]["nld"]["accuracy"] > 80
+    assert re.search(r"nld +40", outcome.out)
+    assert "Aligning" in outcome.err
+    assert "Aligning" not in outcome.out
+
+
+def test_the_paper_recipe_has_two_rounds_and_their_curves(cli):
+    assert "own treebank" in cli("train", "recipe=paper", "out=run").out
+    rounds = metrics("run")["rounds"]
+    assert [rounds[name]["languages"][language]["voters"] for name in rounds for language in ("eng", "nld")] == [
+        2,
+        3,
+        4,
+        4,
+    ]
+    events = EventAccumulator("run/tensorboard").Reload()
+    assert [event.step for event in events.Scalars("accuracy/nld")] == [1, 2]
+    assert len(events.Scalars("alignment/tension/mean")) == len(events.Scalars("alignment/log_likelihood/mean")) == 5
+    assert {"coverage/nld", "agreement/nld", "mean_accuracy/last"} <= set(events.Tags()["scalars"])
+    assert events.PluginTagToContent("hparams")
+
+
+@pytest.mark.parametrize(("recipe", "expected"), [("best", TrainSettings()), ("paper", TrainSettings.paper())])
+def test_recipes_are_the_same_from_hydra_and_from_python(recipe, expected):
+    seen = []
+    launch("train", [f"recipe={recipe}"], seen.append)
+    assert seen == [expected]
+
+
+@pytest.mark.parametrize("recipe", ["best", "paper"])
+def test_scrambling_a_sources_treebank_leaves_its_own_tagger_unchanged(cli, data, recipe):
+    cli("train", *data, f"recipe={recipe}", "rounds=1", "out=before")
+    chance = random.Random(0)
+    edit("treebanks/eng-train.conllu", lambda text: re.sub(r"(?<=\t_\t)[A-Z]+", lambda _: chance.choice(UD), text))
+    edit("treebanks/eng-train.conllu", lambda text: text.replace("\tthe\t", "\tyon\t"))
+    cli("train", *data, f"recipe={recipe}", "rounds=1", "out=after")
+    assert models("before")["eng"] == models("after")["eng"]
+    assert models("before")["nld"] != models("after")["nld"]
+
+
+def test_the_cache_spares_work_and_is_never_stale(cli, data, aligned):
+    def pairs(*settings):
+        aligned.clear()
+        cli("train", *data, "sources=[eng,deu]", "languages=[nld]", *settings)
+        return len(aligned)
+
+    assert pairs("out=fresh") == 2
+    assert pairs("out=cached") == 0
+    assert models("fresh") == models("cached")
+    assert pairs("tagger.backoff=false") == 0
+    assert pairs("languages=[nld,ita]") == 2
+    assert pairs("aligner.iterations=3") == 2
+    assert pairs("books=NT") == 2
+    edit("bibles/eng.txt", lambda text: text.replace("sky", "heaven"))
+    assert pairs() == 1
+    for entry in Path("user-cache").rglob("*.safetensors"):
+        entry.write_bytes(entry.read_bytes()[:-1] + b"?")
+    assert pairs() == 2
+
+
+def test_the_same_seed_gives_the_same_models(cli, sample_run):
+    cli("train", "out=run")
+    assert models("run") == models(sample_run)
+
+
+def test_an_earlier_run_is_kept_unless_overwriting_is_asked_for(cli, data):
+    cli("train", *data, "out=run")
+    before = models("run")
+    assert "finished" in cli("train", *data, "out=run").err
+    assert "overwrite=true" in cli("train", *data, "out=run", "books=NT", status=1).err
+    edit("bibles/nld.txt", lambda text: "")
+    assert "overwrite=true" in cli("train", *data, "out=run", status=1).err
+    cli("train", *data, "out=run", "overwrite=true", "languages=[nld]", status=1)
+    assert models("run") == before
+    Path("run/notes.txt").write_text("mine")
+    cli("train", *data, "out=run", "overwrite=true", "languages=[ita]", "sources=[spa]")
+    assert sorted(models("run")) == ["ita", "spa.supervised"]
+    assert Path("run/notes.txt").exists()
+
+
+def test_a_folder_of_other_models_is_never_cleared(cli):
+    Path("mine/models").mkdir(parents=True)
+    assert "not a bibletensor run" in cli("train", "out=mine", "overwrite=true", status=1).err
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(monkeypatch):
+    settings, original, calls = TrainSettings.paper(out="resumed"), train.project, []
+
+    def interrupted(*arguments):
+        calls.append(arguments)
+        if len(calls) == 9:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(train, "project", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        bibletensor.train(settings, quiet=True)
+    calls.clear()
+    assert bibletensor.train(settings, quiet=True)["finished"]
+    assert len(calls) < 5
+    monkeypatch.setattr(train, "project", original)
+    bibletensor.train(replace(settings, out="plain"), quiet=True)
+    assert (models("resumed"), metrics("resumed")) == (models("plain"), metrics("plain"))
+
+
+def test_a_sweep_shares_the_cache_and_returns_scores(cli, aligned, monkeypatch):
+    returned = []
+    monkeypatch.setattr(
+        "hydra._internal.callbacks.Callbacks.on_job_end",
+        lambda _, job_return, **__: returned.append(job_return.return_value),
+    )
+    cli("train", "-m", "projection.vote=majority,weighted", "out=a [sweep] é")
+    assert len(aligned) == 9
+    assert returned == [metrics(f"a [sweep] é/{job}")["mean_accuracy"] for job in (0, 1)]
+
+
+@pytest.mark.parametrize("name", ["my data (1), [é]'s", "${x}=1", "2024"])
+def test_paths_stay_text(cli, data, name):
+    shutil.move("bibles", name)
+    cli("train", f"data.bibles={name}", "data.treebanks=treebanks", "languages=[nld]", f"out={name}/out")
+    assert metrics(f"{name}/out")["finished"]
+
+
+def test_users_file_names_are_matched_and_translations_of_one_language_do_not_vote_for_each_other(cli, data):
+    shutil.move("bibles/deu.xml", "bibles/German-NT.xml")
+    shutil.move("bibles/eng.txt", "bibles/English.txt")
+    shutil.copy("bibles/English.txt", "bibles/English-WEB.txt")
+    Path("bibles/README.txt").write_text("My Bibles")
+    Path("treebanks/UD_German-GSD").mkdir()
+    shutil.move("treebanks/deu-train.conllu", "treebanks/UD_German-GSD/de_gsd-ud-train.conllu")
+    cli("train", *data, "out=run", "sources=[de,eng]")
+    voters = {name: scores["voters"] for name, scores in metrics("run")["rounds"]["k-SRC"]["languages"].items()}
+    assert voters == {"deu": 1, "eng": 1, "eng-English-WEB": 1, "ita": 2, "nld": 2, "spa": 2}
+
+
+def test_failed_languages_are_all_named_and_the_others_finish(cli, data):
+    edit("bibles/spa.xml", lambda text: text[:500])
+    edit("bibles/ita.txt", lambda text: "66001001\tRivelazione")
+    edit("treebanks/nld-dev.conllu", lambda text: text[:-9])
+    error = cli("train", *data, "out=run", status=1).err
+    assert all(part in error for part in ("spa.xml is truncated", "ita.txt shares no verse", "nld-dev.conllu, line"))
+    assert sorted(models("run")) == ["deu", "deu.supervised", "eng", "eng.supervised", "nld"]
+
+
+def test_a_lone_source_is_skipped_with_a_note(cli):
+    assert "eng is the only source" in cli("train", "sources=[eng]", "out=run").err
+    assert "eng" not in models("run")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("aligner.iteratons=3", "iteratons"),
+        ("aligner.iterations=many", "many"),
+        ("aligner.iterations=0", "aligner.iterations=0"),
+        ("tagger=tmt", "tnt"),
+        ("projection.vote=loud", "majority"),
+        ("rounds=3", "rounds=3"),
+        ("books=[MRK,XYZ]", "XYZ"),
+        ("languages=[xyz]", "no Bible for xyz"),
+        ("languages=[eng", "cannot be read"),
+        ("languages=eng", "list"),
+        ("sources=[]", "empty"),
+        ("sources=[nld]", "no training treebank for nld"),
+        ("sources=[eng] languages=[eng]", "only source"),
+        ("data.bibles=bibles", "no sources"),
+        ("data.bibles=nowhere", "nowhere is not a folder"),
+        ("data.treebanks=treebanks", "data.bibles"),
+        ("books=REV", "shares no verse"),
+        ("out=README.md", "is a file"),
+        ("cache=README.md/cache", "cannot make"),
+        ("device=gpu", "gpu"),
+        (f"device=cuda:{torch.cuda.device_count()}", "CUDA"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_no_run(cli, data, settings, message):
+    outcome = cli("train", *settings.split(), status=1)
+    assert message in outcome.err.partition("bibletensor: ")[2]
+    assert outcome.out == ""
+    assert not Path("runs").exists()
