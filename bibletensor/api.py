@@ -4,16 +4,20 @@ from typing import Any
 
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.pipeline.alignments import alignment_tensor
+from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
 from bibletensor.pipeline.tools import align, evaluate
 from bibletensor.pipeline.train import run_training
 from bibletensor.projection.voting import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
+from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
     "AlignerSettings",
+    "BayesianTaggerSettings",
+    "BhmmSettings",
     "DataSettings",
     "Model",
     "ProjectionSettings",
@@ -21,6 +25,7 @@ __all__ = [
     "TrainSettings",
     "align",
     "alignment_tensor",
+    "bhmm",
     "evaluate",
     "load",
     "train",
@@ -36,3 +41,9 @@ def train(settings: TrainSettings, quiet: bool = False) -> dict[str, Any]:
     """
     with LiveMonitor(quiet) as monitor:
         return run_training(settings, monitor)
+
+
+def bhmm(settings: BhmmSettings, quiet: bool = False) -> dict[str, Any]:
+    """Run `bibletensor bhmm`. Returns what `metrics.json` holds, and the run folder under `out`."""
+    with LiveMonitor(quiet) as monitor:
+        return run_bhmm(settings, monitor)

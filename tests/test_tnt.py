@@ -6,12 +6,13 @@ import pytest
 import torch
 from oracles import tagged
 
+from bibletensor.chain.ngrams import count_trigrams
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.protocol import Supervision
 from bibletensor.taggers.suffix_model import SuffixModel
-from bibletensor.taggers.tnt import TntSettings, count_trigrams
+from bibletensor.taggers.tnt import TntSettings
 
 
 def tag(tagger, sentence):

@@ -75,7 +75,7 @@ def exp_digamma(value: Tensor) -> Tensor:
     square = (value + 1.5).square_()
     head = square.reciprocal().mul_(-0.009).add_(square).add_(1 / 12).sqrt_()
     exponent = (value + 1).reciprocal_().add_(value.reciprocal()).mul_(-1 / log(2))
-    return head.mul_(torch.nn.functional.threshold_(exponent, -80, -torch.inf).exp2_())
+    return head.mul_(torch.threshold_(exponent, -80, -torch.inf).exp2_())
 
 
 def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settings: AlignerSettings) -> Tensor:

@@ -28,7 +28,32 @@ example:
   bibletensor train data.bibles=bibles data.treebanks=ud 'languages=[wol]' out=wolof
 """
 
-EXPERIMENTS = {"train": ("train a tagger for each Bible", TRAIN_HELP)}
+BHMM_HELP = """\
+Tag a text with a Bayesian HMM, from a few tagged sentences or a lexicon, in any tagset.
+Tagged files are CoNLL-U, word<TAB>tag lines, or word_TAG or word/TAG tokens.
+
+settings, as KEY=VALUE:
+  text=FILE             the text to tag; it is scored if it has tags
+  labelled=FILE         tagged sentences
+  unlabelled=FILE       more text, or a Bible, to induce suffixes from
+  labelled_tokens=N     use only the first N labelled tokens
+  lexicon=3             3: the labelled pairs; 1 or 2: the poster's, with threshold=D; or a word<TAB>tag FILE
+  recipe=best           best, or paper for Hasan and Ng (2009), with suffixes=true and discriminative=true
+  sweeps=N  chains=N
+  out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
+  overwrite=true  device=auto  seed=1
+
+  -m KEY=A,B            sweep: one job for each combination, in out/0, out/1, ...
+  --cfg job             print every setting and stop
+
+example:
+  bibletensor bhmm labelled=tagged.tsv text=story.txt unlabelled=bible.xml out=story
+"""
+
+EXPERIMENTS = {
+    "train": ("train a tagger for each Bible", TRAIN_HELP),
+    "bhmm": ("tag a text from a few tagged sentences", BHMM_HELP),
+}
 
 
 def build_parser() -> ArgumentParser:
@@ -53,7 +78,7 @@ def build_parser() -> ArgumentParser:
 
     evaluate = tool("evaluate", "score a model on tagged text", "Score a model, keeping the gold tokenisation.")
     evaluate.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
-    evaluate.add_argument("gold", type=Path, help="a CoNLL-U file")
+    evaluate.add_argument("gold", type=Path, help="CoNLL-U, word<TAB>tag lines, or word_TAG or word/TAG tokens")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of tables")
 
     align = tool("align", "word-align a bitext", "Write a line of zero-based source-target links for each line read.")

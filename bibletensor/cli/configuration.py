@@ -18,12 +18,21 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from bibletensor.errors import UserError
+from bibletensor.pipeline.bhmm import BhmmSettings
 from bibletensor.pipeline.settings import RunSettings, TrainSettings
 from bibletensor.taggers.registry import SETTINGS
 
 PACKAGE = Path(__file__).parent.parent
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # in a wheel, or a checkout
-PATH_KEYS = {"out", "cache", "data.bibles", "data.treebanks"}
+PATH_KEYS = {"out", "cache", "data.bibles", "data.treebanks", "text", "labelled", "unlabelled", "lexicon"}
+
+# Hydra writes nothing for a single run and logs to standard error. A sweep's jobs go in numbered folders.
+LAUNCHING = {
+    "output_subdir": None,
+    "run": {"dir": "."},
+    "sweep": {"dir": "${sweep_folder:${out},runs/${now:%Y-%m-%d_%H-%M-%S}}", "subdir": "${hydra.job.num}"},
+    "hydra_logging": {"handlers": {"console": {"stream": "ext://sys.stderr"}}},
+}
 
 
 def _schema(kind: type, **changes: Any) -> DictConfig:
@@ -47,6 +56,8 @@ def register_schemas() -> None:
     )
     store = ConfigStore.instance()
     store.store("train_schema", _schema(TrainSettings, tagger="???"))
+    store.store("bhmm_schema", _schema(BhmmSettings))
+    store.store("launching", {"hydra": LAUNCHING})
     for name, kind in SETTINGS.items():
         store.store(f"{name}_schema", _schema(kind), group="tagger")
 
@@ -55,6 +66,8 @@ def quote_path(argument: str, sweeping: bool) -> str:
     """Paths hold spaces, brackets and letters that Hydra's grammar rejects unless quoted."""
     key, equals, value = argument.partition("=")
     if not equals or key not in PATH_KEYS or value == "null" or (len(value) > 1 and value[0] == value[-1] in "'\""):
+        return argument
+    if key == "lexicon" and set(value.split(",")) <= set("123"):
         return argument
     if not value:
         raise UserError(f"{key} is empty. Give a path, or leave {key} out.")
@@ -89,7 +102,7 @@ def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> N
     flags = [argument for argument in arguments if "=" not in argument or argument.startswith("-")]
     overrides = [quote_path(argument, sweeping) for argument in arguments if argument not in flags]
 
-    @hydra.main(config_path=str(CONF), config_name=command, version_base="1.3")
+    @hydra.main(config_path=str(CONF / command), config_name="config", version_base="1.3")
     def task(config: DictConfig) -> float:
         settings, launched = OmegaConf.to_object(config), HydraConfig.get()
         assert isinstance(settings, RunSettings)

@@ -101,6 +101,10 @@ class Text:
         """The indices of these sentences' tokens."""
         return ragged_range(self.offsets[sentences], self.lengths[sentences])
 
+    def within(self, sentences: Tensor, tokens: int) -> Tensor:
+        """The first of these sentences, as many as it takes to reach that many tokens."""
+        return sentences[offsets_of(self.lengths[sentences])[:-1] < tokens]
+
     def select(self, sentences: Tensor) -> Self:
         """These sentences, under the same vocabulary."""
         tokens = self.tokens.index_select(0, self.token_ids(sentences))

@@ -7,7 +7,7 @@ from bibletensor.corpus.bible import Verse
 from bibletensor.errors import UserError
 from bibletensor.formats.ces import read_ces
 from bibletensor.formats.files import open_binary, read_bytes, read_lines
-from bibletensor.formats.pbc import read_pbc
+from bibletensor.formats.pbc import VERSE_LINE, read_pbc
 from bibletensor.formats.xml import parse_xml
 from bibletensor.formats.zefania import read_zefania
 
@@ -20,6 +20,12 @@ _DECLARED_LANGUAGE = re.compile(rb"(?:iso639=[\"']|<language>\s*|ISO.639-3:\s*)(
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_bible(path: Path) -> bool:
+    """As opposed to plain or tagged text."""
+    lines = (line for _, line in read_lines(path) if line.strip() and not line.startswith("#"))
+    return format_suffix(path) == ".xml" or bool(VERSE_LINE.fullmatch(next(lines, "")))
 
 
 def read_verses(path: Path) -> list[Verse]:

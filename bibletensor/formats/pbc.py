@@ -9,12 +9,12 @@ from bibletensor.corpus.references import reference
 from bibletensor.formats.files import error_at
 
 # A spreadsheet drops the leading zero of the first nine books.
-_LINE = re.compile(r"\s*(\d{1,2})(\d{3})(\d{3})(?:\s(.*))?", re.DOTALL)
+VERSE_LINE = re.compile(r"\s*(\d{1,2})(\d{3})(\d{3})(?:\s(.*))?", re.DOTALL)
 
 
 def read_pbc(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Verse]:
     for number, line in lines:
-        if match := _LINE.fullmatch(line):
+        if match := VERSE_LINE.fullmatch(line):
             book, chapter, verse = map(int, match.groups()[:3])
             yield Verse(reference(book, chapter, verse), " ".join((match[4] or "").split()))
         elif line.strip() and not line.lstrip().startswith("#"):

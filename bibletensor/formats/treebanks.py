@@ -1,15 +1,14 @@
 """Treebanks as tagged text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from bibletensor.corpus.tagsets import conversion
 from bibletensor.corpus.text import TaggedText
-from bibletensor.corpus.tokeniser import normalise
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import UPOS, read_conllu, tagged_words
 from bibletensor.formats.files import describe, read_lines
+from bibletensor.formats.tagged import as_tagged
 
 
 def read_treebank(paths: Sequence[Path], tagset: Sequence[str]) -> TaggedText:
@@ -22,5 +21,4 @@ def read_treebank(paths: Sequence[Path], tagset: Sequence[str]) -> TaggedText:
         sentences += [sentence for sentence in found if any(word != "_" for word, _ in sentence)]
     if not sentences:
         raise UserError(f"{paths[0]} has _ for every word. Add the treebank's text, or move it away.")
-    tagged = TaggedText.from_sentences(sentences, tagset)
-    return replace(tagged, text=tagged.text.map_words(normalise))
+    return as_tagged(sentences, tagset)

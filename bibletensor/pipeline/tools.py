@@ -1,6 +1,7 @@
 """The work behind `align`, `evaluate` and `tag`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from bibletensor.alignment.ibm2 import align_texts
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
+from bibletensor.corpus.tagsets import TAGSETS, conversion
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import normalise
 from bibletensor.devices import resolve_device
@@ -15,8 +17,8 @@ from bibletensor.errors import UserError, require_choice
 from bibletensor.evaluation.scores import Scores, score_model
 from bibletensor.formats.bitext import LONGEST_SIDE, sentence_links
 from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu, starts_conllu, tag_column
-from bibletensor.formats.files import read_lines
-from bibletensor.formats.treebanks import read_treebank
+from bibletensor.formats.files import describe, read_lines
+from bibletensor.formats.tagged import as_tagged, read_tagged
 from bibletensor.taggers.model import Model
 
 STREAMED_TOKENS = 50_000  # tagged at a time
@@ -48,7 +50,20 @@ def align(
 
 def evaluate(model: Model, gold: str | os.PathLike[str]) -> Scores:
     """Score a model on a tagged file, with the file's own tokenisation."""
-    return score_model(model, read_treebank([Path(gold)], model.tagset))
+    path, known = Path(gold), conversion(model.tagset)
+    sentences = [
+        [(word, tag and known.get(tag, tag)) for word, tag in pairs] for pairs in read_tagged(path, expected=known)
+    ]
+    tags = Counter(tag for pairs in sentences for _, tag in pairs if tag)
+    foreign = sorted(tags.keys() - known.values())
+    if not tags:
+        raise UserError(f"{describe(path)} holds no tagged sentences. Give CoNLL-U or word<TAB>tag lines.")
+    if foreign and (model.tagset in TAGSETS.values() or 2 * sum(map(tags.__getitem__, foreign)) > tags.total()):
+        raise UserError(
+            f"{describe(path)} has tags that the model lacks: {' '.join(foreign[:10])}. "
+            f"Convert them to the model's: {' '.join(model.tagset)}."
+        )
+    return score_model(model, as_tagged(sentences, (*model.tagset, *foreign)))
 
 
 def _read_sentences(model: Model, path: Path, input_format: str) -> Iterator[Sentence]:

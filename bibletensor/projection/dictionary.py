@@ -1,16 +1,16 @@
 """Type-level tag dictionaries."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import chain, compress, count
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from bibletensor.corpus.tagsets import shape_tags
-from bibletensor.corpus.text import NO_TAG, TaggedText, look_up
+from bibletensor.corpus.text import NO_TAG, TaggedText, intern, look_up
 
 
 def find_words(words: Sequence[str], ids: dict[str, int], backoff: bool, device: torch.device) -> Tensor:
@@ -35,6 +35,27 @@ class TagDictionary:
     @classmethod
     def from_tagged(cls, tagged: TaggedText) -> Self:
         return cls(tagged.text.words, tagged.tagset, tagged.word_tag_counts().float())
+
+    @classmethod
+    def from_entries(
+        cls, entries: Mapping[str, Collection[str]], tagset: tuple[str, ...], device: torch.device
+    ) -> Self:
+        weights = torch.tensor([[tag in tags for tag in tagset] for tags in entries.values()], device=device)
+        return cls(list(entries), tagset, weights.float().view(len(entries), len(tagset)))
+
+    @classmethod
+    def join(cls, parts: Sequence["TagDictionary"]) -> Self:
+        """Each word's weights, summed."""
+        words, ids = intern(chain.from_iterable(part.words for part in parts))
+        rows = torch.cat([part.weights for part in parts])
+        return cls(
+            words, parts[0].tagset, rows.new_zeros(len(words), rows.shape[1]).index_add_(0, ids.to(rows.device), rows)
+        )
+
+    def listed(self) -> Self:
+        """Without the words that have no tag."""
+        kept = self.weights.any(1)
+        return type(self)(list(compress(self.words, kept.tolist())), self.tagset, self.weights[kept])
 
     @cached_property
     def word_ids(self) -> dict[str, int]:

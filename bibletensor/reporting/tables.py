@@ -15,7 +15,7 @@ def _cell(value: Any) -> str:
     return "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
     for column in table.columns[1:]:
         column.justify = "right"
@@ -54,3 +54,14 @@ def print_scores(scores: Scores) -> None:
         print()
         columns = ["precision", "recall", "f1", "tokens"]
         print_table(["tag", *columns], ([tag, *map(own.get, columns)] for tag, own in scores["tags"].items()))
+
+
+def print_bhmm(metrics: Metrics) -> None:
+    hidden = ("format", "fingerprint", "finished", "note", "out", "tags", "unknown_rate")
+    print_scores({key: value for key, value in metrics.items() if key not in hidden})
+    if metrics.get("confusions"):
+        print()
+        print_table(["gold", "predicted", "tokens"], (confusion.values() for confusion in metrics["confusions"][:5]))
+    if "note" in metrics:
+        print(metrics["note"])
+    print(f"The tagged text, the model and the metrics are in {metrics['out']}")

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol, Self
 import torch
 from torch import Tensor
 
-from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text, offsets_of
 from bibletensor.projection.dictionary import TagDictionary
 
 Log = Callable[[str, float, int], None]  # a curve's name, a value, the step
@@ -36,6 +36,12 @@ class Supervision:
     @classmethod
     def from_gold(cls, labelled: TaggedText) -> Self:
         return cls(labelled, TagDictionary.from_tagged(labelled), (labelled.tags != NO_TAG).float())
+
+    def ranked_sentences(self) -> Tensor:
+        """By falling mean confidence."""
+        text = self.labelled.text
+        totals = offsets_of(self.confidence.double())[text.offsets].diff()
+        return (totals / text.lengths.clamp(min=1)).round(decimals=6).argsort(descending=True, stable=True)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from bibletensor.chain.ngrams import count_trigrams, interpolate, ratio, step_windows
 from bibletensor.chain.viterbi import trigram_viterbi
 from bibletensor.corpus.text import NO_TAG, Text
 from bibletensor.errors import require_range
@@ -22,46 +23,6 @@ from bibletensor.taggers.suffix_model import SuffixModel, capitalised
 
 LEAST_PROBABILITY = 1e-30
 LEAST_GUESS = 1e-3  # of the probability of an unknown word's best tag
-
-
-def step_windows(text: Text, values: Tensor, outside: int) -> tuple[Tensor, Tensor, Tensor]:
-    """[token + sentence] the three values of the step into each token, then into each sentence's end."""
-    previous = text.shifted(values, -1, outside)
-    last = torch.where(text.lengths > 0, text.offsets[1:] - 1, -1)
-    closing = [torch.nn.functional.pad(part, (0, 1), value=outside)[last] for part in (previous, values)]
-    return (
-        torch.cat([text.shifted(values, -2, outside), closing[0]]),
-        torch.cat([previous, closing[1]]),
-        torch.cat([values, torch.full_like(last, outside)]),
-    )
-
-
-def count_trigrams(text: Text, states: Tensor, size: int, boundary: int) -> Tensor:
-    """[size, size, size] counts of the steps of every sentence that is not empty."""
-    first, second, third = step_windows(text, states, boundary)
-    counts = ((first * size + second) * size + third).bincount(minlength=size**3).view(size, size, size)
-    counts[boundary, boundary, boundary] = 0
-    return counts
-
-
-def _ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
-    return torch.where(denominator > 0, numerator / denominator, 0)
-
-
-def interpolate(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """P(t3 | t1, t2) by deleted interpolation, and the weights of unigrams, bigrams and trigrams.
-
-    The last state of `counts` is the gap. An n-gram is counted only if it holds none. A tie between orders
-    is shared.
-    """
-    counts = counts.double()
-    orders = counts.sum((0, 1))[:-1], counts.sum(0)[:-1, :-1], counts[:-1, :-1, :-1]
-    held_out = [_ratio(order - 1, order.sum(-1, keepdim=True) - 1).expand_as(orders[2]) for order in orders]
-    best = torch.stack(held_out) == torch.stack(held_out).amax(0)
-    weights = (best / best.sum(0) * orders[2]).sum((1, 2, 3)) + 1e-3  # no order vanishes on tiny data
-    weights /= weights.sum()
-    unigram, bigram, trigram = (_ratio(order, order.sum(-1, keepdim=True)) for order in orders)
-    return weights[0] * unigram + weights[1] * bigram + weights[2] * trigram, weights
 
 
 @dataclass(frozen=True)
@@ -82,10 +43,8 @@ class TntSettings(TaggerSettings):
         probabilities, weights = interpolate(count_trigrams(text, states, 2 * tags + 2, boundary=2 * tags))
         for order, weight in enumerate(weights.tolist(), 1):
             log("interpolation_weight", weight, order)
-        counts = labelled.word_tag_counts()
-        seen = counts.any(1)
         return Tnt(
-            TagDictionary(list(compress(text.words, seen.tolist())), labelled.tagset, counts[seen].float()),
+            TagDictionary.from_tagged(labelled).listed(),
             probabilities.clamp(min=LEAST_PROBABILITY).log().float(),
             supervision.dictionary if self.constrained else None,
             self.backoff,
@@ -129,8 +88,8 @@ class Tnt:
         totals = torch.where(totals > 0, totals, totals.sum(0))[capitalised(words, device)]
         seen, suffixes = self.lexicon.rows(words, self.backoff), self._suffix_model
         guessed = suffixes.predict(words)
-        guessed = _ratio(guessed * (guessed >= LEAST_GUESS * guessed.amax(1, keepdim=True)), suffixes.prior)
-        likelihood = torch.where(seen.any(1, keepdim=True), _ratio(seen, totals), guessed)
+        guessed = ratio(guessed * (guessed >= LEAST_GUESS * guessed.amax(1, keepdim=True)), suffixes.prior)
+        likelihood = torch.where(seen.any(1, keepdim=True), ratio(seen, totals), guessed)
         allowed = likelihood > 0
         if self.constraints is not None:
             licensed = self.constraints.allowed(words, self.backoff)

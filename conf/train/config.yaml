@@ -2,10 +2,9 @@
 # `bibletensor train --cfg job` prints them all.
 defaults:
   - train_schema
-  - _self_
   - launching
+  - _self_
   - tagger: tnt
   - recipe: best
   - benchmark: null
   - override hydra/job_logging: none
-  - override hydra/hydra_logging: standard_error

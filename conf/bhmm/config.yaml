@@ -1,0 +1,9 @@
+# Every key, its type and its default come from BhmmSettings in bibletensor/pipeline/bhmm.py.
+# `bibletensor bhmm --cfg job` prints them all.
+defaults:
+  - bhmm_schema
+  - launching
+  - _self_
+  - recipe: best
+  - experiment: null
+  - override hydra/job_logging: none

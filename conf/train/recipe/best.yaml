@@ -1,0 +1,2 @@
+# @package _global_
+# The most accurate settings. They are the schema's defaults.

@@ -1,0 +1,3 @@
+# Hasan and Ng (2009): a Bayesian HMM under the projected dictionary.
+defaults:
+  - bhmm_schema
