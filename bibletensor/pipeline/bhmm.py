@@ -63,8 +63,9 @@ class BhmmSettings(BayesianSettings, RunSettings):
             "labelled_counts": False,
             "soft_lexicon": False,
             "suffixes": False,
-            "sweeps": 400,
-            "chains": 2,
+            "alpha": 1.0,
+            "beta": 1.0,
+            "learn_alpha": True,
             "learn_beta": True,
         }
         return cls(**recipe | changes)
@@ -192,7 +193,9 @@ def run_bhmm(settings: BhmmSettings, monitor: Monitor) -> Metrics:
     write_atomically(
         folder.path / SUFFIXES, "".join(f"{suffix}\t{score}\n" for suffix, score in inference.suffixes.items())
     )
-    scores = _measure(inference, tags, gold, known) | ({"note": GOLD_LEXICON_CAVEAT} if settings.lexicon == 1 else {})
+    scores: Scores = _measure(inference, tags, gold, known) | (
+        {"note": GOLD_LEXICON_CAVEAT} if settings.lexicon == 1 else {}
+    )
     folder.save(**scores, labelled_tokens=len(labelled.tags), models=["bhmm"], finished=True)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
     monitor.outcome(config, {"accuracy/final": scores["accuracy"]} if "accuracy" in scores else {})

@@ -5,5 +5,11 @@ defaults:
   - launching
   - _self_
   - recipe: best
+  - model: null
   - experiment: null
   - override hydra/job_logging: none
+
+hydra:
+  callbacks:
+    curves:
+      _target_: bibletensor.cli.curves.DrawCurves

@@ -41,7 +41,7 @@ class BayesianHmm:
         mass = self.counts.rows(symbols.words, self.emitter.backoff) + self.beta * self.emitter.base(symbols.words)
         emissions = (mass / self.totals).log()[symbols.tokens]
         if self.predictor is not None:
-            tokens, logs = self.predictor.predict(text)
+            tokens, logs = self.predictor.predict(text, emissions.isfinite())
             emissions = fix_tags(emissions, tokens, logs.argmax(1))
         return trigram_viterbi(emissions, self.transitions, text.offsets)
 
@@ -85,7 +85,6 @@ class Inference:
         emitted = [] if settings.soft_lexicon else list(self.suffixes)
         self.emitter = Emitter(lexicon.listed(), emitted, settings.suffixes == "only", guesser, backoff)
         self.predictor = Predictor.train(labelled) if settings.discriminative and known.weights.any() else None
-        self.predicted = None if self.predictor is None else self.predictor.predict(text)
 
         counted = labelled if settings.labelled_counts else labelled.select(text.offsets[:0])
         joined = Text.join([text, counted.text]).map_words(self.emitter.symbol).compact()
@@ -95,6 +94,7 @@ class Inference:
         base = torch.maximum(self.emitter.base(joined.words), (emissions > 0) * LEAST_BASE)
         cold = min(settings.first_temperature, settings.last_temperature) < 0.5  # float32 cannot hold such powers
         sampled = joined.select(text.lengths.nonzero().squeeze(1))
+        self.predicted = self.predictor and self.predictor.predict(text, (base > 0)[sampled.tokens])
         self.sampler = Sampler(
             sampled, base.double() if cold else base, emissions, trigrams, settings.chains, settings.collapse_singletons
         )
@@ -155,13 +155,15 @@ class Inference:
     def tagger(self, progress: Progress) -> BayesianHmm:
         (shares, trigrams), sampler = self._estimate(progress), self.sampler
         counts = shares.new_zeros(sampler.base.shape).index_add_(0, sampler.text.tokens, shares)
-        counts.view(-1).index_add_(0, sampler.entry_places, sampler.labelled.emissions.float())
+        labelled = torch.zeros_like(counts).put_(sampler.entry_places, sampler.labelled.emissions.float())
+        # As in a Gibbs conditional, one occurrence is left out, or a rare word's context would count twice.
+        others = counts * (1 - 1 / counts.sum(1, keepdim=True).clamp(min=1))
         beta, smoothed = progress.state.beta.mean(0).float(), trigrams + progress.state.alpha.mean()
         return BayesianHmm(
             self.emitter,
-            TagDictionary(sampler.text.words, self.tagset, counts),
+            TagDictionary(sampler.text.words, self.tagset, labelled + others),
             beta,
-            (counts.sum(0) + beta * sampler.base.sum(0).float()).clamp(min=1),
+            ((labelled + counts).sum(0) + beta * sampler.base.sum(0).float()).clamp(min=1),
             (smoothed / smoothed.sum(-1, keepdim=True)).log().float(),
             self.predictor,
         )

@@ -34,14 +34,18 @@ class Predictor:
         counts = count_pairs(rows, labelled.tags.expand_as(contexts)[usable], (len(keys), len(labelled.tagset)))
         return cls(text.words, keys, counts.float())
 
-    def predict(self, text: Text) -> tuple[Tensor, Tensor]:
-        """The tokens that have a seen context, and [such token, tag] log counts from the first such context."""
+    def predict(self, text: Text, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """The tokens with a context that was seen with one of their `allowed` [token, tag] tags.
+
+        Also [such token, tag] the log counts of those tags, from the first such context.
+        """
         ids = look_up(text.words, {word: index for index, word in enumerate(self.words)}, text.device)
         contexts = _contexts(text, ids[text.tokens], len(self.words))
         rows = torch.searchsorted(self.keys, contexts).clamp_(max=len(self.keys) - 1)
-        seen, level = (self.keys[rows] == contexts).int().max(0)
+        counts = self.counts[rows] * (self.keys[rows] == contexts)[..., None] * allowed
+        seen, level = counts.any(-1).int().max(0)
         tokens = seen.nonzero().squeeze(1)
-        return tokens, self.counts[rows[level[tokens], tokens]].log()
+        return tokens, counts[level[tokens], tokens].log()
 
 
 def fix_tags(evidence: Tensor, tokens: Tensor, tags: Tensor) -> Tensor:

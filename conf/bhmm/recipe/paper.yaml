@@ -4,6 +4,7 @@
 labelled_counts: false
 soft_lexicon: false
 suffixes: false
-sweeps: 400
-chains: 2
+alpha: 1
+beta: 1
+learn_alpha: true
 learn_beta: true
