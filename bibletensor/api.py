@@ -6,20 +6,28 @@ from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.pipeline.alignments import alignment_tensor
 from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
-from bibletensor.pipeline.tools import align, evaluate
+from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary
 from bibletensor.pipeline.train import run_training
 from bibletensor.projection.voting import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
+from bibletensor.taggers.brown import BrownSettings
+from bibletensor.taggers.feature_hmm import FeatureHmmSettings
+from bibletensor.taggers.garrette.tagger import GarretteSettings
 from bibletensor.taggers.model import Model
+from bibletensor.taggers.perceptron import PerceptronSettings
 from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
     "AlignerSettings",
     "BayesianTaggerSettings",
     "BhmmSettings",
+    "BrownSettings",
     "DataSettings",
+    "FeatureHmmSettings",
+    "GarretteSettings",
     "Model",
+    "PerceptronSettings",
     "ProjectionSettings",
     "TntSettings",
     "TrainSettings",
@@ -27,6 +35,7 @@ __all__ = [
     "alignment_tensor",
     "bhmm",
     "evaluate",
+    "evaluate_dictionary",
     "load",
     "train",
 ]

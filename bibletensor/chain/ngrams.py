@@ -27,10 +27,10 @@ def count_trigrams(text: Text, states: Tensor, size: int, boundary: int) -> Tens
 
 
 def tag_trigrams(tagged: TaggedText) -> Tensor:
-    """[tag + 1] * 3 counts, with the boundary last. None spans a gap."""
+    """[tag + 2] * 3 counts, over the tags, the boundary and the gap."""
     tags = len(tagged.tagset)
     states = torch.where(tagged.tags == NO_TAG, tags + 1, tagged.tags)
-    return count_trigrams(tagged.text, states, tags + 2, boundary=tags)[:-1, :-1, :-1]
+    return count_trigrams(tagged.text, states, tags + 2, boundary=tags)
 
 
 def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
@@ -51,3 +51,11 @@ def interpolate(counts: Tensor) -> tuple[Tensor, Tensor]:
     weights /= weights.sum()
     unigram, bigram, trigram = (ratio(order, order.sum(-1, keepdim=True)) for order in orders)
     return weights[0] * unigram + weights[1] * bigram + weights[2] * trigram, weights
+
+
+def path_bigrams(path: Tensor, offsets: Tensor, tags: int) -> Tensor:
+    """[tag + 1, tag + 1] float counts along paths with no gap and no empty sentence, the boundary last."""
+    previous = path.roll(1).index_fill_(0, offsets[:-1], tags)
+    steps = torch.cat([previous * (tags + 1) + path, path[offsets[1:] - 1] * (tags + 1) + tags])
+    counts = torch.zeros((tags + 1) ** 2, device=path.device)
+    return counts.index_add_(0, steps, counts.new_ones(len(steps))).view(tags + 1, tags + 1)

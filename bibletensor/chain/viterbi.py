@@ -61,8 +61,8 @@ class Lattice(NamedTuple):
     arc_emissions: Tensor  # [arc] the later node's
 
 
-def build_lattice(emissions: Tensor, variants: Tensor, widths: list[int]) -> Lattice:
-    """From emissions [packed, tag] and variants [packed], the opening step included."""
+def build_lattice(emissions: Tensor, variants: Tensor, widths: list[int], pair_scores: Tensor | None) -> Lattice:
+    """From emissions [packed, tag], variants [packed] and pair scores [packed, tag, tag], the opening step included."""
     tags, opening = emissions.shape[1], widths[0]
     token, tag = (emissions > -torch.inf).nonzero().T.contiguous()
     nodes, sizes = token * tags + tag, token.bincount()
@@ -78,6 +78,8 @@ def build_lattice(emissions: Tensor, variants: Tensor, widths: list[int]) -> Lat
     tables = (variants.index_select(0, token) * tags * tags + tag).index_select(0, later).add_(earlier_tag, alpha=tags)
     arc_counts = first_arcs[first_nodes[steps.cumsum(0)]].diff().tolist()
     arc_emissions = emissions.take(nodes).index_select(0, later)
+    if pair_scores is not None:
+        arc_emissions += pair_scores[token[later], earlier_tag, tag[later]]
     return Lattice(
         widths, nodes, variants, arc_counts, sources, tables, earlier_tag.add_(later, alpha=tags), arc_emissions
     )
@@ -110,17 +112,25 @@ def decode_trigrams(lattice: Lattice, table: Tensor) -> Tensor:
     return found[widths[0] :]
 
 
-def trigram_viterbi(emissions: Tensor, transitions: Tensor, offsets: Tensor, variants: Tensor | None = None) -> Tensor:
+def trigram_viterbi(
+    emissions: Tensor,
+    transitions: Tensor,
+    offsets: Tensor,
+    variants: Tensor | None = None,
+    pair_scores: Tensor | None = None,
+) -> Tensor:
     """[token] the best paths of a second-order chain. The cost follows the number of allowed tag pairs.
 
     transitions: [oldest, middle, new], or [variant, oldest, middle, new] with
     variants: [token + sentence] the table for the step into each token, then into each sentence's end.
+    pair_scores: [token, previous tag + 1, tag + 1] further scores.
     """
     token_count, tags, device = len(emissions), transitions.shape[-1], emissions.device
     tables = transitions.reshape(-1, tags, tags, tags).clone()
     tables[..., -1, -1] = 0  # the second closing step is free
     table = rearrange(tables, "variant oldest middle new -> (variant middle new) oldest").contiguous()
     bounded = with_boundary(emissions, 0, -torch.inf)
+    paired = None if pair_scores is None else torch.nn.functional.pad(pair_scores, (0, 0, 0, 0, 0, 1))
     sample = bounded[:: 1 + token_count // 10_000] > -torch.inf
     arcs_per_token = max(1.0, float(sample.sum() / len(sample)) ** 2)
     batches = pack(offsets, 2, max(1, int(batch_elements(device) / (tags * arcs_per_token))))
@@ -129,7 +139,8 @@ def trigram_viterbi(emissions: Tensor, transitions: Tensor, offsets: Tensor, var
         rows = torch.nn.functional.pad(batch.rows, (batch.widths[0], 0), value=token_count)
         chosen = torch.zeros_like(rows) if variants is None else variants.index_select(0, rows)
         own = bounded.index_select(0, rows.clamp_(max=token_count))
-        return decode_trigrams(build_lattice(own, chosen, [batch.widths[0], *batch.widths]), table)
+        pairs = None if paired is None else paired.index_select(0, rows)
+        return decode_trigrams(build_lattice(own, chosen, [batch.widths[0], *batch.widths], pairs), table)
 
     best = offsets.new_zeros(token_count + 1)
     for batch, found in zip(batches, parallel_map(decode, batches, device), strict=True):

@@ -15,7 +15,7 @@ settings, as KEY=VALUE:
   sources=[eng,deu]     the treebanks to project (default: all that have a Bible)
   books=NT              all, OT, NT, gospels, or a list such as [MRK,LUK]
   recipe=best           best, or paper for Agić et al. (2015) as written
-  tagger=tnt            the kind of tagger
+  tagger=tnt            tnt, garrette, perceptron, bhmm, or the baselines brown and hmm
   rounds=1              2 projects again, from every language's first tagger
   out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
   overwrite=true        replace a different run in that folder
@@ -50,9 +50,18 @@ example:
   bibletensor bhmm labelled=tagged.tsv text=story.txt unlabelled=bible.xml out=story
 """
 
+REPRODUCE_HELP = """\
+Regenerate Table 1 and Figure 2 of Agić et al. (2015). The same command with the same out resumes.
+It takes the settings of train, and dictionaries=DIR: tag dictionaries named like dan.tsv, for Figure 2.
+
+example:
+  bibletensor reproduce data.bibles=bibles data.treebanks=ud benchmark=paper dictionaries=wiktionary out=paper
+"""
+
 EXPERIMENTS = {
     "train": ("train a tagger for each Bible", TRAIN_HELP),
     "bhmm": ("tag a text from a few tagged sentences", BHMM_HELP),
+    "reproduce": ("regenerate the first paper's table and figure", REPRODUCE_HELP),
 }
 
 
@@ -79,6 +88,11 @@ def build_parser() -> ArgumentParser:
     evaluate = tool("evaluate", "score a model on tagged text", "Score a model, keeping the gold tokenisation.")
     evaluate.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
     evaluate.add_argument("gold", type=Path, help="CoNLL-U, word<TAB>tag lines, or word_TAG or word/TAG tokens")
+    evaluate.add_argument(
+        "--dictionary", action="store_true", help="gold is a tag dictionary, or Wiktextract JSON Lines"
+    )
+    evaluate.add_argument("--text", type=Path, help="a Bible or other text to score against that dictionary")
+    evaluate.add_argument("--plot", type=Path, help="draw how the two dictionaries compare, as .png, .svg or .pdf")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of tables")
 
     align = tool("align", "word-align a bitext", "Write a line of zero-based source-target links for each line read.")

@@ -19,19 +19,36 @@ from omegaconf.errors import OmegaConfBaseException
 
 from bibletensor.errors import UserError
 from bibletensor.pipeline.bhmm import BhmmSettings
+from bibletensor.pipeline.reproduce import ReproduceSettings
 from bibletensor.pipeline.settings import RunSettings, TrainSettings
 from bibletensor.taggers.registry import SETTINGS
 
 PACKAGE = Path(__file__).parent.parent
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # in a wheel, or a checkout
-PATH_KEYS = {"out", "cache", "data.bibles", "data.treebanks", "text", "labelled", "unlabelled", "lexicon"}
+CONFIGS = {"train": ("train", "config"), "bhmm": ("bhmm", "config"), "reproduce": ("train", "reproduce")}
+PATH_KEYS = {
+    "data.raw",
+    "dictionaries",
+    "out",
+    "cache",
+    "data.bibles",
+    "data.treebanks",
+    "text",
+    "labelled",
+    "unlabelled",
+    "lexicon",
+}
 
 # Hydra writes nothing for a single run and logs to standard error. A sweep's jobs go in numbered folders.
 LAUNCHING = {
     "output_subdir": None,
     "run": {"dir": "."},
     "sweep": {"dir": "${sweep_folder:${out},runs/${now:%Y-%m-%d_%H-%M-%S}}", "subdir": "${hydra.job.num}"},
-    "hydra_logging": {"handlers": {"console": {"stream": "ext://sys.stderr"}}},
+    "hydra_logging": {
+        "handlers": {"console": {"stream": "ext://sys.stderr"}},
+        "root": {"level": "WARNING"},
+        "loggers": {"hydra": {"level": "INFO"}},
+    },
 }
 
 
@@ -56,6 +73,7 @@ def register_schemas() -> None:
     )
     store = ConfigStore.instance()
     store.store("train_schema", _schema(TrainSettings, tagger="???"))
+    store.store("reproduce_schema", _schema(ReproduceSettings, tagger="???"))
     store.store("bhmm_schema", _schema(BhmmSettings))
     store.store("launching", {"hydra": LAUNCHING})
     for name, kind in SETTINGS.items():
@@ -102,7 +120,7 @@ def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> N
     flags = [argument for argument in arguments if "=" not in argument or argument.startswith("-")]
     overrides = [quote_path(argument, sweeping) for argument in arguments if argument not in flags]
 
-    @hydra.main(config_path=str(CONF / command), config_name="config", version_base="1.3")
+    @hydra.main(config_path=str(CONF / CONFIGS[command][0]), config_name=CONFIGS[command][1], version_base="1.3")
     def task(config: DictConfig) -> float:
         settings, launched = OmegaConf.to_object(config), HydraConfig.get()
         assert isinstance(settings, RunSettings)

@@ -1,11 +1,14 @@
 """The commands that take Hydra overrides. Each job returns its score, for a sweeper."""
 
+from collections.abc import Callable
 from math import nan
+from typing import Any
 
 from bibletensor.api import BhmmSettings, bhmm, train
 from bibletensor.cli.configuration import launch
 from bibletensor.errors import UserError
 from bibletensor.pipeline.inputs import describe_failures
+from bibletensor.pipeline.reproduce import ReproduceSettings, reproduce
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.reporting.tables import print_bhmm, print_run
 
@@ -24,5 +27,15 @@ def bhmm_job(settings: BhmmSettings) -> float:
     return metrics.get("accuracy", nan)
 
 
+def reproduce_job(settings: ReproduceSettings) -> float:
+    from bibletensor.reporting.paper import report_reproduction  # matplotlib is slow to import
+
+    report_reproduction(reproduce(settings, train))
+    return nan
+
+
+JOBS: dict[str, Callable[[Any], float]] = {"train": train_job, "bhmm": bhmm_job, "reproduce": reproduce_job}
+
+
 def run_experiment(command: str, arguments: list[str]) -> None:
-    launch(command, arguments, train_job if command == "train" else bhmm_job)
+    launch(command, arguments, JOBS[command])

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.formats.bitext import format_pharaoh, read_bitext
-from bibletensor.pipeline.tools import align, evaluate, tag_file
+from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary, tag_file
 from bibletensor.reporting.tables import print_scores
 from bibletensor.taggers.model import Model
 
@@ -16,7 +16,15 @@ def run_tag(options: Namespace) -> None:
 
 
 def run_evaluate(options: Namespace) -> None:
-    scores = evaluate(Model.load(options.model, options.device), options.gold)
+    model = Model.load(options.model, options.device)
+    if options.text or options.plot or options.dictionary or ".jsonl" in options.gold.suffixes:
+        scores = evaluate_dictionary(model, options.gold, options.text)
+    else:
+        scores = evaluate(model, options.gold)
+    if options.plot:
+        from bibletensor.reporting.paper import draw_relations
+
+        draw_relations({model.language: scores}, options.plot)
     if options.json:
         print(json.dumps(scores, indent=1, ensure_ascii=False))
     else:

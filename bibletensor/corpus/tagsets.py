@@ -30,6 +30,11 @@ def conversion(tagset: Sequence[str]) -> dict[str, str]:
     return {tag: tag for tag in tagset} | ({"CONJ": "CCONJ"} if tuple(tagset) == UD else {})
 
 
+def class_names(tagset: Sequence[str]) -> tuple[str, ...]:
+    """For as many induced classes as there are tags."""
+    return tuple(f"class{number}" for number in range(1, len(tagset) + 1))
+
+
 def to_universal(tags: Tensor) -> Tensor:
     """UD tag ids as universal tag ids. Gaps stay gaps."""
     table = [UNIVERSAL.index(UD_TO_UNIVERSAL[tag]) for tag in UD]

@@ -101,6 +101,11 @@ class Text:
         """The indices of these sentences' tokens."""
         return ragged_range(self.offsets[sentences], self.lengths[sentences])
 
+    def ranked(self, values: Tensor) -> Tensor:
+        """The sentences, by the falling mean of their tokens' values."""
+        means = offsets_of(values.double())[self.offsets].diff() / self.lengths.clamp(min=1)
+        return means.round(decimals=6).argsort(descending=True, stable=True)
+
     def within(self, sentences: Tensor, tokens: int) -> Tensor:
         """The first of these sentences, as many as it takes to reach that many tokens."""
         return sentences[offsets_of(self.lengths[sentences])[:-1] < tokens]

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from bibletensor.corpus.tagsets import UD, to_universal
+from bibletensor.corpus.tagsets import UD, class_names, to_universal
 from bibletensor.corpus.text import NO_TAG, TaggedText, count_pairs, look_up
 from bibletensor.taggers.model import Model
 
@@ -18,6 +19,13 @@ def percent(part: float, whole: float) -> float | None:
 
 def share(flags: Tensor) -> float | None:
     return percent(int(flags.sum()), len(flags))
+
+
+def best_mapping(confusion: Tensor) -> Tensor:
+    """[class] the distinct tags that make most tokens right, from counts [tag, class]."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and tagging never needs it
+
+    return torch.from_numpy(linear_sum_assignment(confusion.T.cpu().numpy(), maximize=True)[1]).to(confusion.device)
 
 
 def score_tags(predicted: Tensor, gold: TaggedText, known_words: dict[str, int]) -> Scores:
@@ -37,6 +45,8 @@ def score_tags(predicted: Tensor, gold: TaggedText, known_words: dict[str, int])
         "unknown_rate": share(~known),
         "known_accuracy": share(right[known]),
         "unknown_accuracy": share(right[~known]),
+        "one_to_one": share(best_mapping(confusion)[predicted] == truth),
+        "many_to_one": percent(int(confusion.amax(0).sum()), len(truth)),
         "tags": {
             tag: {
                 "precision": percent(hits, guessed),
@@ -56,5 +66,11 @@ def score_tags(predicted: Tensor, gold: TaggedText, known_words: dict[str, int])
 
 
 def score_model(model: Model, gold: TaggedText) -> Scores:
-    """A word is unknown if the model's training text lacks that exact form."""
-    return score_tags(model.tag_ids(gold.text), gold, model.dictionary.word_ids)
+    """A word is unknown if the model's training text lacks that exact form.
+
+    Induced classes are scored as the tags of their best one-to-one mapping.
+    """
+    predicted, size = model.tag_ids(gold.text), len(gold.tagset)
+    if model.tagset == class_names(gold.tagset):
+        predicted = best_mapping(count_pairs(gold.tags, predicted, (size, size)))[predicted]
+    return score_tags(predicted, gold, model.dictionary.word_ids)

@@ -73,7 +73,8 @@ def tagged_words(
         tag = row[column].strip()
         if conversion is not None and tag != "_" and tag not in conversion:
             expected = " ".join(sorted(conversion)[:30])
-            raise error_at(path, number, f"the tag '{tag}' in column {column + 1} is not one of: {expected}.")
+            cure = "Mend it, or list it as fine<TAB>coarse in a file such as dan.map beside the treebank."
+            raise error_at(path, number, f"the tag '{tag}' in column {column + 1} is not one of: {expected}. {cure}")
         pairs.append((row[FORM].strip(), None if tag == "_" else conversion[tag] if conversion else tag))
     return pairs
 

@@ -26,6 +26,8 @@ class Translation:
     bible: Path
     train: list[Path]
     dev: list[Path]
+    tag_maps: list[Path]
+    raw: list[Path]
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def find_bibles(folder: Path, monitor: Monitor) -> dict[str, Path]:
 
 
 def find_treebanks(folder: Path, monitor: Monitor) -> dict[tuple[str, str], list[Path]]:
-    """By matching key and split. Several treebanks of a language are used together."""
+    """By matching key and split, or `map` for tag maps. Several treebanks of a language are used together."""
     found, passed = defaultdict(list), []
     for path in _files("data.treebanks", folder, "*.conll*") + _files("data.treebanks", folder, "*/**/*.conll*"):
         if (match := _TREEBANK.fullmatch(path.name)) and (code := leading_code(path.name)):
@@ -77,11 +79,31 @@ def find_treebanks(folder: Path, monitor: Monitor) -> dict[tuple[str, str], list
             passed.append(path.name)
     if passed:
         monitor.note(f"Not named like dan-train.conllu, so not read ({len(passed)}): {', '.join(passed[:5])}")
+    for path in _files("data.treebanks", folder, "**/*.map"):
+        found[_file_language(path), "map"].append(path)
     return dict(found)
 
 
 def _language(name: str) -> str:
     return matching_key(name.partition("-")[0])
+
+
+def files_by_language(key: str, place: str | None, names: Sequence[str]) -> dict[str, list[Path]]:
+    """A folder's files that start with the code of one of `names`. For one name, a lone file needs no code."""
+    if place is None:
+        return {}
+    path = Path(place).expanduser()
+    if path.is_file() and len(names) == 1:
+        return {names[0]: [path]}
+    files = [path] if path.is_file() else _files(key, path, "*")
+    found = {name: [file for file in files if _file_language(file) == _language(name)] for name in names}
+    if not any(found.values()):
+        raise UserError(f"{key}: no file at {path} is named for one of the languages. Name it like {names[0]}.txt.")
+    return {name: own for name, own in found.items() if own}
+
+
+def _file_language(path: Path) -> str:
+    return matching_key(leading_code(path.name) or "")
 
 
 def _resolve(key: str, wanted: Sequence[str], bibles: dict[str, Path], folder: Path) -> list[str]:
@@ -107,18 +129,19 @@ def plan_run(settings: TrainSettings, monitor: Monitor) -> Plan:
     if settings.data.treebanks is not None:
         treebanks = find_treebanks(Path(settings.data.treebanks).expanduser(), monitor)
     bibles = find_bibles(folder, monitor)
-    everything = {
-        name: Translation(
-            _language(name), path, *(treebanks.get((_language(name), split), []) for split in ("train", "dev"))
-        )
-        for name, path in bibles.items()
-    }
     targets = list(bibles) if settings.languages is None else _resolve("languages", settings.languages, bibles, folder)
     if settings.sources is None:
-        sources = [name for name, translation in everything.items() if translation.train and "-" not in name]
+        sources = [name for name in bibles if (_language(name), "train") in treebanks and "-" not in name]
     else:
         sources = _resolve("sources", settings.sources, bibles, folder)
-    return Plan({name: everything[name] for name in sorted({*targets, *sources})}, targets, sources)
+    raw = files_by_language("data.raw", settings.data.raw, targets)
+
+    def translation(name: str) -> Translation:
+        train, dev, maps = (treebanks.get((_language(name), part), []) for part in ("train", "dev", "map"))
+        is_trained_on = name in sources or settings.upper_bound
+        return Translation(_language(name), bibles[name], train * is_trained_on, dev, maps, raw.get(name, []))
+
+    return Plan({name: translation(name) for name in sorted({*targets, *sources})}, targets, sources)
 
 
 def require_sources(plan: Plan, settings: TrainSettings) -> None:

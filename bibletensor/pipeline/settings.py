@@ -18,6 +18,7 @@ class DataSettings:
 
     bibles: str | None = None
     treebanks: str | None = None
+    raw: str | None = None  # more text for the targets: a folder of files named by language, or one file
 
     def __post_init__(self) -> None:
         if self.bibles is None and self.treebanks is not None:
@@ -45,6 +46,7 @@ class TrainSettings(RunSettings):
     books: Any = "all"  # a group's name, a book's code, or a list of these
     tagset: str = "ud"
     rounds: int = 1
+    upper_bound: bool = False  # also train `tagger` on each target's own treebank, as a model apart
     aligner: AlignerSettings = field(default_factory=AlignerSettings)
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
@@ -56,6 +58,11 @@ class TrainSettings(RunSettings):
         select_books(self.books)
         require_choice("tagset", self.tagset, TAGSETS)
         require_choice("rounds", self.rounds, (1, 2))
+
+    @property
+    def last_round(self) -> int:
+        """Nameless classes cannot vote, so they have no second round."""
+        return 1 if self.tagger.induces_classes else self.rounds
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:

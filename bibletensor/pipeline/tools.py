@@ -9,16 +9,19 @@ from pathlib import Path
 from bibletensor.alignment.ibm2 import align_texts
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
-from bibletensor.corpus.tagsets import TAGSETS, conversion
+from bibletensor.corpus.tagsets import TAGSETS, class_names, conversion
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import normalise
 from bibletensor.devices import resolve_device
 from bibletensor.errors import UserError, require_choice
+from bibletensor.evaluation.dictionaries import score_dictionary
 from bibletensor.evaluation.scores import Scores, score_model
 from bibletensor.formats.bitext import LONGEST_SIDE, sentence_links
 from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu, starts_conllu, tag_column
+from bibletensor.formats.dictionaries import read_dictionary
 from bibletensor.formats.files import describe, read_lines
 from bibletensor.formats.tagged import as_tagged, read_tagged
+from bibletensor.pipeline.texts import read_text
 from bibletensor.taggers.model import Model
 
 STREAMED_TOKENS = 50_000  # tagged at a time
@@ -50,7 +53,8 @@ def align(
 
 def evaluate(model: Model, gold: str | os.PathLike[str]) -> Scores:
     """Score a model on a tagged file, with the file's own tokenisation."""
-    path, known = Path(gold), conversion(model.tagset)
+    tagset = next((tags for tags in TAGSETS.values() if model.tagset == class_names(tags)), model.tagset)
+    path, known = Path(gold), conversion(tagset)
     sentences = [
         [(word, tag and known.get(tag, tag)) for word, tag in pairs] for pairs in read_tagged(path, expected=known)
     ]
@@ -58,12 +62,21 @@ def evaluate(model: Model, gold: str | os.PathLike[str]) -> Scores:
     foreign = sorted(tags.keys() - known.values())
     if not tags:
         raise UserError(f"{describe(path)} holds no tagged sentences. Give CoNLL-U or word<TAB>tag lines.")
-    if foreign and (model.tagset in TAGSETS.values() or 2 * sum(map(tags.__getitem__, foreign)) > tags.total()):
+    if foreign and (tagset in TAGSETS.values() or 2 * sum(map(tags.__getitem__, foreign)) > tags.total()):
         raise UserError(
             f"{describe(path)} has tags that the model lacks: {' '.join(foreign[:10])}. "
-            f"Convert them to the model's: {' '.join(model.tagset)}."
+            f"Convert them to the model's: {' '.join(tagset)}."
         )
-    return score_model(model, as_tagged(sentences, (*model.tagset, *foreign)))
+    return score_model(model, as_tagged(sentences, (*tagset, *foreign)))
+
+
+def evaluate_dictionary(
+    model: Model, dictionary: str | os.PathLike[str], text: str | os.PathLike[str] | None = None
+) -> Scores:
+    """Compare a model's dictionary with another, and count a token of `text` right if that one lists its tag."""
+    if not (entries := read_dictionary(Path(dictionary))):
+        raise UserError(f"{dictionary} lists no words. Give word<TAB>tag lines or Wiktextract's JSON Lines.")
+    return score_dictionary(model, entries, None if text is None else read_text(Path(text), model.tokeniser))
 
 
 def _read_sentences(model: Model, path: Path, input_format: str) -> Iterator[Sentence]:

@@ -1,6 +1,6 @@
 """Algorithm 1 of Agić, Hovy and Søgaard (2015): tag the sources, align, vote, train, and go round again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -10,8 +10,8 @@ from torch import Tensor
 
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.references import select_books
-from bibletensor.corpus.tagsets import TAGSETS
-from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.corpus.tagsets import TAGSETS, class_names
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.devices import parallel_map, resolve_device
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores, score_model, share
@@ -23,6 +23,8 @@ from bibletensor.pipeline.inputs import Failures, describe_failures, load_bible
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.run_folder import Metrics, RunFolder, plain_settings
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.texts import read_text
+from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots, count_votes, project
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.protocol import Supervision
@@ -58,7 +60,7 @@ class Training:
         self.gold: dict[str, TaggedText] = each(
             "Reading dev sets",
             [name for name in self.bibles if files[name].dev],
-            lambda name: read_treebank(files[name].dev, self.tagset),
+            lambda name: read_treebank(files[name].dev, self.tagset, files[name].tag_maps),
         )
         self.sources: dict[str, Source] = each(
             "Tagging the sources", [name for name in plan.sources if name in self.bibles], self._prepare_source
@@ -71,10 +73,12 @@ class Training:
         self.tensor = AlignmentTensor(self.bibles, self.pairs)
 
     def _prepare_source(self, name: str) -> Source:
-        bible, paths, settings = (self.bibles[name], self.plan.translations[name].train, self.settings.source_tagger)
-        supervision = Supervision.from_gold(read_treebank(paths, self.tagset).to(self.cache.device))
+        bible, files, settings = (self.bibles[name], self.plan.translations[name], self.settings.source_tagger)
+        supervision = Supervision.from_gold(
+            read_treebank(files.train, self.tagset, files.tag_maps).to(self.cache.device)
+        )
         model = Model(name, settings.train(supervision), bible.tokeniser, supervision.dictionary)
-        key = list(map(file_digest, paths)), bible.digest, self.tagset, settings
+        key = list(map(file_digest, files.train + files.tag_maps)), bible.digest, self.tagset, settings
         return Source(model, self.cache.get("tags", key, Tensor, lambda: model.tag_ids(bible.text).char()))
 
     def _voters(self, target: str, names: list[str]) -> list[str]:
@@ -102,7 +106,22 @@ class Training:
         return score_model(model, self.gold[name]) if name in self.gold else {}
 
     def _model_name(self, name: str, number: int) -> str:
-        return name if number == self.settings.rounds else f"round{number}/{name}"
+        return name if number == self.settings.last_round else f"round{number}/{name}"
+
+    def _fit(self, name: str, stage: str, supervision: Supervision) -> Model:
+        settings, dictionary = self.settings.tagger, supervision.dictionary
+        generator = torch.Generator(self.cache.device).manual_seed(
+            int(digest_of(self.settings.seed, name, stage)[:15], 16)
+        )
+        tagger = settings.train(
+            supervision,
+            generator,
+            lambda curve, value, step: self.monitor.scalar(f"{stage}_{curve}/{name}", value, step),
+        )
+        if settings.induces_classes:
+            text = supervision.labelled.text
+            dictionary = TagDictionary.from_tagged(TaggedText(text, tagger.tag(text), class_names(self.tagset)))
+        return Model(name, tagger, self.bibles[name].tokeniser, dictionary)
 
     def _train_target(self, name: str, number: int, voters: list[str], voter_ballots: Tensor) -> Scores:
         settings, bible = self.settings, self.bibles[name]
@@ -111,42 +130,49 @@ class Training:
         if not votes.any():
             raise UserError(f"No word of {self.plan.translations[name].bible} could be aligned. Give more verses.")
         labelled, dictionary, agreement = project(bible.text, votes, self.tagset, settings.projection)
-        generator = torch.Generator(self.cache.device).manual_seed(int(digest_of(settings.seed, name, number)[:15], 16))
-        tagger = settings.tagger.train(
-            Supervision(labelled, dictionary, agreement),
-            generator,
-            lambda curve, value, step: self.monitor.scalar(f"{ROUND_NAMES[number - 1]}_{curve}/{name}", value, step),
+        raw = [read_text(path, bible.tokeniser) for path in self.plan.translations[name].raw]
+        supervision = Supervision(
+            labelled, dictionary, agreement, Text.join(raw).to(self.cache.device) if raw else None
         )
-        model = Model(name, tagger, bible.tokeniser, dictionary)
+        model = self._fit(name, ROUND_NAMES[number - 1], supervision)
         model.save(self.folder.model_path(self._model_name(name, number)))
         covered = labelled.tags != NO_TAG
         projected = {"coverage": share(covered), "agreement": round(100 * float(agreement[covered].mean()), 2)}
         return {"voters": len(voters), **projected, **self._scores(name, model)}
 
-    def _run_round(self, number: int, tags: dict[str, Tensor]) -> dict[str, Scores]:
-        """Train each target that an earlier attempt at this run did not, from the languages in `tags`."""
-        round_name = ROUND_NAMES[number - 1]
-        record = self.folder.metrics.setdefault("rounds", {}).setdefault(round_name, {"languages": {}})
-        done = record["languages"]
-        stored = {name for name in done if self.folder.model_path(self._model_name(name, number)).exists()}
-        voters = {name: self._voters(name, list(tags)) for name in self.targets if name not in stored}
-        columns = [
-            tags.get(name, torch.full_like(bible.text.tokens, NO_TAG)).char() for name, bible in self.bibles.items()
+    def _train_upper_bound(self, name: str) -> Scores:
+        files = self.plan.translations[name]
+        treebank = read_treebank(files.train, self.tagset, files.tag_maps).to(self.cache.device)
+        model = self._fit(name, "upper_bound", Supervision.from_gold(treebank, raw=self.bibles[name].text))
+        model.save(self.folder.model_path(f"upper_bound/{name}"))
+        return self._scores(name, model)
+
+    def _train_each(
+        self, stage: str, models: dict[str, str], done: dict[str, Scores], train: Callable[[str], Scores]
+    ) -> None:
+        """Train the languages that an earlier attempt at this run did not, recording each as it finishes."""
+        names = [
+            name for name, model in models.items() if name not in done or not self.folder.model_path(model).exists()
         ]
-        voter_ballots = ballots(torch.cat(columns), len(self.tagset))
-
-        def train(name: str) -> Scores | None:
-            return self.failures.attempt(
-                name, lambda name: self._train_target(name, number, voters[name], voter_ballots)
-            )
-
-        results = parallel_map(train, list(voters), self.cache.device)
-        for scores, name in zip(
-            self.monitor.track(f"Training {round_name}", results, len(voters)), voters, strict=True
-        ):
+        results = parallel_map(lambda name: self.failures.attempt(name, train), names, self.cache.device)
+        for scores, name in zip(self.monitor.track(f"Training {stage}", results, len(names)), names, strict=True):
             if scores is not None:
                 done[name] = scores
                 self.folder.save()
+
+    def _run_round(self, number: int, tags: dict[str, Tensor]) -> dict[str, Scores]:
+        """Project from the languages in `tags`."""
+        record = self.folder.metrics.setdefault("rounds", {}).setdefault(ROUND_NAMES[number - 1], {"languages": {}})
+        columns = [
+            tags.get(name, torch.full_like(bible.text.tokens, NO_TAG)).char() for name, bible in self.bibles.items()
+        ]
+        voter_ballots, done = ballots(torch.cat(columns), len(self.tagset)), record["languages"]
+        self._train_each(
+            ROUND_NAMES[number - 1],
+            {name: self._model_name(name, number) for name in self.targets},
+            done,
+            lambda name: self._train_target(name, number, self._voters(name, list(tags)), voter_ballots),
+        )
         record |= {"mean_accuracy": mean_accuracy(done)} | ({"note": SECOND_ROUND_CAVEAT} if number > 1 else {})
         for key in ("accuracy", "coverage", "agreement"):
             if (mean := mean_accuracy(done, key)) is not None:
@@ -179,16 +205,20 @@ class Training:
             source.model.save(self.folder.model_path(f"{name}.supervised"))
         supervised = {name: self._scores(name, source.model) for name, source in self.sources.items()}
         self.folder.save(data=self._describe_data(), supervised=supervised)
-        voters = list(self.sources) if self.settings.rounds == 1 else sorted({*self.sources, *self.targets})
+        voters = list(self.sources) if self.settings.last_round == 1 else sorted({*self.sources, *self.targets})
         self.pairs.align(((name, other) for name in self.targets for other in self._voters(name, voters)), self.monitor)
 
         tags = {name: source.tags for name, source in self.sources.items()}
         done = self._run_round(1, tags)
-        if self.settings.rounds == 2:
+        if self.settings.last_round == 2:
             self.targets = [name for name in self.targets if name in done]
             projected = [name for name in self.targets if name not in tags]
             tags |= self.failures.each("Tagging the targets", projected, self._retag, self.cache, self.monitor)
             done = self._run_round(2, tags)
+        if self.settings.upper_bound and not self.settings.tagger.induces_classes:
+            models = {name: f"upper_bound/{name}" for name in self.targets if self.plan.translations[name].train}
+            bounds = self.folder.metrics.setdefault("upper_bound", {"languages": {}})["languages"]
+            self._train_each("upper bounds", models, bounds, self._train_upper_bound)
         self.folder.save(
             mean_accuracy=mean_accuracy(done),
             models=[*done, *(f"{name}.supervised" for name in self.sources)],
@@ -205,7 +235,8 @@ def run_training(settings: TrainSettings, monitor: Monitor) -> Metrics:
     config["tagger"] = {"name": tagger_name(settings.tagger)} | config["tagger"]
     contents = {
         name: [
-            list(map(file_digest, paths)) for paths in ([files.bible], files.dev, files.train * (name in plan.sources))
+            list(map(file_digest, paths))
+            for paths in ([files.bible], files.train, files.dev, files.tag_maps, files.raw)
         ]
         for name, files in plan.translations.items()
     }

@@ -66,6 +66,11 @@ class TagDictionary:
         kept = self.weights >= threshold * self.weights.amax(1, keepdim=True)
         return type(self)(self.words, self.tagset, self.weights * kept)
 
+    def with_share(self, share: float) -> Self:
+        """With only each word's best tag and those that have at least `share` of its weight."""
+        least = torch.minimum(share * self.weights.sum(1, keepdim=True), self.weights.amax(1, keepdim=True))
+        return type(self)(self.words, self.tagset, self.weights * (self.weights >= least))
+
     def rows(self, words: Sequence[str], backoff: bool = False) -> Tensor:
         """[word, tag] weights, all 0 for a word that is not listed."""
         ids = find_words(words, self.word_ids, backoff, self.weights.device)

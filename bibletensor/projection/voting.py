@@ -1,6 +1,7 @@
 """Votes across links, and the labels and dictionary that they give."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import torch
@@ -17,11 +18,13 @@ class ProjectionSettings:
     vote: str = "weighted"  # majority: a link counts once; weighted: by its posterior
     dictionary_threshold: float = 0.3  # a word loses tags with under this share of its best tag's votes
     shapes: bool = True  # label digits, symbols and punctuation by rule
+    kept_verses: float = 1.0  # the share of the verses that keep their labels, the most agreed first
 
     def __post_init__(self) -> None:
         require_choice("projection.links", self.links, ("forward", "intersect"))
         require_choice("projection.vote", self.vote, ("majority", "weighted"))
         require_range("projection.dictionary_threshold", self.dictionary_threshold, 0, 1)
+        require_range("projection.kept_verses", self.kept_verses, 0.001, 1)
 
 
 class Projection(NamedTuple):
@@ -56,5 +59,6 @@ def project(text: Text, votes: Tensor, tagset: tuple[str, ...], settings: Projec
         votes = torch.where(has_rule[text.tokens], ruled[text.tokens], votes)
     dictionary = TagDictionary(text.words, tagset, by_word.float()).pruned(settings.dictionary_threshold)
     best, tags = (votes * (dictionary.weights > 0)[text.tokens]).max(1)
-    labelled = TaggedText(text, torch.where(best > 0, tags, NO_TAG), tagset)
-    return Projection(labelled, dictionary, (best / votes.sum(1)).nan_to_num(0))
+    agreement = (best / votes.sum(1)).nan_to_num(0)
+    agreement[text.token_ids(text.ranked(agreement)[ceil(settings.kept_verses * text.sentence_count) :])] = 0
+    return Projection(TaggedText(text, torch.where(agreement > 0, tags, NO_TAG), tagset), dictionary, agreement)

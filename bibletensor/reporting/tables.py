@@ -11,7 +11,7 @@ from bibletensor.evaluation.scores import Scores
 from bibletensor.pipeline.run_folder import Metrics
 
 
-def _cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     return "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
@@ -20,13 +20,14 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     for column in table.columns[1:]:
         column.justify = "right"
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(format_cell, row))
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
 
 
 def print_run(metrics: Metrics) -> None:
     rounds = metrics["rounds"]
     first = next(iter(rounds.values()))["languages"]
+    bounds = metrics["upper_bound"]["languages"] if "upper_bound" in metrics else metrics["supervised"]
     rows = [
         [
             name,
@@ -35,7 +36,7 @@ def print_run(metrics: Metrics) -> None:
             scores["agreement"],
             scores.get("unknown_rate"),
             *(record["languages"].get(name, {}).get("accuracy") for record in rounds.values()),
-            metrics["supervised"].get(name, {}).get("accuracy"),
+            bounds.get(name, {}).get("accuracy"),
         ]
         for name, scores in sorted(first.items())
     ]
@@ -57,7 +58,7 @@ def print_scores(scores: Scores) -> None:
 
 
 def print_bhmm(metrics: Metrics) -> None:
-    hidden = ("format", "fingerprint", "finished", "note", "out", "tags", "unknown_rate")
+    hidden = ("format", "fingerprint", "finished", "note", "out", "tags", "unknown_rate", "one_to_one", "many_to_one")
     print_scores({key: value for key, value in metrics.items() if key not in hidden})
     if metrics.get("confusions"):
         print()

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol, Self
 import torch
 from torch import Tensor
 
-from bibletensor.corpus.text import NO_TAG, TaggedText, Text, offsets_of
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.projection.dictionary import TagDictionary
 
 Log = Callable[[str, float, int], None]  # a curve's name, a value, the step
@@ -32,16 +32,16 @@ class Supervision:
     labelled: TaggedText  # may have gaps
     dictionary: TagDictionary  # over `labelled`'s words
     confidence: Tensor  # [token] from 0 to 1
+    raw: Text | None = None  # more text, with no tags
+    is_gold: bool = False
 
     @classmethod
-    def from_gold(cls, labelled: TaggedText) -> Self:
-        return cls(labelled, TagDictionary.from_tagged(labelled), (labelled.tags != NO_TAG).float())
+    def from_gold(cls, labelled: TaggedText, raw: Text | None = None) -> Self:
+        return cls(labelled, TagDictionary.from_tagged(labelled), (labelled.tags != NO_TAG).float(), raw, is_gold=True)
 
     def ranked_sentences(self) -> Tensor:
         """By falling mean confidence."""
-        text = self.labelled.text
-        totals = offsets_of(self.confidence.double())[text.offsets].diff()
-        return (totals / text.lengths.clamp(min=1)).round(decimals=6).argsort(descending=True, stable=True)
+        return self.labelled.text.ranked(self.confidence)
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class TaggerSettings:
     """Each tagger's settings derive from these, and train it."""
 
     backoff: bool = True  # look an unknown word up in lower case; tag digits and punctuation by rule
+
+    @property
+    def induces_classes(self) -> bool:
+        """Whether the tagger's classes are nameless, where others' are tags."""
+        return False
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Tagger:
         raise NotImplementedError

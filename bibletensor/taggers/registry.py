@@ -2,11 +2,24 @@
 
 from bibletensor.taggers.bayesian.inference import BayesianHmm
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
+from bibletensor.taggers.brown import BrownClusters, BrownSettings
+from bibletensor.taggers.feature_hmm import FeatureHmm, FeatureHmmSettings
+from bibletensor.taggers.garrette.memm import Memm
+from bibletensor.taggers.garrette.tagger import GarretteSettings
+from bibletensor.taggers.perceptron import Perceptron, PerceptronSettings
 from bibletensor.taggers.protocol import Tagger, TaggerSettings
 from bibletensor.taggers.tnt import Tnt, TntSettings
 
-SETTINGS: dict[str, type[TaggerSettings]] = {"tnt": TntSettings, "bhmm": BayesianTaggerSettings}
-KINDS: dict[str, type[Tagger]] = {tagger.kind: tagger for tagger in (Tnt, BayesianHmm)}
+_TRAINED_BY: dict[type[Tagger], type[TaggerSettings]] = {
+    Tnt: TntSettings,
+    Memm: GarretteSettings,
+    Perceptron: PerceptronSettings,
+    BayesianHmm: BayesianTaggerSettings,
+    BrownClusters: BrownSettings,
+    FeatureHmm: FeatureHmmSettings,
+}
+KINDS = {tagger.kind: tagger for tagger in _TRAINED_BY}
+SETTINGS = {tagger.kind: settings for tagger, settings in _TRAINED_BY.items()}
 
 
 def tagger_name(settings: TaggerSettings) -> str:

@@ -90,11 +90,11 @@ class Inference:
         joined = Text.join([text, counted.text]).map_words(self.emitter.symbol).compact()
         emissions = count_pairs(joined.tokens[len(text.tokens) :], counted.tags, (len(joined.words), len(self.tagset)))
         trigrams = tag_trigrams(counted)
-        trigrams = trigrams + SMOOTHED_COUNTS * interpolate(torch.nn.functional.pad(trigrams, (0, 1) * 3))[0]
+        trigrams = trigrams[:-1, :-1, :-1] + SMOOTHED_COUNTS * interpolate(trigrams)[0]
         base = torch.maximum(self.emitter.base(joined.words), (emissions > 0) * LEAST_BASE)
         cold = min(settings.first_temperature, settings.last_temperature) < 0.5  # float32 cannot hold such powers
         sampled = joined.select(text.lengths.nonzero().squeeze(1))
-        self.predicted = self.predictor and self.predictor.predict(text, (base > 0)[sampled.tokens])
+        self.predicted = self.predictor.predict(text, (base > 0)[sampled.tokens]) if self.predictor else None
         self.sampler = Sampler(
             sampled, base.double() if cold else base, emissions, trigrams, settings.chains, settings.collapse_singletons
         )

@@ -1,0 +1,1 @@
+"""The semi-supervised tagger of Garrette and Baldridge (2013)."""

@@ -1,0 +1,9 @@
+# `bibletensor reproduce`: the settings of `train` under the paper's recipe, and `dictionaries`.
+defaults:
+  - reproduce_schema
+  - launching
+  - _self_
+  - tagger: tnt
+  - recipe: paper
+  - benchmark: null
+  - override hydra/job_logging: none

@@ -1,0 +1,3 @@
+# Brown clusters: an unsupervised baseline.
+defaults:
+  - brown_schema
