@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.pipeline.alignments import alignment_tensor
 from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
@@ -19,13 +19,14 @@ from bibletensor.taggers.perceptron import PerceptronSettings
 from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
-    "AlignerSettings",
     "BayesianTaggerSettings",
     "BhmmSettings",
     "BrownSettings",
     "DataSettings",
     "FeatureHmmSettings",
     "GarretteSettings",
+    "HmmSettings",
+    "Ibm2Settings",
     "Model",
     "PerceptronSettings",
     "ProjectionSettings",

@@ -8,7 +8,7 @@ import torch
 from timing import arguments, read_bible, timed
 
 import bibletensor
-from bibletensor.alignment.ibm2 import align_texts
+from bibletensor.alignment.aligner import align_texts
 from bibletensor.corpus.text import Text
 from bibletensor.evaluation.alignment import alignment_error, read_gold_links
 from bibletensor.formats.bitext import read_bitext
@@ -18,10 +18,8 @@ MODES = ("forward", "reverse", "intersect", "grow-diag-final-and")
 
 def speed(data: Path, other: str, device: torch.device, folder: Path) -> None:
     """Five passes in both directions. Both tools start from the same file."""
-    bibles = read_bible(data, "eng"), read_bible(data, other)
-    shared = bibles[0].shared_verses(bibles[1])
-    source, target = (bible.lower_case.select(verses) for bible, verses in zip(bibles, shared, strict=True))
-    path, settings = folder / "bitext.txt", bibletensor.AlignerSettings()
+    source, target = (passages.text for passages in read_bible(data, "eng").shared_passages(read_bible(data, other)))
+    path, settings = folder / "bitext.txt", bibletensor.Ibm2Settings()
     pairs = zip(source.sentences(), target.sentences(), strict=True)
     path.write_text("".join(f"{' '.join(left)} ||| {' '.join(right)}\n" for left, right in pairs), encoding="utf-8")
 

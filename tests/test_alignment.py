@@ -7,10 +7,11 @@ import torch
 from hypothesis import given
 from oracles import diagonal_prior, plain_ibm2, plain_symmetrise, seeds
 
+from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.cells import index_cells
-from bibletensor.alignment.ibm2 import align_texts, exp_digamma
+from bibletensor.alignment.ibm2 import exp_digamma
 from bibletensor.alignment.links import Alignment, Links
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
 from bibletensor.alignment.tensor import PackedLinks
 from bibletensor.corpus.text import Text
@@ -41,7 +42,7 @@ def test_each_cell_indexes_its_word_pair_and_equal_pairs_share_an_index(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_em_matches_the_plain_version_in_both_directions(seed, changes, device):
     sources, targets = random_bitext(seed)
-    settings = AlignerSettings(**changes)
+    settings = Ibm2Settings(**changes)
     found = align_texts(*(Text.from_sentences(side).to(device) for side in (sources, targets)), settings)
     for direction, (given_side, emitted) in enumerate([(sources, targets), (targets, sources)]):
         posteriors, likelihoods, tensions = plain_ibm2(given_side, emitted, settings)
@@ -79,17 +80,15 @@ def test_a_pass_of_em_matches_enumeration_of_whole_alignments():
         return counts[link] / sum(count for (word, _), count in counts.items() if word == link[0])
 
     expected = sum(math.log(sum(weight for _, weight in alignments(*pair, table))) for pair in pairs) / 6
-    found = align_texts(
-        *map(Text.from_sentences, zip(*pairs, strict=True)), AlignerSettings(2, variational_bayes=False)
-    )
+    found = align_texts(*map(Text.from_sentences, zip(*pairs, strict=True)), Ibm2Settings(2, variational_bayes=False))
     assert found.log_likelihood[0, 1] == pytest.approx(expected, abs=1e-5)
 
 
 def test_links_do_not_depend_on_the_number_of_threads():
     texts, threads = list(map(Text.from_sentences, random_bitext(0, verses=3000))), torch.get_num_threads()
-    together = align_texts(*texts, AlignerSettings())
+    together = align_texts(*texts, Ibm2Settings())
     torch.set_num_threads(1)
-    alone = align_texts(*texts, AlignerSettings())
+    alone = align_texts(*texts, Ibm2Settings())
     torch.set_num_threads(threads)
     assert torch.equal(together.forward.positions, alone.forward.positions)
     assert torch.equal(together.reverse.posteriors, alone.reverse.posteriors)
@@ -100,7 +99,7 @@ def test_exp_digamma_is_close_to_torchs():
     assert torch.allclose(exp_digamma(values).double(), values.double().digamma().exp(), rtol=1e-4, atol=0)
 
 
-@pytest.mark.parametrize("mode", LINK_MODES)
+@pytest.mark.parametrize("mode", LINK_MODES[1:])
 @given(seed=seeds)
 def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
     chance, (sources, targets) = random.Random(seed), random_bitext(seed, verses=6)
@@ -111,7 +110,7 @@ def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
             for a, b in zip(own, other, strict=True)
         ]
         flat = torch.tensor([position for verse in near for position in verse], dtype=torch.int64, device=device)
-        return near, Links(flat, flat.float())
+        return near, Links(flat, torch.ones_like(flat).float())
 
     (forward, forward_links), (reverse, reverse_links) = draw(targets, sources), draw(sources, targets)
     texts = [Text.from_sentences(side).to(device) for side in (sources, targets)]

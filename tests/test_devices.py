@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves
 
 from bibletensor.alignment.diagonal import DiagonalPrior
 from bibletensor.alignment.ibm2 import Block, count_block, decode_block, estimate_table
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.chain.viterbi import Lattice, decode_bigrams, decode_trigrams
 from bibletensor.devices import parallel_map
 
@@ -36,7 +36,7 @@ def em_pass(verses):
     block = Block(integers(5, 7, verses, dtype=torch.int32), floats(5, 1, verses), floats(1, 7, verses), 0)
     count_block(block, floats(99), floats(), floats(1, 7, verses), integers(99))
     decode_block(block, floats(99), floats(), floats(1, 7, verses))
-    estimate_table(integers(99), integers(99), integers(9), AlignerSettings())
+    estimate_table(integers(99), integers(99), integers(9), Ibm2Settings())
     DiagonalPrior(integers(verses), floats(8), floats(2, 8), floats(2, 8)).step(floats(), floats(8), floats())
 
 

@@ -5,6 +5,7 @@ verse innermost, broadcasts and sums along either sentence axis are contiguous v
 Words are renumbered by falling frequency from 1, and word 0 is padding.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt, log
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from torch import Tensor
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.devices import batch_elements, parallel_map
 
+ONE = float(1 << 32)  # an expected count of 1, in fixed point
 BAND_GROWTH = 1.15  # a band's longest sentence over its shortest
 PADDING_PLACES = (1e4, -1e4)  # so far off the diagonal that a padded cell's prior is exactly 0
 DIRECT_MEETINGS = 0.4  # a word pair expected to meet this often gets a slot without a sort
@@ -36,6 +38,10 @@ class Side:
         pieces = values.split([source * target * verse for source, target, verse in self.shapes])
         return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
+    def join(self, pieces: Sequence[Tensor]) -> Tensor:
+        """Per-block slot values, in token order."""
+        return torch.cat([piece.reshape(-1) for piece in pieces]).index_select(0, self.token_slots)
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -48,6 +54,19 @@ class BlockShape(NamedTuple):
     source: int
     target: int
     verse: int
+
+
+def best_positions(weights: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """The argmax and maximum of a block's non-negative weights along an axis. Overwrites the weights.
+
+    Such floats order as their bits do. Writing the position into the lowest bits turns the slow argmax into a
+    vectorised maximum, and gives ties to the leftmost word.
+    """
+    width = weights.shape[axis]
+    mask = (1 << width.bit_length()) - 1
+    positions = torch.arange(width, dtype=torch.int32, device=weights.device).view(-1, *[1] * (2 - axis))
+    best = weights.view(torch.int32).bitwise_or_(mask).sub_(positions).amax(axis, keepdim=True)
+    return mask - (best & mask), (best & ~mask).view(torch.float32)
 
 
 def plan_blocks(source_lengths: Tensor, target_lengths: Tensor) -> tuple[Tensor, list[BlockShape]]:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.cells import Cells, index_cells
+from bibletensor.alignment.cells import ONE, Cells, best_positions, index_cells
 from bibletensor.alignment.diagonal import DiagonalPrior
-from bibletensor.alignment.links import NO_LINK, Alignment, Links, no_links
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.links import NO_LINK, Alignment, Links
+from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.corpus.text import Text
 from bibletensor.devices import batch_elements, parallel_map
 
-ONE = float(1 << 32)  # a count of 1 in fixed point
 LEAST_PROBABILITY = 1e-24  # keeps products clear of float32's slow subnormal range
 
 
@@ -52,19 +51,9 @@ def count_block(
 
 
 def decode_block(block: Block, table: Tensor | None, tension: Tensor, null_weight: Tensor) -> tuple[Tensor, ...]:
-    """Each emitted slot's total weight, best position and that position's weight.
-
-    Non-negative floats order as their bits do. Writing the position into the lowest bits turns the slow
-    argmax into a vectorised maximum, and gives ties to the leftmost word.
-    """
+    """Each emitted slot's total weight, best position and that position's weight."""
     weights, _ = _link_weights(block, table, tension)
-    total = weights.sum(block.axis, keepdim=True).add_(null_weight)
-    width = weights.shape[block.axis]
-    mask = (1 << width.bit_length()) - 1
-    positions = torch.arange(width, dtype=torch.int32, device=weights.device)
-    keyed = weights.view(torch.int32).bitwise_or_(mask).sub_(positions.view(-1, *[1] * (2 - block.axis)))
-    best = keyed.amax(block.axis, keepdim=True)
-    return total, mask - (best & mask), (best & ~mask).view(torch.float32)
+    return weights.sum(block.axis, keepdim=True).add_(null_weight), *best_positions(weights, block.axis)
 
 
 def exp_digamma(value: Tensor) -> Tensor:
@@ -78,7 +67,7 @@ def exp_digamma(value: Tensor) -> Tensor:
     return head.mul_(torch.threshold_(exponent, -80, -torch.inf).exp2_())
 
 
-def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settings: AlignerSettings) -> Tensor:
+def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settings: Ibm2Settings) -> Tensor:
     """[pair] the M-step for t(f | e). `partners` counts the words that each given word meets."""
     totals = torch.zeros_like(partners, dtype=torch.int64).index_add_(0, given_words, counts).double() / ONE
     if settings.variational_bayes:
@@ -94,13 +83,8 @@ def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settin
     return table
 
 
-def _join(pieces: tuple[Tensor, ...], slots: Tensor) -> Tensor:
-    """Per-block slot values, in token order."""
-    return torch.cat([piece.view(-1) for piece in pieces]).index_select(0, slots)
-
-
 def _train_direction(
-    cells: Cells, axis: int, prior: DiagonalPrior, settings: AlignerSettings
+    cells: Cells, axis: int, prior: DiagonalPrior, settings: Ibm2Settings
 ) -> tuple[Links, Tensor, Tensor]:
     given, emitted = cells.sides[axis], cells.sides[1 - axis]
     given_words, slots, device = cells.pair_words[axis], emitted.token_slots, emitted.words.device
@@ -129,7 +113,7 @@ def _train_direction(
             else count_block(block, table, strength, null, counts)
             for block, null in zip(blocks, null_weights, strict=True)
         ]
-        total, *found = (_join(pieces, slots) for pieces in zip(*results, strict=True))
+        total, *found = (emitted.join(pieces) for pieces in zip(*results, strict=True))
         scale = (1 - settings.null_probability) / (vocabulary if table is None else 1)
         likelihoods.append((total / normaliser).mul_(scale).log_().mean())
         tensions.append(strength)
@@ -153,23 +137,12 @@ def _train_direction(
     return links, torch.stack(likelihoods), torch.stack(tensions)
 
 
-def align_texts(source: Text, target: Text, settings: AlignerSettings, usable: Tensor | None = None) -> Alignment:
-    """Align sentence i of `source` with sentence i of `target`, wherever `usable` and neither is empty."""
-    device = source.device
-    filled = (source.lengths > 0) & (target.lengths > 0)
-    verses = (filled if usable is None else filled & usable).nonzero().squeeze(1)
-    if len(verses) == 0:
-        trace = torch.zeros(2, 0, device=device)
-        return Alignment(no_links(len(target.tokens), device), no_links(len(source.tokens), device), trace, trace)
-    whole = source, target
-    texts = whole if len(verses) == source.sentence_count else (source.select(verses), target.select(verses))
-    cells = index_cells(*texts)
+def train_ibm2(source: Text, target: Text, settings: Ibm2Settings) -> Alignment:
+    """For a bitext with no empty sentence."""
+    texts, cells = (source, target), index_cells(source, target)
 
     def train(axis: int) -> tuple[Links, Tensor, Tensor]:
-        prior = DiagonalPrior.of(texts[axis].lengths, texts[1 - axis].lengths)
-        links, likelihood, tension = _train_direction(cells, axis, prior, settings)
-        emitted = whole[1 - axis]
-        return links.spread(emitted.token_ids(verses), len(emitted.tokens)), likelihood, tension
+        return _train_direction(cells, axis, DiagonalPrior.of(texts[axis].lengths, texts[1 - axis].lengths), settings)
 
-    links, likelihoods, tensions = zip(*parallel_map(train, (0, 1), device), strict=True)
+    links, likelihoods, tensions = zip(*parallel_map(train, (0, 1), source.device), strict=True)
     return Alignment(links[0], links[1], torch.stack(likelihoods), torch.stack(tensions))

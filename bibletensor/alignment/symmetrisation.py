@@ -9,7 +9,17 @@ from bibletensor.alignment.links import NO_LINK, Alignment, Links
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.errors import require_choice
 
-LINK_MODES = ("forward", "reverse", "intersect", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and")
+SURE_POSTERIOR = 0.4  # `posterior` is the union of the links that have at least this
+LINK_MODES = (
+    "posterior",
+    "forward",
+    "reverse",
+    "intersect",
+    "union",
+    "grow-diag",
+    "grow-diag-final",
+    "grow-diag-final-and",
+)
 
 
 class TokenPairs(NamedTuple):
@@ -36,14 +46,24 @@ def symmetrise(alignment: Alignment, source: Text, target: Text, mode: str) -> T
     """Growing is sequential within a verse, so all verses take their k-th candidate at once."""
     require_choice("links", mode, LINK_MODES)
     device, width = source.device, len(target.tokens) + 2  # a spare column keeps rows from touching
-    by_target = partner_tokens(alignment.forward, target, source)
-    by_source = partner_tokens(alignment.reverse, source, target)
+    least = SURE_POSTERIOR * (mode == "posterior")
+    by_target = partner_tokens(alignment.forward, target, source).masked_fill_(
+        alignment.forward.posteriors < least, NO_LINK
+    )
+    by_source = partner_tokens(alignment.reverse, source, target).masked_fill_(
+        alignment.reverse.posteriors < least, NO_LINK
+    )
     forward = (by_target * width + torch.arange(len(by_target), device=device))[by_target != NO_LINK]
     reverse = (torch.arange(len(by_source), device=device) * width + by_source)[by_source != NO_LINK]
     keys = torch.cat([forward, reverse]).unique()
     pairs = TokenPairs(keys // width, keys % width)
     in_forward, in_reverse = by_target[pairs.target] == pairs.source, by_source[pairs.source] == pairs.target
-    plain = {"forward": in_forward, "reverse": in_reverse, "union": in_forward | in_reverse}
+    plain = {
+        "forward": in_forward,
+        "reverse": in_reverse,
+        "union": (either := in_forward | in_reverse),
+        "posterior": either,
+    }
     chosen = plain.get(mode, in_forward & in_reverse)
     if mode.startswith("grow") and len(keys):
         verses = source.sentence_ids()[pairs.source]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.ibm2 import align_texts
+from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.links import NO_LINK, Links
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.symmetrisation import partner_tokens
@@ -58,10 +58,7 @@ class PairAlignment:
 
 def align_bibles(first: Bible, second: Bible, settings: AlignerSettings) -> PairAlignment:
     """Align the lower-cased verses that both have."""
-    source, target = (
-        bible.lower_case.select(verses)
-        for bible, verses in zip((first, second), first.shared_verses(second), strict=True)
-    )
+    source, target = (passages.text for passages in first.shared_passages(second))
     usable = torch.maximum(source.lengths, target.lengths) <= settings.longest_verse
     forward, reverse, log_likelihood, tension = align_texts(source, target, settings, usable)
     return PairAlignment(PackedLinks.pack(reverse), PackedLinks.pack(forward), log_likelihood, tension)
@@ -90,9 +87,7 @@ class AlignmentTensor:
         are whole numbers up to FULL_WEIGHT, so float32 adds them exactly, in any order.
         """
         own, theirs, pair = self.bibles[target], self.bibles[other], self._pair(target, other)
-        own_verses, their_verses = own.shared_verses(theirs)
-        own_tokens, their_tokens = own.text.token_ids(own_verses), theirs.text.token_ids(their_verses)
-        own_text, their_text = own.text.select(own_verses), theirs.text.select(their_verses)
+        (own_text, own_tokens), (their_text, their_tokens) = own.shared_passages(theirs)
         outward = pair.first.unpack()
         partners, weights = partner_tokens(outward, own_text, their_text), outward.posteriors
         linked, reached = partners != NO_LINK, partners.clamp(min=0)
@@ -129,7 +124,8 @@ class AlignmentTensor:
         if language not in self.bibles:
             raise UserError(f"'{language}' is not in this tensor. Choose from: {', '.join(self.bibles)}.")
         bible = self.bibles[language]
-        found = (bible.references == parse_reference(verse)).nonzero().flatten().tolist()
+        wanted = parse_reference(verse)
+        found = ((bible.references <= wanted) & (wanted <= bible.ends)).nonzero().flatten().tolist()
         return slice(*bible.text.offsets[found[0] : found[0] + 2].tolist()) if found else slice(0, 0)
 
     def tokens(self, language: str, verse: str) -> list[str]:
@@ -143,11 +139,12 @@ class AlignmentTensor:
         """The links from a verse's tokens into other languages, by default all."""
         found, span = [], self._span(language, verse)
         for other in [name for name in self.bibles if name != language] if others is None else others:
-            words, start = self.tokens(other, verse), self._span(other, verse).start
-            partners, weights = (values[span].tolist() for values in self.links(language, other, mutual))
+            text, (partners, weights) = self.bibles[other].text, self.links(language, other, mutual)
+            partners, weights = partners[span], weights[span]
+            rows = zip(*(v.tolist() for v in (text.positions()[partners], text.tokens[partners], weights)), strict=True)
             found += [
-                VerseLink(position, other, partner - start, words[partner - start], weight / FULL_WEIGHT)
-                for position, (partner, weight) in enumerate(zip(partners, weights, strict=True))
-                if partner != NO_LINK
+                VerseLink(position, other, other_position, text.words[word], weight / FULL_WEIGHT)
+                for position, (other_position, word, weight) in enumerate(rows)
+                if weight
             ]
         return sorted(found)

@@ -97,12 +97,12 @@ def build_parser() -> ArgumentParser:
 
     align = tool("align", "word-align a bitext", "Write a line of zero-based source-target links for each line read.")
     align.add_argument("bitext", type=Path, nargs="?", default=Path("-"), help="'source ||| target' lines, tokenised")
-    align.add_argument("--model", choices=["ibm2"], default="ibm2", help="default: %(default)s")
+    align.add_argument("--model", choices=["hmm", "ibm2"], default="hmm", help="default: %(default)s")
     align.add_argument(
         "--links",
-        default="grow-diag-final-and",
-        help="forward, reverse, intersect, union, grow-diag, grow-diag-final or grow-diag-final-and (default)",
+        help="posterior (the default for hmm), forward, reverse, intersect, union, grow-diag, grow-diag-final "
+        "or grow-diag-final-and (the default for ibm2)",
     )
-    align.add_argument("--iterations", type=int, default=5, help="EM passes (default: %(default)s)")
+    align.add_argument("--iterations", type=int, help="EM passes (default: 3 for hmm, after 3 of IBM-2; 5 for ibm2)")
     align.add_argument("--keep-case", action="store_true", help="treat 'The' and 'the' as different words")
     return parser

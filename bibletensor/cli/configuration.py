@@ -17,6 +17,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from bibletensor.alignment.settings import ALIGNERS
 from bibletensor.errors import UserError
 from bibletensor.pipeline.bhmm import BhmmSettings
 from bibletensor.pipeline.reproduce import ReproduceSettings
@@ -72,12 +73,13 @@ def register_schemas() -> None:
         "sweep_folder", lambda out, dated: str(Path(out or dated).expanduser()), replace=True
     )
     store = ConfigStore.instance()
-    store.store("train_schema", _schema(TrainSettings, tagger="???"))
-    store.store("reproduce_schema", _schema(ReproduceSettings, tagger="???"))
+    store.store("train_schema", _schema(TrainSettings, tagger="???", aligner="???"))
+    store.store("reproduce_schema", _schema(ReproduceSettings, tagger="???", aligner="???"))
     store.store("bhmm_schema", _schema(BhmmSettings))
     store.store("launching", {"hydra": LAUNCHING})
-    for name, kind in SETTINGS.items():
-        store.store(f"{name}_schema", _schema(kind), group="tagger")
+    for group, kinds in (("tagger", SETTINGS), ("aligner", ALIGNERS)):
+        for name, kind in kinds.items():
+            store.store(f"{name}_schema", _schema(kind), group=group)
 
 
 def quote_path(argument: str, sweeping: bool) -> str:

@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import Namespace
 
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import ALIGNERS
 from bibletensor.formats.bitext import format_pharaoh, read_bitext
 from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary, tag_file
 from bibletensor.reporting.tables import print_scores
@@ -32,7 +32,7 @@ def run_evaluate(options: Namespace) -> None:
 
 
 def run_align(options: Namespace) -> None:
-    settings = AlignerSettings(iterations=options.iterations)
+    settings = ALIGNERS[options.model](**({} if options.iterations is None else {"iterations": options.iterations}))
     links = align(*read_bitext(options.bitext), options.links, settings, options.device, options.keep_case)
     sys.stdout.writelines(format_pharaoh(sentence) + "\n" for sentence in links)
 

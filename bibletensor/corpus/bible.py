@@ -4,7 +4,7 @@ import hashlib
 import html
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.references import BOOKS, book_of
-from bibletensor.corpus.text import Text
+from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 
 # Escaped HTML tags, notes typed in as `/ <* a note>` with their asterisks, and paragraph signs.
@@ -56,12 +56,19 @@ def choose_verses(verses: Iterable[Verse], books: Collection[int]) -> tuple[dict
     return dict(sorted(texts.items())), +skipped
 
 
+class Passages(NamedTuple):
+    text: Text  # in lower case, a sentence per passage
+    tokens: Tensor  # [token] its index in the whole Bible
+
+
 @dataclass(frozen=True, eq=False)
 class Bible:
     text: Text  # a sentence per verse, none empty
     references: Tensor  # [verse] rising
+    ends: Tensor  # [verse] the last reference that it covers: its own, unless it is a bridge
     tokeniser: Tokeniser
-    skipped: dict[str, int]
+    skipped: dict[str, int]  # counts, by reason
+    renumbering: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:
@@ -69,13 +76,14 @@ class Bible:
         chunks = Text.from_sentences([text.split() for text in texts.values()])
         tokeniser = Tokeniser.learn(chunks.words)
         text = chunks.split_words(tokeniser.tokenise).map_words(normalise)
-        return cls(text, torch.tensor(list(texts), dtype=torch.int64), tokeniser, dict(skipped))
+        references = torch.tensor(list(texts), dtype=torch.int64)
+        return cls(text, references, references, tokeniser, dict(skipped))
 
     @cached_property
     def digest(self) -> str:
         """Of the content alone, so that saving a file in another way keeps its alignments."""
         digest = hashlib.sha256("\n".join(self.text.words).encode())
-        for values in (self.text.tokens, self.text.offsets, self.references):
+        for values in (self.text.tokens, self.text.offsets, self.references, self.ends[self.ends > self.references]):
             digest.update(values.cpu().numpy().tobytes())
         return digest.hexdigest()
 
@@ -83,10 +91,24 @@ class Bible:
     def lower_case(self) -> Text:
         return self.text.map_words(str.lower)
 
-    def shared_verses(self, other: "Bible") -> tuple[Tensor, Tensor]:
-        """The verses that both have, as indices into each."""
-        own = torch.isin(self.references, other.references).nonzero().squeeze(1)
-        return own, torch.searchsorted(other.references, self.references[own])
+    def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:
+        """The shortest runs of verses that start and end alike in both: single verses, unless one has a bridge."""
+        starts, order = torch.cat([self.references, other.references]).sort(stable=True)
+        reach = torch.cat([self.ends, other.ends])[order].cummax(0).values
+        opens = starts > torch.nn.functional.pad(reach[:-1], (1, 0))
+        first, last = starts[opens], reach[opens.roll(-1)]
+        shared = torch.isin(first, self.references) & torch.isin(first, other.references)
+        shared &= torch.isin(last, self.ends) & torch.isin(last, other.ends)
+        return self._passages(first[shared], last[shared]), other._passages(first[shared], last[shared])
+
+    def _passages(self, first: Tensor, last: Tensor) -> Passages:
+        text = self.lower_case
+        starts = text.offsets[torch.searchsorted(self.references, first)]
+        lengths = text.offsets[torch.searchsorted(self.references, last, right=True)] - starts
+        tokens = ragged_range(starts, lengths)
+        return Passages(Text(text.words, text.tokens.index_select(0, tokens), offsets_of(lengths)), tokens)
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, text=self.text.to(device), references=self.references.to(device))
+        return replace(
+            self, text=self.text.to(device), references=self.references.to(device), ends=self.ends.to(device)
+        )

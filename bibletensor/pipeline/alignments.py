@@ -1,6 +1,6 @@
 """The alignment tensor over the cache."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.tensor import AlignmentTensor, PairAlignment, align_bibles
+from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import select_books
 from bibletensor.devices import parallel_map, resolve_device
@@ -59,9 +60,24 @@ class CachedPairs:
                     monitor.spread(f"alignment/{name}", column, iteration)
 
 
+def renumber_all(
+    bibles: Mapping[str, Bible], sources: Sequence[str], cache: Cache, monitor: Monitor
+) -> dict[str, Bible]:
+    """In the numbering of the most typical source, so that adding a target changes no other Bible."""
+    pivot = choose_pivot({name: bibles[name] for name in sources if name in bibles} or bibles)
+
+    def one(bible: Bible) -> Bible:
+        key = bible.digest, bibles[pivot].digest, bible.tokeniser, bible.skipped
+        return cache.get("renumbered", key, Bible, lambda: renumber(bible, bibles[pivot]))
+
+    results = parallel_map(one, list(bibles.values()), cache.device)
+    return dict(zip(bibles, monitor.track(f"Matching verses to {pivot}", results, len(bibles)), strict=True))
+
+
 def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
     """The tensor of a run's Bibles. Pairs are read from the cache, or aligned, when first looked up."""
     cache, books = Cache(settings.cache, resolve_device(settings.device)), select_books(settings.books)
     plan = plan_run(settings, Monitor())
     bibles = {name: load_bible(translation.bible, books, cache) for name, translation in plan.translations.items()}
+    bibles = renumber_all(bibles, plan.sources, cache, Monitor()) if settings.renumber else bibles
     return AlignmentTensor(bibles, CachedPairs(bibles, settings.aligner, cache))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
 from bibletensor.corpus.references import select_books
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.errors import UserError, require_choice, require_range
@@ -44,10 +44,11 @@ class TrainSettings(RunSettings):
     languages: list[str] | None = None  # default: every Bible
     sources: list[str] | None = None  # default: every language with a Bible and a training treebank
     books: Any = "all"  # a group's name, a book's code, or a list of these
+    renumber: bool = True  # bring all Bibles to one verse numbering, inferred from their texts
     tagset: str = "ud"
     rounds: int = 1
     upper_bound: bool = False  # also train `tagger` on each target's own treebank, as a model apart
-    aligner: AlignerSettings = field(default_factory=AlignerSettings)
+    aligner: AlignerSettings = field(default_factory=HmmSettings)
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
     tagger: TaggerSettings = field(default_factory=TntSettings)
@@ -70,7 +71,8 @@ class TrainSettings(RunSettings):
         recipe: dict[str, Any] = {
             "tagset": "universal",
             "rounds": 2,
-            "aligner": AlignerSettings(learn_tension=False),
+            "aligner": Ibm2Settings(learn_tension=False),
+            "renumber": False,
             "source_tagger": TntSettings(backoff=False),
             "projection": ProjectionSettings(links="forward", vote="majority", dictionary_threshold=0, shapes=False),
             "tagger": TntSettings(backoff=False),

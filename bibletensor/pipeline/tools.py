@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
 
-from bibletensor.alignment.ibm2 import align_texts
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.aligner import align_texts
+from bibletensor.alignment.settings import AlignerSettings, HmmSettings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
 from bibletensor.corpus.tagsets import TAGSETS, class_names, conversion
 from bibletensor.corpus.text import Text
@@ -30,12 +30,17 @@ STREAMED_TOKENS = 50_000  # tagged at a time
 def align(
     sources: Sequence[Sequence[str]],
     targets: Sequence[Sequence[str]],
-    links: str = "grow-diag-final-and",
+    links: str | None = None,
     settings: AlignerSettings | None = None,
     device: str = "auto",
     keep_case: bool = False,
 ) -> list[list[tuple[int, int]]]:
-    """Each pair of tokenised sentences' links, as zero-based (source, target) positions."""
+    """Each pair of tokenised sentences' links, as zero-based (source, target) positions.
+
+    The default model is the HMM. The default links are `posterior` for it, and `grow-diag-final-and` for IBM-2.
+    """
+    settings = settings or HmmSettings()
+    links = links or ("posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and")
     require_choice("links", links, LINK_MODES)
     if len(sources) != len(targets):
         raise UserError(f"There are {len(sources)} source sentences and {len(targets)} targets. Give one for each.")
@@ -47,7 +52,7 @@ def align(
         .to(resolve_device(device))
         for sentences in (sources, targets)
     )
-    alignment = align_texts(source, target, settings or AlignerSettings())
+    alignment = align_texts(source, target, settings)
     return sentence_links(symmetrise(alignment, source, target, links), source, target)
 
 

@@ -16,7 +16,7 @@ from bibletensor.devices import parallel_map, resolve_device
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores, score_model, share
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.alignments import CachedPairs
+from bibletensor.pipeline.alignments import CachedPairs, renumber_all
 from bibletensor.pipeline.cache import Cache, digest_of, file_digest
 from bibletensor.pipeline.discovery import Plan, plan_run, require_sources
 from bibletensor.pipeline.inputs import Failures, describe_failures, load_bible
@@ -57,6 +57,8 @@ class Training:
             return self.failures.each(stage, names, function, cache, monitor)
 
         self.bibles = each("Reading Bibles", list(files), lambda name: load_bible(files[name].bible, books, cache))
+        if settings.renumber and self.bibles:
+            self.bibles = renumber_all(self.bibles, plan.sources, cache, monitor)
         self.gold: dict[str, TaggedText] = each(
             "Reading dev sets",
             [name for name in self.bibles if files[name].dev],
@@ -191,11 +193,17 @@ class Training:
         for name, bible in self.bibles.items():
             too_long = int((bible.text.lengths > self.settings.aligner.longest_verse).sum())
             skipped = bible.skipped | ({"verses too long to align": too_long} if too_long else {})
-            if skipped:
-                self.monitor.note(
-                    f"{name}: skipped " + ", ".join(f"{count} {reason}" for reason, count in skipped.items())
-                )
-            described[name] = {"verses": len(bible.references), "tokens": len(bible.text.tokens), "skipped": skipped}
+            for verb, counts in (("skipped", skipped), ("has", bible.renumbering)):
+                if counts:
+                    self.monitor.note(
+                        f"{name} {verb} " + ", ".join(f"{count} {what}" for what, count in counts.items())
+                    )
+            described[name] = {
+                "verses": len(bible.references),
+                "tokens": len(bible.text.tokens),
+                "skipped": skipped,
+                "renumbering": bible.renumbering,
+            }
         return described
 
     def run(self) -> None:

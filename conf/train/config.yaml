@@ -4,6 +4,7 @@ defaults:
   - train_schema
   - launching
   - _self_
+  - aligner: hmm
   - tagger: tnt
   - recipe: best
   - benchmark: null

@@ -3,6 +3,7 @@ defaults:
   - reproduce_schema
   - launching
   - _self_
+  - aligner: hmm
   - tagger: tnt
   - recipe: paper
   - benchmark: null

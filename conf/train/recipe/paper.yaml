@@ -1,5 +1,9 @@
 # @package _global_
 # Agić, Hovy and Søgaard (2015) as written. TrainSettings.paper() is the same from Python.
+defaults:
+  - override /aligner: ibm2
+
+renumber: false
 tagset: universal
 rounds: 2
 aligner:

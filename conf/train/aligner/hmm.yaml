@@ -1,0 +1,3 @@
+# HMM alignment on induced stems, with both directions trained to agree.
+defaults:
+  - hmm_schema

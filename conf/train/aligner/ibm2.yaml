@@ -1,0 +1,3 @@
+# fast_align's IBM-2.
+defaults:
+  - ibm2_schema
