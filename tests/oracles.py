@@ -6,6 +6,7 @@ from itertools import pairwise, product
 
 import torch
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 
 from bibletensor.corpus.text import TaggedText
 
@@ -113,3 +114,15 @@ def plain_symmetrise(forward, reverse, mode):
         if free_ends(i, j) >= 1 + mode.endswith("-and"):
             links.add((i, j))
     return links
+
+
+def fits(observed, log_weights):
+    """Whether independent draws pass a chi-square test at the 0.1% level. Rare outcomes are pooled."""
+    keys = list(log_weights)
+    expected = torch.tensor([log_weights[key] for key in keys], dtype=torch.float64).softmax(0) * observed.total()
+    seen = torch.tensor([observed[key] for key in keys], dtype=torch.float64)
+    if seen.sum() < observed.total() or seen[expected == 0].any():
+        return False
+    rare = expected < 10
+    seen, expected = (torch.cat([values[~rare], values[rare].sum()[None] + 1]) for values in (seen, expected))
+    return chisquare(seen, expected).pvalue > 0.001

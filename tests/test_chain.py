@@ -1,10 +1,15 @@
+import math
+from collections import Counter
 from itertools import product
 
 import pytest
 import torch
 from hypothesis import given
-from oracles import path_scores, path_steps, ragged_lengths, random_chain, seeds, spans
+from hypothesis import strategies as st
+from oracles import fits, path_scores, path_steps, ragged_lengths, random_chain, seeds, spans
 
+from bibletensor.chain.forward import marginals, sample_paths
+from bibletensor.chain.packing import pack
 from bibletensor.chain.viterbi import bigram_viterbi, trigram_viterbi
 
 
@@ -40,3 +45,49 @@ def test_paths_do_not_depend_on_batching(order, viterbi, monkeypatch):
     whole = viterbi(*chain)
     monkeypatch.setattr("bibletensor.chain.viterbi.batch_elements", lambda device: 200)
     assert torch.equal(viterbi(*chain), whole)
+
+
+@given(ragged_lengths, seeds)
+def test_viterbi_adds_pair_scores(lengths, seed):
+    emissions, transitions, offsets = random_chain(lengths, 2, seed)
+    pairs = torch.randn(sum(lengths), 4, 4, dtype=torch.float64)
+    found = trigram_viterbi(emissions, transitions, offsets, pair_scores=pairs)
+    for span in spans(offsets):
+        scores = {
+            path: score + sum(own[step] for own, step in zip(pairs[span], path_steps(path, 1, 3), strict=False))
+            for path, score in path_scores(emissions[span], transitions).items()
+        }
+        assert tuple(found[span].tolist()) == max(scores, key=scores.get)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@given(lengths=ragged_lengths, seed=seeds, width=st.integers(1, 5))
+def test_forward_backward_matches_enumeration(order, lengths, seed, width, device):
+    emissions, transitions, offsets = random_chain(lengths, order, seed)
+    found = marginals(emissions.to(device), transitions.to(device), pack(offsets.to(device), order, width))
+    total, tags, steps = 0, torch.zeros_like(emissions), torch.zeros_like(transitions)
+    for span in spans(offsets):
+        scores = path_scores(emissions[span], transitions)
+        partition = sum(map(math.exp, scores.values()))
+        total += math.log(partition)
+        for path, score in scores.items():
+            tags[range(span.start, span.stop), path] += math.exp(score) / partition
+            for step in path_steps(path, order, 3):
+                steps[step] += math.exp(score) / partition
+    assert float(found.log_partition) == pytest.approx(total)
+    assert torch.allclose(found.tags.cpu(), tags)
+    assert torch.allclose(found.steps.cpu(), steps)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_sampled_paths_follow_the_enumerated_posterior(order, device):
+    chains, (emissions, transitions, offsets) = 20_000, random_chain([3, 1, 0, 2], order, seed=1)
+    paths = sample_paths(
+        emissions.to(device).expand(chains, -1, -1),
+        torch.arange(6, device=device),
+        transitions.to(device).expand(chains, *transitions.shape),
+        pack(offsets.to(device), order, 2),
+        torch.Generator(device).manual_seed(0),
+    )
+    for span in spans(offsets):
+        assert fits(Counter(map(tuple, paths[:, span].tolist())), path_scores(emissions[span], transitions))

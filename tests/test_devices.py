@@ -6,8 +6,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from bibletensor.alignment.diagonal import DiagonalPrior
+from bibletensor.alignment.hmm import Direction, Parameters, run_block
 from bibletensor.alignment.ibm2 import Block, count_block, decode_block, estimate_table
 from bibletensor.alignment.settings import Ibm2Settings
+from bibletensor.chain.forward import filter_forward, sample_backward, smooth_backward, step_matrices
 from bibletensor.chain.viterbi import Lattice, decode_bigrams, decode_trigrams
 from bibletensor.devices import parallel_map
 
@@ -52,7 +54,22 @@ def trigram_decoding(verses):
     decode_trigrams(lattice, floats(16, 4))
 
 
-@pytest.mark.parametrize("step", [em_pass, bigram_decoding, trigram_decoding])
+def hmm_alignment(verses):
+    sides = floats(5, 1, verses), floats(1, 7, verses)
+    directions = tuple(Direction(axis, sides[axis], sides[1 - axis], sides[axis], sides[1 - axis]) for axis in (0, 1))
+    parameters, index = Parameters(floats(99), [], [], [floats(81)] * 2), integers(5, 7, verses, dtype=torch.int32)
+    for prior, counts in ((floats(5, 7, verses), integers(99)), (None, integers(99)), (None, None)):
+        run_block(index, prior, directions, parameters, counts)
+
+
+def filtering_and_sampling(verses):
+    matrices = step_matrices(floats(2, 4, 4, 4))
+    filtered = filter_forward(floats(2, 4, 3 * verses - 1), matrices, [verses, verses, verses - 1])
+    smooth_backward(filtered, matrices)
+    sample_backward(filtered, matrices, floats(2, 1, 3 * verses - 1))
+
+
+@pytest.mark.parametrize("step", [em_pass, hmm_alignment, bigram_decoding, trigram_decoding, filtering_and_sampling])
 def test_inner_steps_stay_on_the_device_and_launch_as_much_for_any_number_of_verses(step):
     counts = []
     for verses in (3, 3000):

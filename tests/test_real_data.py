@@ -25,8 +25,22 @@ def test_a_few_real_languages(shared, recipe, least):
 @pytest.mark.parametrize(("links", "fast_align"), [("intersect", 28.8), ("grow-diag-final-and", 30.7)])
 def test_alignment_error_is_near_fast_aligns(shared, links, fast_align):
     folder = shared / "alignments/helfi-grc-fin"
-    found = bibletensor.align(*read_bitext(folder / "bitext.txt.gz"), links)
+    found = bibletensor.align(*read_bitext(folder / "bitext.txt.gz"), links, bibletensor.Ibm2Settings())
     assert alignment_error(found, read_gold_links(folder / "gold.txt")) < fast_align + 1
+
+
+def test_the_default_aligner_is_as_good_as_eflomal(shared):
+    folder = shared / "alignments/helfi-grc-fin"
+    found = bibletensor.align(*read_bitext(folder / "bitext.txt.gz"))
+    assert alignment_error(found, read_gold_links(folder / "gold.txt")) < 21.4
+
+
+def test_the_bayesian_hmm_beats_tnt_on_bengali(shared):
+    files = {
+        key: str(shared / f"bengali/ben-{split}.tsv.gz") for key, split in (("labelled", "train"), ("text", "test"))
+    }
+    settings = bibletensor.BhmmSettings(**files, labelled_tokens=5000, sweeps=20, chains=2)
+    assert bibletensor.bhmm(settings, quiet=True)["accuracy"] > 76
 
 
 @pytest.mark.parametrize("name", ["zefania", "pbc"])

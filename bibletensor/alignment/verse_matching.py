@@ -16,7 +16,6 @@ from bibletensor.corpus.text import Text, offsets_of
 
 TRUE_SPREAD, FALSE_SPREAD = 0.2, 0.55  # of the log length ratio, in translations and in unrelated verses
 MATCH_BONUS = 4.0  # in nats, like all evidence: leaving a verse unmatched needs a reason
-SAME_NUMBER_BONUS = 1.5
 MOST_WORD_EVIDENCE = 3.0
 LEXICON_VERSES = 4000
 DIMENSIONS = 256
@@ -127,7 +126,7 @@ def best_monotone_matching(gains: Tensor) -> Tensor:
     return torch.cat(found[::-1], 1)
 
 
-def match_verses(own: Bible, pivot: Bible, judge: Judge) -> tuple[Tensor, Tensor]:
+def match_verses(own: Bible, pivot: Bible, judge: Judge, same_number_bonus: float) -> tuple[Tensor, Tensor]:
     """Matched verses, as indices into each Bible. Books of like size are matched together."""
     edges = torch.arange(1, 68, device=own.text.device) * 1_000_000
     starts = [torch.searchsorted(bible.references, edges) for bible in (own, pivot)]
@@ -143,7 +142,7 @@ def match_verses(own: Bible, pivot: Bible, judge: Judge) -> tuple[Tensor, Tensor
             for start, place, inside in zip(starts, places, real, strict=True)
         )
         gains = judge.grid(judge.own.at(rows), judge.pivot.at(columns)).add_(MATCH_BONUS)
-        gains.add_(own.references[rows][..., None] == pivot.references[columns][:, None], alpha=SAME_NUMBER_BONUS)
+        gains.add_(own.references[rows][..., None] == pivot.references[columns][:, None], alpha=same_number_bonus)
         chosen = best_monotone_matching(gains.masked_fill_(~(real[0][..., None] & real[1][:, None]), -1))
         partner[rows[chosen >= 0]] = columns.gather(1, chosen.clamp(min=0))[chosen >= 0]
     matched = (partner >= 0).nonzero().squeeze(1)

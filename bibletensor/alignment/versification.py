@@ -11,6 +11,7 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 
 LEAST_VERSES = 100  # fewer give too little evidence to overrule their numbers
+NUMBER_BONUSES = (0.3, 1.0)  # nats for keeping a number: when matching by length alone, then by words too
 JOINING_MARGIN = 0.5  # nats
 WINDOW, LEAST_EVIDENCE = 7, -1.0  # a match is dropped where the mean evidence around it is less
 
@@ -61,8 +62,8 @@ def renumber(own: Bible, pivot: Bible) -> Bible:
     if len(same) < LEAST_VERSES or own.digest == pivot.digest:
         return own
     judge = Judge.by_length(own, pivot, same, torch.searchsorted(pivot.references, own.references[same]))
-    judge = judge.with_words(own, pivot, *match_verses(own, pivot, judge))
-    mine, theirs = match_verses(own, pivot, judge)
+    judge = judge.with_words(own, pivot, *match_verses(own, pivot, judge, NUMBER_BONUSES[0]))
+    mine, theirs = match_verses(own, pivot, judge, NUMBER_BONUSES[1])
     first, last = _widen(own.references, mine, lambda *run: judge.pairs(judge.own.runs(*run), judge.pivot.at(theirs)))
     passages = judge.own.runs(first, last)
     start, end = _widen(pivot.references, theirs, lambda *run: judge.pairs(passages, judge.pivot.runs(*run)))

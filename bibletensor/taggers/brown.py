@@ -65,7 +65,7 @@ def cluster_words(text: Text, clusters: int, log: Log = no_log) -> Tensor:
         merging = identity[moves]
         pairs, sizes = merging.T @ pairs @ merging, sizes @ merging
         member[: word + 1] = moves.index_select(0, member[: word + 1])
-        if word % LOGGED_WORDS == 0:
+        if word % LOGGED_WORDS == 0 or word == words - 1:
             information = torch.xlogy(pairs, pairs * len(ranks) / (sizes[:, None] * sizes).clamp(min=1))
             log("mutual_information", float(information.sum()) / len(ranks), word)
     return member.unique(return_inverse=True)[1][order.argsort()]

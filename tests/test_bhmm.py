@@ -1,0 +1,214 @@
+import json
+import math
+from itertools import product
+from pathlib import Path
+
+import pytest
+import torch
+from oracles import tagged
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import bibletensor
+from bibletensor import BhmmSettings
+from bibletensor.cli.configuration import launch
+from bibletensor.corpus.text import Text
+from bibletensor.formats.tagged import read_tagged
+from bibletensor.pipeline.discovery import SAMPLE
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.taggers.bayesian.emitter import Emitter
+from bibletensor.taggers.bayesian.inference import Inference
+from bibletensor.taggers.bayesian.prediction import Predictor
+from bibletensor.taggers.bayesian.suffixes import INDUCTIONS, splits
+
+STEMS = ["".join(letters) for letters in product("bdgklm", "aeiou", "prs")]
+FILES = ["labelled=labelled.txt", "text=text.txt", "unlabelled=words.txt", "sweeps=20", "out=run"]
+
+
+@pytest.fixture(autouse=True)
+def files(isolated):
+    """A language whose nouns end in -un and verbs in -ek, in either order, so that only suffixes tell them apart."""
+    lines = [
+        f"ta/D {stem}un/N {stem}ek/V" if number % 2 else f"ta/D {stem}ek/V {stem}un/N"
+        for number, stem in enumerate(STEMS)
+    ]
+    Path("labelled.txt").write_text("\n".join(lines[:20]))
+    Path("text.txt").write_text("\n".join(lines[20:]))
+    Path("words.txt").write_text(" ".join(STEMS))
+
+
+def metrics(out="run"):
+    return json.loads(Path(out, "metrics.json").read_text())
+
+
+@pytest.mark.parametrize("induction", INDUCTIONS)
+def test_suffixes_are_induced(induction):
+    stems = [f"{stem}{stem[0]}o" for stem in STEMS]
+    assert set(INDUCTIONS[induction]({stem + ending for stem in stems for ending in ("", "un", "ek")})) == {"un", "ek"}
+
+
+def test_no_suffix_starts_with_a_combining_mark():
+    assert list(splits("ঘরের")) == [("ঘ", "রের"), ("ঘরে", "র")]
+    assert list(splits("cafe\u0301")) == [("c", "afe\u0301"), ("ca", "fe\u0301"), ("caf", "e\u0301")]
+
+
+@pytest.mark.parametrize(("only", "symbols"), [(False, ["sting", "\ting", "xyz"]), (True, ["\ting", "\ting", "xyz"])])
+def test_the_hybrid_emits_suffixes_only_for_words_outside_the_lexicon(only, symbols):
+    emitter = Emitter(TagDictionary.from_tagged(tagged("sting/N running/V the/D")), ["g", "ing"], only, None, False)
+    assert list(map(emitter.symbol, ["sting", "going", "xyz"])) == symbols
+    assert emitter.base(["sting", "\ting", "xyz"]).tolist() == [[0, 1, 0], [0, 1, 1], [1, 1, 1]]
+
+
+def test_prediction_backs_off_from_the_word_to_two_words_before_to_one():
+    predictor = Predictor.train(tagged("a/A b/B c/C", "b/B d/D", "b/B d/D"))
+    text = Text.from_sentences([["a", "b", "a"], ["a", "b", "?"], ["?", "b", "?"], ["?", "?"]])
+    tokens, logs = predictor.predict(text, torch.ones(11, 4, dtype=torch.bool))
+    assert dict(zip(tokens.tolist(), ("ABCD"[tag] for tag in logs.argmax(1)), strict=True)) == dict(
+        zip([0, 1, 2, 3, 4, 5, 7, 8], "ABAABCBD", strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a_b\tX\n/\tY\nc\n\n1/2\tX\n",
+        "\ufeffword\ttag\r\na_b\tX \r\n/\tY\r\nc\t\r\n\t\r\n\r\n1/2\tX",
+        "a_b X\n/ Y\nc\n\n1/2 X\n",
+        "<Sentence id=1>\na_b_X /_Y c\n</Sentence>\n\ufeff1/2_X\n",
+        "a_b/X //Y c\n1/2/X\n",
+        "".join(
+            f"{row}\t_\t_\t{tag}\t_\t_\t_\t_\t_\n"
+            for row, tag in [("1\ta_b", "X"), ("2\t/", "Y"), ("3\tc", "_"), ("\n1\t1/2", "X")]
+        ),
+    ],
+)
+def test_every_tagged_format_reads_alike(content):
+    Path("in.txt").write_bytes(content.encode())
+    assert read_tagged(Path("in.txt")) == [[("a_b", "X"), ("/", "Y"), ("c", None)], [("1/2", "X")]]
+
+
+def test_the_default_writes_text_metrics_suffixes_curves_and_a_model(cli):
+    assert "accuracy" in cli("bhmm", *FILES).out
+    assert metrics()["accuracy"] == 100
+    assert metrics()["unseen_word_rate"] == pytest.approx(66.667)
+    assert read_tagged(Path("run/tagged.conllu")) == read_tagged(Path("text.txt"))
+    assert Path("run/suffixes.tsv").read_text() == "ek\t180\nun\t180\n"
+    curves = {f"sampler/{name}" for name in ("log_joint", "alpha", "beta", "temperature", "changed", "chain_agreement")}
+    assert curves | {"accuracy/by_sweep"} <= set(EventAccumulator("run/tensorboard").Reload().Tags()["scalars"])
+    assert bibletensor.load("run/models/bhmm.safetensors").tag(["ta", "zozek", "zozun"]) == [
+        ("ta", "D"),
+        ("zozek", "V"),
+        ("zozun", "N"),
+    ]
+    assert json.loads(cli("evaluate", "run/models/bhmm.safetensors", "text.txt", "--json").out)["accuracy"] == 100
+
+
+@pytest.mark.parametrize(
+    "settings", ["suffixes=true", "suffixes=only", "model=is_dp", "model=is decoding=last last_temperature=0.08"]
+)
+def test_the_posters_models_use_suffixes(cli, settings):
+    cli("bhmm", *FILES, "recipe=paper", *settings.split())
+    assert metrics()["accuracy"] == 100
+    assert bibletensor.evaluate(bibletensor.load("run/models/bhmm.safetensors"), "text.txt")["accuracy"] == 100
+
+
+def test_the_baseline_does_not(cli):
+    cli("bhmm", *FILES, "recipe=paper")
+    assert metrics()["accuracy"] < 90
+    assert metrics()["tags_per_token"] == 2.33
+
+
+@pytest.mark.parametrize(("lexicon", "threshold", "unseen"), [(1, 1, 0), (1, 2, 66.667), (2, 20, 66.667), (2, 21, 100)])
+def test_lexicons_by_threshold(cli, lexicon, threshold, unseen):
+    outcome = cli("bhmm", *FILES, "recipe=paper", f"lexicon={lexicon}", f"threshold={threshold}")
+    assert metrics()["unseen_word_rate"] == unseen
+    assert ("gold tags" in outcome.out) == ("note" in metrics()) == (lexicon == 1)
+
+
+def test_the_texts_own_tags_do_not_help(cli):
+    cli("bhmm", *FILES)
+    Path("text.txt").write_text(Path("text.txt").read_text().replace("/N", "/other").replace("/V", "/N"))
+    cli("bhmm", *FILES, "out=scrambled")
+    assert Path("run/tagged.conllu").read_text() == Path("scrambled/tagged.conllu").read_text()
+
+
+@pytest.mark.parametrize("recipe", ["best", "paper"])
+def test_a_users_lexicon_with_an_unused_tag_and_tiny_priors_gives_no_nan(cli, recipe):
+    Path("lexicon.tsv").write_text("ta\tD\nbap\tN\nbap\tV\nelsewhere\tQ\n")
+    Path("text.txt").write_text("ta bap bap\nta bap")
+    cli(
+        "bhmm",
+        "text=text.txt",
+        "lexicon=lexicon.tsv",
+        f"recipe={recipe}",
+        "alpha=0.001",
+        "beta=0.001",
+        "shared_beta=false",
+        "sweeps=20",
+        "out=run",
+    )
+    assert {tag for sentence in read_tagged(Path("run/tagged.conllu")) for _, tag in sentence} <= {"D", "N", "V"}
+    assert all(
+        math.isfinite(event.value)
+        for event in EventAccumulator("run/tensorboard").Reload().Scalars("sampler/log_joint")
+    )
+    assert "accuracy" not in metrics()
+
+
+def test_a_bible_serves_as_text_and_untagged_words_are_counted(cli):
+    Path("labelled.txt").write_text("de/D man sliep/V")
+    assert (
+        "1 words have no tag"
+        in cli("bhmm", *FILES, f"text={SAMPLE}/bibles/nld.txt", f"unlabelled={SAMPLE}/bibles/deu.xml").err
+    )
+    assert len(read_tagged(Path("run/tagged.conllu"))) == 40
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(cli, monkeypatch):
+    cli("bhmm", *FILES, "recipe=paper", "out=plain")
+    advance = Inference.advance
+
+    def interrupted(self, progress, *arguments):
+        if progress.sweep:
+            raise KeyboardInterrupt
+        return advance(self, progress, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("bibletensor.pipeline.bhmm.CHECKPOINT_SECONDS", 0)
+        patch.setattr(Inference, "advance", interrupted)
+        cli("bhmm", *FILES, "recipe=paper", status=130)
+    assert "Resuming from sweep 10" in cli("bhmm", *FILES, "recipe=paper").err
+    assert Path("run/models/bhmm.safetensors").read_bytes() == Path("plain/models/bhmm.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("experiment", ["learning_curves labelled_tokens=3,30", "lexicons threshold=1,2"])
+def test_one_multirun_draws_the_curves(cli, experiment):
+    assert "suffixes=true" in cli("bhmm", "-m", *FILES, "sweeps=2", *f"experiment={experiment}".split()).out
+    assert Path("run/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_paper_recipe_is_the_same_from_hydra_and_from_python():
+    seen = []
+    launch("bhmm", ["recipe=paper", "text=a", "labelled=b"], seen.append)
+    assert seen == [BhmmSettings.paper(text="a", labelled="b")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "content", "message"),
+    [
+        ("text=bad.txt", "\n", "bad.txt is empty"),
+        ("labelled=bad.txt", "no tags in this line", "bad.txt has no tags"),
+        ("labelled=bad.txt", "a\tX\nb\tX\tY", "line 2"),
+        ("labelled=bad.txt", " ".join(f"a/T{number}" for number in range(65)), "limit of 64"),
+        ("labelled=null lexicon=bad.txt", "", "empty lexicon"),
+        ("lexicon=bad.txt", "a\tX\nb\n", "'b' has no tag"),
+        ("lexicon=1 text=bad.txt", "plain words here", "has none"),
+        ("labelled=null", "", "labelled is missing"),
+        ("unlabelled=nowhere", "", "nowhere"),
+        ("suffixes=only", "", "hard lexicon"),
+    ],
+    ids=range(10),
+)
+def test_a_mistake_gives_one_message_and_no_run(cli, settings, content, message):
+    Path("bad.txt").write_text(content)
+    assert message in cli("bhmm", *FILES, *settings.split(), status=1).err
+    assert not Path("run").exists()

@@ -1,0 +1,131 @@
+"""The Gibbs sampler against the enumerated posterior. Many short chains give independent draws."""
+
+import math
+from collections import Counter
+from itertools import product
+
+import pytest
+import torch
+from oracles import fits, path_steps
+
+from bibletensor.corpus.text import Text
+from bibletensor.taggers.bayesian import sampler as sampling
+from bibletensor.taggers.bayesian.sampler import Sampler, State, log_gamma_draws
+
+SENTENCES = [["a", "b", "a"], ["c"], ["d", "e"]]  # b to e occur once
+BASE = torch.tensor([[1, 1], [1, 1], [0.3, 0.7], [1, 0], [1, 1]], dtype=torch.float64)
+ALPHA, BETA = 0.5, (0.4, 0.8)
+
+
+def log_joint(tags, alpha, beta, labelled):
+    """By the Chinese restaurant process, one event at a time."""
+    text, total, events = Text.from_sentences(SENTENCES), 0, Counter()
+    if labelled:
+        events.update({(0, 1, 0): 2, (0, 1): 2, ("word", 1, 4): 2, ("tag", 1): 2})
+    for start, end in zip(text.offsets[:-1], text.offsets[1:], strict=True):
+        for step in path_steps(tags[start:end], 2, 2):
+            total += math.log((events[step] + alpha) / (events[step[:2]] + 3 * alpha))
+            events.update([step, step[:2]])
+    for word, tag in zip(text.tokens.tolist(), tags, strict=True):
+        if BASE[word, tag] == 0:
+            return -math.inf
+        mass = events["word", tag, word] + beta[tag] * BASE[word, tag]
+        total += math.log(mass / (events["tag", tag] + beta[tag] * BASE[:, tag].sum()))
+        events.update([("word", tag, word), ("tag", tag)])
+    return total
+
+
+def build(chains, labelled=False, collapse=True, device="cpu"):
+    emissions, trigrams = torch.zeros(5, 2), torch.zeros(3, 3, 3)
+    emissions[4, 1] = trigrams[0, 1, 0] = 2 * labelled
+    parts = (part.to(device) for part in (Text.from_sentences(SENTENCES), BASE, emissions, trigrams))
+    return Sampler(*parts, chains, collapse), torch.Generator(device).manual_seed(0)
+
+
+def is_exact(labelled=False, collapse=True, temperature=1, device="cpu"):
+    sampler, generator = build(6000, labelled, collapse, device)
+    state = sampler.start(ALPHA, 1, generator)
+    state = State(state.tags, state.alpha, state.beta * torch.tensor(BETA, device=device))
+    sampler.batches = sampling.forward_batches(sampler.text.offsets, 1, 2)
+    for _ in range(40):
+        state = State(
+            sampler.step_tags(state, sampler.count(state.tags), temperature, generator), state.alpha, state.beta
+        )
+    posterior = {tags: log_joint(tags, ALPHA, BETA, labelled) for tags in product(range(2), repeat=6)}
+    return fits(Counter(map(tuple, state.tags.tolist())), posterior)
+
+
+@pytest.mark.parametrize(("labelled", "collapse"), [(False, True), (True, True), (False, False)])
+def test_sampled_tag_sequences_follow_the_posterior(labelled, collapse, device):
+    assert is_exact(labelled, collapse, device=device)
+
+
+def test_the_check_fails_a_cold_sampler():
+    assert not is_exact(temperature=0.75)
+
+
+def test_the_check_fails_a_sampler_that_accepts_every_proposal(monkeypatch):
+    monkeypatch.setattr(Sampler, "_accept", lambda self, shape, log_r, changes, thresholds: thresholds <= 0)
+    assert not is_exact()
+
+
+def test_the_log_joint_is_the_enumerated_one():
+    (sampler, _), tags = build(1), (0, 1, 1, 0, 0, 1)
+    state = State(torch.tensor([tags]), torch.tensor([ALPHA]).double(), torch.tensor([BETA]).double())
+    assert float(sampler.log_joint(state, sampler.count(state.tags))) == pytest.approx(
+        log_joint(tags, ALPHA, BETA, False)
+    )
+
+
+def keeps_the_grid_posterior(which):
+    """Chains start from the posterior on a fine grid, and must still follow it after many steps."""
+    tags, chains = (0, 0, 0, 0, 0, 1), 3000
+    grid, (sampler, generator) = (torch.arange(200, dtype=torch.float64) + 0.5) / 20, build(chains)
+    values = {
+        "alpha": lambda x: (x, BETA),
+        "shared": lambda x: (ALPHA, (x, x)),
+        "own": lambda x: (ALPHA, (x, BETA[1])),
+    }[which]
+    posterior = torch.tensor([log_joint(tags, *values(x), False) for x in grid.tolist()]).softmax(0)
+    value, counts = grid[posterior.multinomial(chains, True, generator=generator)], sampler.count(torch.tensor([tags]))
+    start, value = value, value if which == "alpha" else value[:, None].repeat(1, 2)
+    for _ in range(80):
+        if which == "alpha":
+            value = sampler.step_alpha(value, counts, generator)
+        else:
+            value = sampler.step_beta(value, counts, which == "shared", generator)
+    value = value.view(chains, -1)[:, 0]
+    assert (value != start).all()
+    return fits(Counter(value.long().tolist()), dict(enumerate(posterior.view(10, 20).sum(1).log().tolist())))
+
+
+@pytest.mark.parametrize("which", ["alpha", "shared", "own"])
+def test_hyperparameter_steps_keep_the_posterior(which):
+    assert keeps_the_grid_posterior(which)
+
+
+def test_the_check_fails_a_step_without_the_hastings_correction(monkeypatch):
+    propose = sampling.propose
+    monkeypatch.setattr(sampling, "propose", lambda *arguments: (propose(*arguments)[0], 0))
+    assert not keeps_the_grid_posterior("alpha")
+
+
+def test_small_gamma_shapes_do_not_underflow():
+    draws = log_gamma_draws(torch.full((40_000,), 0.001, dtype=torch.float64), torch.Generator().manual_seed(0))
+    assert draws.isfinite().all()
+    assert float(draws.mean()) == pytest.approx(float(torch.tensor(0.001).digamma()), rel=0.02)
+
+
+def test_summing_out_singletons_frees_their_tags():
+    text = Text.from_sentences([["the", f"word{number}"] for number in range(300)])
+
+    def changed(collapse):
+        sampler = Sampler(text, torch.ones(301, 3), torch.zeros(301, 3), torch.zeros(4, 4, 4), 2, collapse)
+        generator = torch.Generator().manual_seed(0)
+        state = sampler.start(1, 0.001, generator)
+        return float(
+            (sampler.step_tags(state, sampler.count(state.tags), 1, generator) != state.tags)[:, 1::2].float().mean()
+        )
+
+    assert changed(False) < 0.02
+    assert changed(True) > 0.3
