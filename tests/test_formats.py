@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from bibletensor import UserError
-from bibletensor.corpus.bible import Bible, Verse, clean
-from bibletensor.corpus.references import select_books
+from bibletensor.corpus.bible import Bible, clean
+from bibletensor.corpus.references import Verse, select_books
 from bibletensor.corpus.tagsets import UD, UNIVERSAL
-from bibletensor.formats.bibles import read_verses
+from bibletensor.formats.bibles import BibleFiles, read_verses
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.pipeline.languages import bible_language, leading_code, matching_key
 
@@ -102,7 +102,7 @@ def test_the_size_limit_counts_unpacked_bytes(name, monkeypatch):
 def test_whatever_is_left_out_of_a_bible_is_counted():
     verses = [(41001001, "old"), (41001002, "one"), (41001002, "two"), (41001001, "new"), (41001003, "- -")]
     verses += [(70001001, "Sirach"), (1001001, "not asked for")]
-    bible = Bible.from_verses(map(Verse._make, verses), select_books("NT"))
+    bible = Bible.from_verses((Verse(*verse) for verse in verses), select_books("NT"))
     assert bible.text.sentences() == [["new"], ["one", "two"]]
     assert bible.skipped == {"verses whose id comes again": 1, "empty verses": 1, "verses outside the 66 books": 1}
 
@@ -126,7 +126,7 @@ def test_markup_and_typed_notes_are_not_verse_text():
     ],
 )
 def test_a_bibles_language(name, declared, code):
-    assert bible_language(write(name, f'<language iso639="{declared}"/>' if declared else "")) == code
+    assert bible_language(BibleFiles.at(write(name, f'<language iso639="{declared}"/>' if declared else ""))) == code
 
 
 @pytest.mark.parametrize(

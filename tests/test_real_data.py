@@ -1,14 +1,13 @@
 """The job on real Bibles and treebanks. Skipped where ../shared/data is missing."""
 
 import csv
+from pathlib import Path
 
 import pytest
 
 import bibletensor
 from bibletensor import DataSettings, TrainSettings
-from bibletensor.corpus.references import parse_reference
 from bibletensor.evaluation.alignment import alignment_error, read_gold_links
-from bibletensor.formats.bibles import read_verses
 from bibletensor.formats.bitext import read_bitext
 
 
@@ -43,12 +42,22 @@ def test_the_bayesian_hmm_beats_tnt_on_bengali(shared):
     assert bibletensor.bhmm(settings, quiet=True)["accuracy"] > 76
 
 
-@pytest.mark.parametrize("name", ["zefania", "pbc"])
-def test_real_files_give_the_expected_verses(shared, name):
-    folder = shared / "formats" / name
-    rows = list(
-        csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
-    )
-    verses = {file: dict(read_verses(folder / file)) for file in {row["file"] for row in rows}}
+def expected_rows(folder):
+    lines = (folder / "expected.tsv").read_text(encoding="utf-8").splitlines()
+    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+@pytest.mark.parametrize("name", ["zefania", "pbc", "usfm", "usx", "usfx", "osis", "ebible"])
+def test_real_files_give_the_expected_verses(shared, cli, name):
+    rows = expected_rows(folder := shared / "formats" / name)
+    printed = {file: cli("verses", folder / file).out.split("\n") for file in {row["file"] for row in rows}}
     for row in rows:
-        assert verses[row["file"]][parse_reference(row["ref"])] == row["text"]
+        assert [line for line in printed[row["file"]] if line.startswith(row["ref"] + "\t")] == [
+            f"{row['ref']}\t{row['text']}"
+        ]
+
+
+def test_real_versification_tables_give_the_expected_numbers(shared, cli):
+    for row in expected_rows(folder := shared / "formats/versification"):
+        Path("verse.tsv").write_text(f"{row['ref']}\tword")
+        assert cli("verses", "verse.tsv", "--versification", folder / row["file"]).out == f"{row['org_ref']}\tword\n"

@@ -8,7 +8,8 @@ from oracles import seeds
 
 from bibletensor.alignment.verse_matching import best_monotone_matching
 from bibletensor.alignment.versification import choose_pivot, renumber
-from bibletensor.corpus.bible import Bible, Verse
+from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.references import Verse
 from bibletensor.corpus.references import reference
 from bibletensor.formats.bibles import read_verses
 

@@ -105,4 +105,17 @@ def build_parser() -> ArgumentParser:
     )
     align.add_argument("--iterations", type=int, help="EM passes (default: 3 for hmm, after 3 of IBM-2; 5 for ibm2)")
     align.add_argument("--keep-case", action="store_true", help="treat 'The' and 'the' as different words")
+
+    verses = commands.add_parser(
+        "verses",
+        help="print what is read from a Bible",
+        description="Print 'MRK 1:1<TAB>text' lines, in the file's own numbering and before any cleaning.",
+    )
+    verses.add_argument("bible", type=Path, help="a file in any format that train reads, or a folder of books")
+    verses.add_argument(
+        "--versification",
+        type=Path,
+        metavar="VRS",
+        help="renumber by this Paratext table, to the original languages' numbers",
+    )
     return parser

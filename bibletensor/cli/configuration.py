@@ -1,6 +1,7 @@
 """Hydra's side of the settings: the schema, the override grammar and its errors."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "co
 CONFIGS = {"train": ("train", "config"), "bhmm": ("bhmm", "config"), "reproduce": ("train", "reproduce")}
 PATH_KEYS = {
     "data.raw",
+    "data.labelled",
     "dictionaries",
     "out",
     "cache",
@@ -39,6 +41,8 @@ PATH_KEYS = {
     "unlabelled",
     "lexicon",
 }
+
+_LIST_ITEM = re.compile(r"""\s*'[^']*'(?=\s*(?:,|$))|\s*"[^"]*"|[^,]+""")
 
 # Hydra writes nothing for a single run and logs to standard error. A sweep's jobs go in numbered folders.
 LAUNCHING = {
@@ -82,6 +86,11 @@ def register_schemas() -> None:
             store.store(f"{name}_schema", _schema(kind), group=group)
 
 
+def _quoted(path: str) -> str:
+    is_quoted = len(path) > 1 and path[0] == path[-1] in "'\""
+    return path if is_quoted else QuotedString(path.replace("${", r"\${"), Quote.single).with_quotes()
+
+
 def quote_path(argument: str, sweeping: bool) -> str:
     """Paths hold spaces, brackets and letters that Hydra's grammar rejects unless quoted."""
     key, equals, value = argument.partition("=")
@@ -91,9 +100,11 @@ def quote_path(argument: str, sweeping: bool) -> str:
         return argument
     if not value:
         raise UserError(f"{key} is empty. Give a path, or leave {key} out.")
-    paths = value.split(",") if sweeping and key != "out" and not Path(value).exists() else [value]
-    quoted = (QuotedString(path.replace("${", r"\${"), Quote.single).with_quotes() for path in paths)
-    return f"{key}={','.join(quoted)}"
+    if os.path.exists(value) or key == "out":  # noqa: PTH110 - Path.exists raises for a long list
+        return f"{key}={_quoted(value)}"
+    if key == "data.bibles" and value[0] + value[-1] == "[]":
+        return f"{key}=[{','.join(_quoted(item.strip()) for item in _LIST_ITEM.findall(value[1:-1]))}]"
+    return f"{key}={','.join(map(_quoted, value.split(',') if sweeping else [value]))}"
 
 
 def _explain(error: Exception) -> str:

@@ -5,7 +5,10 @@ import sys
 from argparse import Namespace
 
 from bibletensor.alignment.settings import ALIGNERS
+from bibletensor.corpus.references import format_reference
+from bibletensor.formats.bibles import read_verses
 from bibletensor.formats.bitext import format_pharaoh, read_bitext
+from bibletensor.formats.versification import read_mapping, remap
 from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary, tag_file
 from bibletensor.reporting.tables import print_scores
 from bibletensor.taggers.model import Model
@@ -37,4 +40,11 @@ def run_align(options: Namespace) -> None:
     sys.stdout.writelines(format_pharaoh(sentence) + "\n" for sentence in links)
 
 
-TOOLS = {"tag": run_tag, "evaluate": run_evaluate, "align": run_align}
+def run_verses(options: Namespace) -> None:
+    verses = remap(
+        read_verses(options.bible), read_mapping([options.versification] if options.versification else []), {}
+    )
+    sys.stdout.writelines(f"{format_reference(place, spans)}\t{text}\n" for place, text, spans in verses)
+
+
+TOOLS = {"verses": run_verses, "tag": run_tag, "evaluate": run_evaluate, "align": run_align}

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
+from sys import maxsize
 from typing import NamedTuple, Self
 
 import regex
 import torch
 from torch import Tensor
 
-from bibletensor.corpus.references import BOOKS, book_of
+from bibletensor.corpus.references import BOOKS, Verse, book_of
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 
@@ -22,9 +24,9 @@ _TYPED_NUMBER = regex.compile(r"\(\d+:\d+\)|\[\d+:\d+\]")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
 
 
-class Verse(NamedTuple):
-    reference: int
-    text: str
+RANGE = "<range>"  # eBible's text for a verse that is part of the one before
+_HAN_GAP = regex.compile(r"(?<=\p{Han})\s+(?=\p{Han})")
+_HAN_PAIR = regex.compile(r"\p{Han}\p{Han}")
 
 
 def clean(text: str) -> str:
@@ -32,28 +34,43 @@ def clean(text: str) -> str:
     return _TYPED_NUMBER.sub(" ", _MARKUP.sub("", html.unescape(text)))
 
 
-def choose_verses(verses: Iterable[Verse], books: Collection[int]) -> tuple[dict[int, str], Counter[str]]:
-    """One cleaned text for each reference, and counts of what was left out, by reason.
+def choose_verses(verses: Iterable[Verse], books: Collection[int]) -> tuple[list[Verse], Counter[str]]:
+    """Cleaned verses in rising order that do not overlap, and counts of what was left out, by reason.
 
     A reference repeated at once continues its verse. Repeated further on, the later text wins: in the files
     seen, the earlier run is a book under the wrong number.
     """
-    texts: dict[int, str] = {}
+    found: dict[int, Verse] = {}
     skipped: Counter[str] = Counter()
-    previous = None
-    for reference, raw in verses:
+    empty, previous = Counter[int](), None
+    for reference, raw, spans in verses:
         if not 1 <= book_of(reference) <= len(BOOKS):
-            skipped["verses outside the 66 books"] += 1
+            skipped["verses outside the 66 books"] += bool(raw)
         elif book_of(reference) not in books:
             continue
+        elif raw == RANGE:
+            if previous is not None and book_of(previous) == book_of(reference):
+                found[previous] = found[previous]._replace(spans=max(1, reference - previous + 1))
         elif not _LETTER.search(text := clean(raw)):
-            skipped["empty verses"] += 1
-        elif reference == previous and text != texts[reference]:
-            texts[reference] += " " + text
+            empty[book_of(reference)] += 1
+        elif (
+            previous is not None and 0 <= reference - previous < found[previous].spans and text != found[previous].text
+        ):
+            _, start, covered = found[previous]
+            found[previous] = Verse(previous, f"{start} {text}", max(covered, reference - previous + spans))
         else:
-            skipped["verses whose id comes again"] += reference in texts
-            texts[reference], previous = text, reference
-    return dict(sorted(texts.items())), +skipped
+            skipped["verses whose id comes again"] += reference in found
+            found[reference], previous = Verse(reference, text, spans), reference
+    skipped["empty verses"] = sum(empty[book] for book in set(map(book_of, found)))
+    bounds = pairwise([*sorted(found), maxsize])
+    return [found[own]._replace(spans=min(found[own].spans, following - own)) for own, following in bounds], +skipped
+
+
+def _close_han_gaps(texts: list[str]) -> list[str]:
+    """Some Chinese Bibles have a space after every character, which then says nothing about words."""
+    sample = " ".join(texts[:: 1 + len(texts) // 200])
+    is_spaced = len(_HAN_GAP.findall(sample)) > 9 * len(_HAN_PAIR.findall(sample))
+    return [_HAN_GAP.sub("", text) for text in texts] if is_spaced else texts
 
 
 class Passages(NamedTuple):
@@ -72,12 +89,13 @@ class Bible:
 
     @classmethod
     def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:
-        texts, skipped = choose_verses(verses, books)
-        chunks = Text.from_sentences([text.split() for text in texts.values()])
+        chosen, skipped = choose_verses(verses, books)
+        chunks = Text.from_sentences([text.split() for text in _close_han_gaps([verse.text for verse in chosen])])
         tokeniser = Tokeniser.learn(chunks.words)
         text = chunks.split_words(tokeniser.tokenise).map_words(normalise)
-        references = torch.tensor(list(texts), dtype=torch.int64)
-        return cls(text, references, references, tokeniser, dict(skipped))
+        references = torch.tensor([verse.reference for verse in chosen], dtype=torch.int64)
+        ends = torch.tensor([verse.reference + verse.spans - 1 for verse in chosen], dtype=torch.int64)
+        return cls(text, references, ends, tokeniser, dict(skipped))
 
     @cached_property
     def digest(self) -> str:

@@ -18,9 +18,12 @@ _CONTROLS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x
 _JOINERS = {ord(mark): "'" for mark in "’\x92"} | {ord(mark): "-" for mark in "‐‑"}
 _INVISIBLE = r"\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\u061c"
 _INVISIBLES = regex.compile(f"[{_INVISIBLE}]")
-_LETTERS = rf"[\p{{L}}\p{{N}}\p{{M}}][\p{{L}}\p{{N}}\p{{M}}\u200c\u200d{_INVISIBLE}]*"
+_LETTER = r"\p{L}\p{N}\p{M}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a"  # Unicode files many tone marks as symbols
+_LETTERS = rf"[{_LETTER}][{_LETTER}\u200c\u200d{_INVISIBLE}]*"
+_INITIAL_MARKS = "'’‘-=+"  # written before a word for a tone or a glottal stop, in some orthographies
+_SPACELESS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _APOSTROPHE = "['’\x92]"
-_JOINER = regex.compile("['’\x92‐‑-]")
+_JOINER = regex.compile("['’‘\x92‐‑-]")
 _NUMBER = r"\p{Nd}+(?:[.,:]\p{Nd}+)+"
 _OTHER = r"\.{2,}|-{2,}|[\x82-\x84\x86-\x9f]|(?![\s\p{Cc}\p{Cf}])\X"
 _TERMINAL = regex.compile(r"[\p{Sentence_Terminal}…]+")
@@ -54,11 +57,28 @@ def _clitics(splits: Iterable[tuple[str, str]], words: set[str]) -> tuple[str, .
     )
 
 
+def _words_bound_to(mark: str, chunks: set[str]) -> int:
+    """How many words begin with the mark and are never seen without it, as they would be if it were a quote."""
+    return sum(
+        chunk[1:].isalpha() and chunk[1:].lower() not in chunks
+        for chunk in chunks
+        if chunk[0] == mark and chunk[1:].islower()
+    )
+
+
+def _segment(run: str) -> list[str]:
+    """Words of a script that is written without spaces, by ICU's dictionaries."""
+    from icu4py.breakers import WordBreaker
+
+    return list(WordBreaker(run, "und")) if len(run) > 1 and _SPACELESS.search(run) else [run]
+
+
 @dataclass(frozen=True)
 class Tokeniser:
     proclitics: tuple[str, ...] = ()  # split from the word after them, such as l'
     enclitics: tuple[str, ...] = ()  # split from the word before them, such as 's or -lhe
     apostrophe_is_letter: bool = False  # then it also stays on the end of a word
+    initial_marks: str = ""  # stay on the start of a word
 
     @classmethod
     def learn(cls, texts: Iterable[str]) -> Self:
@@ -72,14 +92,17 @@ class Tokeniser:
         enclitics = _clitics(((word[cut:], word[:cut]) for word, cut in cuts), words)
         pieces = cls(proclitics, enclitics).tokenise(" ".join(joined))
         inside = {piece for piece in pieces if "'" in piece[1:-1]}
-        if len(inside) >= max(CLITIC_HOSTS, LETTER_SHARE * len(words)):
-            return cls((), tuple(clitic for clitic in enclitics if clitic[0] == "-"), apostrophe_is_letter=True)
-        return cls(proclitics, enclitics)
+        least = max(CLITIC_HOSTS, LETTER_SHARE * len(words))
+        initial = "".join(mark for mark in _INITIAL_MARKS if _words_bound_to(mark, chunks) >= least)
+        if len(inside) >= least:
+            return cls((), tuple(clitic for clitic in enclitics if clitic[0] == "-"), True, initial)
+        return cls(proclitics, enclitics, False, initial)
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
         letters = _LETTERS + f"{_APOSTROPHE}?" * self.apostrophe_is_letter
-        return regex.compile(f"{_NUMBER}|{letters}(?:{_JOINER.pattern}?{letters})*+|{_OTHER}")
+        opening = rf"(?:[{regex.escape(self.initial_marks)}](?=\p{{L}}))?" if self.initial_marks else ""
+        return regex.compile(f"{_NUMBER}|{opening}{letters}(?:{_JOINER.pattern}?{letters})*+|{_OTHER}")
 
     def _split_clitics(self, word: str) -> list[str]:
         marks = [match.start() for match in _JOINER.finditer(word, 1, len(word) - 1)]
@@ -92,9 +115,9 @@ class Tokeniser:
 
     def tokenise(self, text: str) -> list[str]:
         """Tokens as they are written: each is a substring of `text`."""
-        if text.isalpha():
-            return [text]
-        words = self._pattern.findall(text, concurrent=False)
+        words = [text] if text.isalpha() else self._pattern.findall(text, concurrent=False)
+        if not text.isascii() and _SPACELESS.search(text):
+            return [piece for word in words for piece in _segment(word)]
         if (self.proclitics or self.enclitics) and _JOINER.search(text):
             return [piece for word in words for piece in ([word] if word.isalnum() else self._split_clitics(word))]
         return words

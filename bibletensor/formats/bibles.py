@@ -1,52 +1,178 @@
-"""Any Bible file, by what it holds."""
+"""Any Bible, by what its files hold."""
 
+import io
 import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Self
 
-from bibletensor.corpus.bible import Verse
+from bibletensor.corpus.references import Verse, format_reference
 from bibletensor.errors import UserError
 from bibletensor.formats.ces import read_ces
-from bibletensor.formats.files import open_binary, read_bytes, read_lines
+from bibletensor.formats.ebible import find_references, read_ebible
+from bibletensor.formats.files import naming_errors, read_archive, read_bytes, read_lines, read_start
+from bibletensor.formats.osis import read_osis
 from bibletensor.formats.pbc import VERSE_LINE, read_pbc
+from bibletensor.formats.spreadsheet import find_delimiter, read_spreadsheet
+from bibletensor.formats.usfm import read_usfm
+from bibletensor.formats.usfx import read_usfx
+from bibletensor.formats.usx import read_usx
+from bibletensor.formats.versification import SCHEMES, read_mapping, remap, scheme_table
 from bibletensor.formats.xml import parse_xml
 from bibletensor.formats.zefania import read_zefania
 
-BIBLE_SUFFIXES = (".xml", ".txt")
-MOST_MEGABYTES = 256  # unpacked; a whole Bible with word-level markup is about 30
+USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
+BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # formats with a file for each book
+XML_SUFFIXES = (".xml", ".usx", ".usfx", ".osis")
+BIBLE_SUFFIXES = (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip", ".txt", ".csv", ".tsv")
+PROJECT_SETTINGS = "Settings.xml"
+MOST_MEGABYTES = 256  # of one file, unpacked; a whole Bible with word-level markup is about 30
+LONGEST_VERSE = 100_000  # characters; whole passages merged into one verse reach 15,000
 
-_XML_READERS = {"cesdoc": read_ces, "xmlbible": read_zefania}
-_DECLARED_LANGUAGE = re.compile(rb"(?:iso639=[\"']|<language>\s*|ISO.639-3:\s*)([a-z]{2,3})\b", re.IGNORECASE)
+_XML_READERS = {"cesdoc": read_ces, "xmlbible": read_zefania, "usx": read_usx, "usfx": read_usfx, "osis": read_osis}
+_DECLARED_LANGUAGE = re.compile(
+    rb"(?:iso639=[\"']|<language(?:IsoCode|Code)?>\s*|ISO.639-3:\s*|<osisText[^>]*xml:lang=[\"'])(?!und|qaa)([a-z]{2,3})\b",
+    re.IGNORECASE,
+)
 
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def folder_files(folder: Path) -> list[Path]:
+    """Sorted, without hidden files, and without `x.gz` where `x` lies beside it."""
+    with naming_errors(folder):
+        paths = {path for path in folder.iterdir() if not path.is_dir() and not path.name.startswith(".")}
+    return sorted(path for path in paths if path.suffix != ".gz" or path.with_suffix("") not in paths)
+
+
+def book_files(folder: Path) -> list[Path]:
+    return [path for path in folder_files(folder) if format_suffix(path) in BOOK_SUFFIXES]
+
+
+def _first_line(lines: Iterable[str]) -> str:
+    return next((line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+
+
 def is_bible(path: Path) -> bool:
     """As opposed to plain or tagged text."""
-    lines = (line for _, line in read_lines(path) if line.strip() and not line.startswith("#"))
-    return format_suffix(path) == ".xml" or bool(VERSE_LINE.fullmatch(next(lines, "")))
+    if path.is_dir() or format_suffix(path) in (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip"):
+        return True
+    lines = [line for _, line in islice(read_lines(path), 100)]
+    first = _first_line(lines)
+    is_table = first.count("\t") < 9 and find_delimiter(lines)  # CoNLL-U has columns of numbers too
+    return bool(VERSE_LINE.fullmatch(first) or first.startswith("\\id ") or is_table or _is_ebible(path))
+
+
+def _is_ebible(path: Path) -> bool:
+    references = format_suffix(path) == ".txt" and find_references(path)
+    return bool(references and 0 <= sum(1 for _ in read_lines(path)) - sum(1 for _ in read_lines(references)) < 9)
+
+
+def _read_xml(path: Path, content: bytes) -> Iterable[Verse]:
+    if not content.strip():
+        raise UserError(f"{path} is empty. Replace it or move it away.")
+    root = parse_xml(path, content)
+    if root.tag not in _XML_READERS:
+        raise UserError(f"{path} is XML with the root <{root.tag}>. Give CES, Zefania, OSIS, USX or USFX.")
+    return _XML_READERS[root.tag](path, root)
+
+
+def _read_zip(path: Path) -> Iterable[Verse]:
+    def is_wanted(name: Path) -> bool:
+        return not name.name.startswith(".") and (format_suffix(name) in BOOK_SUFFIXES or "usfx." in name.name.lower())
+
+    for name, content in read_archive(path, is_wanted, MOST_MEGABYTES):
+        with naming_errors(name):
+            is_usfm = format_suffix(name) in USFM_SUFFIXES
+            yield from (
+                read_usfm(name, io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
+                if is_usfm
+                else _read_xml(name, content)
+            )
+
+
+def _read_text(path: Path) -> Iterable[Verse]:
+    lines = [line for _, line in read_lines(path, MOST_MEGABYTES)]
+    first, suffix = _first_line(lines), format_suffix(path)
+    if suffix in USFM_SUFFIXES or first.startswith("\\id "):
+        return read_usfm(path, "\n".join(lines))
+    if not first or VERSE_LINE.fullmatch(first):
+        return read_pbc(path, enumerate(lines, 1))
+    if delimiter := find_delimiter(lines):
+        return read_spreadsheet(path, lines, delimiter)
+    if suffix not in (".csv", ".tsv") and (references := find_references(path)):
+        return read_ebible(path, lines, references)
+    raise UserError(
+        f"{path} has no verse references. Give each row one such as MRK 1:1 or 41001001, then a tab or comma and "
+        "the text. For a file of the eBible corpus, put vref.txt beside it."
+    )
+
+
+def _read_file(path: Path) -> Iterable[Verse]:
+    if format_suffix(path) in XML_SUFFIXES:
+        return _read_xml(path, read_bytes(path, MOST_MEGABYTES))
+    return _read_zip(path) if format_suffix(path) == ".zip" else _read_text(path)
+
+
+@dataclass(frozen=True)
+class BibleFiles:
+    place: Path  # the file or folder that names it
+    files: Sequence[Path]
+
+    @classmethod
+    def at(cls, place: Path) -> Self:
+        """A file, or a folder of USFM or USX books."""
+        if not (files := book_files(place) if place.is_dir() else [place]):
+            raise UserError(f"{place} holds no USFM or USX books. Give one Bible's file or folder.")
+        return cls(place, files)
+
+    def __str__(self) -> str:
+        return str(self.place)
+
+    @property
+    def settings(self) -> Path | None:
+        """Of the Paratext project that it belongs to."""
+        path = self.files[0].parent / PROJECT_SETTINGS
+        return path if format_suffix(self.files[0]) in BOOK_SUFFIXES and path.is_file() else None
+
+    def tables(self) -> list[Path]:
+        """The versification that a project declares, if its table can be had."""
+        scheme = self.settings and re.search(rb"<Versification>\s*(\d)", read_start(self.settings))
+        folder = self.files[0].parent
+        table = scheme and scheme_table(SCHEMES.get(scheme[1].decode(), ""), folder)
+        return [table, *folder.glob("custom.vrs")] if table else []
+
+    def inputs(self) -> list[Path]:
+        """Every file that bears on what is read."""
+        references = format_suffix(self.place) == ".txt" and find_references(self.place)
+        return [*self.files, *self.tables(), *([references] if references else [])]
+
+    def declared_language(self) -> str | None:
+        match = _DECLARED_LANGUAGE.search(read_start(self.settings or self.files[0]))
+        return match[1].decode().lower() if match else None
+
+    def verses(self) -> list[Verse]:
+        """Every verse, in the files' order and numbering, before any cleaning."""
+        verses = [verse for file in self.files for verse in _read_file(file)]
+        if not any(verse.text for verse in verses):
+            raise UserError(f"{self} holds no verses. Replace it or move it away.")
+        if long := next((verse for verse in verses if len(verse.text) > LONGEST_VERSE), None):
+            raise UserError(
+                f"{self}: {format_reference(long.reference)} is longer than the limit of {LONGEST_VERSE:,} characters. "
+                "Mark its verses."
+            )
+        return verses
+
+    def in_usual_numbering(self) -> list[Verse]:
+        """A project's verses under English numbers, which most digital Bibles use."""
+        tables = self.tables()
+        english = tables and scheme_table("eng", self.files[0].parent)
+        return remap(self.verses(), read_mapping(tables), read_mapping([english])) if english else self.verses()
 
 
 def read_verses(path: Path) -> list[Verse]:
-    """Every verse, in the file's order and numbering, before any cleaning."""
-    if format_suffix(path) == ".xml":
-        content = read_bytes(path, MOST_MEGABYTES)
-        if not content.strip():
-            raise UserError(f"{path} is empty. Replace it or move it away.")
-        root = parse_xml(path, content)
-        if root.tag not in _XML_READERS:
-            raise UserError(f"{path} is XML with the root <{root.tag}>. Give a CES or Zefania Bible.")
-        verses = list(_XML_READERS[root.tag](path, root))
-    else:
-        verses = list(read_pbc(path, read_lines(path, MOST_MEGABYTES)))
-    if not any(verse.text for verse in verses):
-        raise UserError(f"{path} holds no verses. Replace it or move it away.")
-    return verses
-
-
-def declared_language(path: Path) -> str | None:
-    """The language code in a file's header, if any."""
-    with open_binary(path) as file:
-        match = _DECLARED_LANGUAGE.search(file.read(1 << 16))
-    return match[1].decode().lower() if match else None
+    return BibleFiles.at(path).verses()

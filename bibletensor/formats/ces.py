@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bibletensor.corpus.bible import Verse
-from bibletensor.corpus.references import BOOK_NUMBERS, reference
+from bibletensor.corpus.references import Verse, book_number, reference
 from bibletensor.formats.files import error_at
 from bibletensor.formats.xml import Element, text_of
 
@@ -18,5 +17,5 @@ def read_ces(path: Path, root: Element) -> Iterator[Verse]:
         name = (segment.get("id") or "").strip()
         if not (match := _ID.match(name)):
             raise error_at(path, segment.sourceline, f"the verse id is '{name}'. Write it like b.MAR.1.1.")  # type: ignore[arg-type]
-        book = BOOK_NUMBERS.get(match[1].upper(), 0)
+        book = book_number(match[1])
         yield Verse(reference(book, int(match[2]), int(match[3])), text_of(segment, {"note"}, {"br"}))

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bibletensor.corpus.bible import Verse
-from bibletensor.corpus.references import reference
+from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.files import error_at
 
 # A spreadsheet drops the leading zero of the first nine books.

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bibletensor.corpus.bible import Verse
-from bibletensor.corpus.references import reference
+from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.xml import Element, number_of, text_of
 
 _NOT_TEXT = {"note", "xref", "div", "caption", "remark", "media"}

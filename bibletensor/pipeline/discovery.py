@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bibletensor.errors import UserError
-from bibletensor.formats.bibles import BIBLE_SUFFIXES, format_suffix
-from bibletensor.pipeline.languages import bible_language, leading_code, matching_key
+from bibletensor.formats.bibles import BibleFiles
+from bibletensor.pipeline.languages import leading_code, matching_key
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.translations import find_bibles
 
 SAMPLE = Path(__file__).parent.parent / "sample"
 
-_NOT_A_BIBLE = re.compile(r"\.|(?:readme|licen[cs]e|copying|changelog|notes|sources)\b", re.IGNORECASE)
 _TREEBANK = re.compile(r"[^.].*[-_.](train|dev|test)(?:[-_][\w-]+)?\.conll[ux]?(?:\.gz)?", re.IGNORECASE)
 
 
@@ -23,11 +23,15 @@ class Translation:
     """A Bible, and the treebanks of its language."""
 
     language: str  # a matching key: translations that share it never vote for each other
-    bible: Path
+    bible: BibleFiles
     train: list[Path]
     dev: list[Path]
     tag_maps: list[Path]
     raw: list[Path]
+    labelled: list[Path]
+
+    def inputs(self) -> list[list[Path]]:
+        return [self.bible.inputs(), self.train, self.dev, self.tag_maps, self.raw, self.labelled]
 
 
 @dataclass(frozen=True)
@@ -47,26 +51,6 @@ def _files(key: str, folder: Path, pattern: str) -> list[Path]:
         raise UserError(f"{key}: {folder} is not a folder. Check the path.")
     paths = {path for path in folder.glob(pattern) if not path.is_dir()}
     return sorted(path for path in paths if path.suffix != ".gz" or path.with_suffix("") not in paths)
-
-
-def find_bibles(folder: Path, monitor: Monitor) -> dict[str, Path]:
-    """By name: the language's code, and for a further translation the code and the file's name."""
-    files = _files("data.bibles", folder, "*")
-    paths = [path for path in files if format_suffix(path) in BIBLE_SUFFIXES and not _NOT_A_BIBLE.match(path.name)]
-    if not paths:
-        raise UserError(f"data.bibles: {folder} holds no Bible. Put .xml or .txt files there, plain or gzipped.")
-    if passed := [path.name for path in files if path not in paths and not path.name.startswith(".")]:
-        monitor.note(f"Not read as Bibles ({len(passed)}): {', '.join(passed[:5])}")
-    bibles: dict[str, Path] = {}
-    for path in sorted(paths, key=lambda path: len(path.name.partition(".")[0])):
-        name = code = bible_language(path)
-        if code in bibles:
-            stem = re.sub(r"\W+", "-", Path(path.name.removesuffix(".gz")).stem)
-            name = stem if stem.startswith(f"{code}-") else f"{code}-{stem}"
-        if name in bibles:
-            raise UserError(f"{bibles[name]} and {path} would both be named {name}. Rename one.")
-        bibles[name] = path
-    return dict(sorted(bibles.items()))
 
 
 def find_treebanks(folder: Path, monitor: Monitor) -> dict[tuple[str, str], list[Path]]:
@@ -106,40 +90,41 @@ def _file_language(path: Path) -> str:
     return matching_key(leading_code(path.name) or "")
 
 
-def _resolve(key: str, wanted: Sequence[str], bibles: dict[str, Path], folder: Path) -> list[str]:
-    by_key = {matching_key(name): name for name in reversed(bibles)}
+def _resolve(key: str, wanted: Sequence[str], bibles: dict[str, BibleFiles]) -> list[str]:
+    by_key = {bible.place.name.lower(): name for name, bible in bibles.items()}
+    by_key |= {matching_key(name): name for name in reversed(bibles)}
     names = {name: name if name in bibles else by_key.get(matching_key(name.lower())) for name in wanted}
     if unknown := [name for name, found in names.items() if found is None]:
-        raise UserError(f"{key}: {folder} has no Bible for {', '.join(unknown)}. It has: {' '.join(bibles)}.")
+        raise UserError(f"{key}: data.bibles has no Bible for {', '.join(unknown)}. It has: {' '.join(bibles)}.")
     if not names:
         raise UserError(f"{key}: the list is empty. Name at least one language, or leave {key} out.")
     return sorted({name for name in names.values() if name})
 
 
 def plan_run(settings: TrainSettings, monitor: Monitor) -> Plan:
-    folder, treebank_folder = SAMPLE / "bibles", SAMPLE / "treebanks"
     treebanks = {}
     if settings.data.bibles is None:
         monitor.note(
             "No data.bibles given: using the built-in sample. It is model-written, and its scores mean nothing."
         )
-        treebanks = find_treebanks(treebank_folder, monitor)
-    else:
-        folder = Path(settings.data.bibles).expanduser()
+        treebanks = find_treebanks(SAMPLE / "treebanks", monitor)
     if settings.data.treebanks is not None:
         treebanks = find_treebanks(Path(settings.data.treebanks).expanduser(), monitor)
-    bibles = find_bibles(folder, monitor)
-    targets = list(bibles) if settings.languages is None else _resolve("languages", settings.languages, bibles, folder)
+    bibles = find_bibles(settings.data.bible_places() or [SAMPLE / "bibles"], monitor)
+    targets = list(bibles) if settings.languages is None else _resolve("languages", settings.languages, bibles)
     if settings.sources is None:
         sources = [name for name in bibles if (_language(name), "train") in treebanks and "-" not in name]
     else:
-        sources = _resolve("sources", settings.sources, bibles, folder)
+        sources = _resolve("sources", settings.sources, bibles)
     raw = files_by_language("data.raw", settings.data.raw, targets)
+    labelled = files_by_language("data.labelled", settings.data.labelled, targets)
 
     def translation(name: str) -> Translation:
         train, dev, maps = (treebanks.get((_language(name), part), []) for part in ("train", "dev", "map"))
         is_trained_on = name in sources or settings.upper_bound
-        return Translation(_language(name), bibles[name], train * is_trained_on, dev, maps, raw.get(name, []))
+        return Translation(
+            _language(name), bibles[name], train * is_trained_on, dev, maps, raw.get(name, []), labelled.get(name, [])
+        )
 
     return Plan({name: translation(name) for name in sorted({*targets, *sources})}, targets, sources)
 

@@ -1,13 +1,12 @@
 """Reading a run's files, where one bad file costs only its own language."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.devices import parallel_map
 from bibletensor.errors import UserError
-from bibletensor.formats.bibles import read_verses
+from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.cache import Cache, file_digest
 from bibletensor.pipeline.monitor import Monitor
 
@@ -44,6 +43,8 @@ def describe_failures(messages: dict[str, list[str]]) -> str:
     return "\n".join(f"{name}: {message}" for name, own in sorted(messages.items()) for message in own)
 
 
-def load_bible(path: Path, books: list[int], cache: Cache) -> Bible:
-    key = file_digest(path), books
-    return cache.get("bibles", key, Bible, lambda: Bible.from_verses(read_verses(path), set(books)).to(cache.device))
+def load_bible(files: BibleFiles, books: list[int], cache: Cache) -> Bible:
+    key = list(map(file_digest, files.inputs())), books
+    return cache.get(
+        "bibles", key, Bible, lambda: Bible.from_verses(files.in_usual_numbering(), set(books)).to(cache.device)
+    )

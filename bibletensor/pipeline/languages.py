@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
 
 import langcodes
 
+from bibletensor.corpus.references import is_book
 from bibletensor.errors import UserError
-from bibletensor.formats.bibles import declared_language
+from bibletensor.formats.bibles import BibleFiles
 
-_LEADING_CODE = re.compile(r"([a-z]{2,3})(?![^\W_])(?!')")
+_LEADING_CODE = re.compile(r"([a-z]{2,3})(?![^-_.])")
 
 
 def three_letters(code: str) -> str:
@@ -33,18 +33,19 @@ def leading_code(name: str) -> str | None:
     return three_letters(match[1]) if match else None
 
 
-def bible_language(path: Path) -> str:
-    """A code at the start of the name; else a major language's name; else the header; else any name.
+def bible_language(bible: BibleFiles) -> str:
+    """A Paratext project's code; a code at the start of the name; a major language's name; the header; any name.
 
     Headers come after major names because some are wrong, and before others because those are ambiguous.
     """
-    if code := leading_code(path.name):
-        return code
-    name, named, declared = re.split(r"[-_.]", path.name)[0], None, None
+    full_name, named, declared = bible.place.absolute().name, None, None
+    with suppress(UserError):  # reading the file will report it
+        declared = bible.declared_language()
+    if code := (bible.settings and declared) or leading_code(full_name):
+        return three_letters(code)
+    name = re.split(r"[-_.]", full_name)[0]
     with suppress(LookupError):
-        named = langcodes.find(name, language="en").language
+        named = None if is_book(name) else langcodes.find(name, language="en").language
     if named and len(named) == 2:
         return three_letters(named)
-    with suppress(UserError):  # reading the file will report it
-        declared = declared_language(path)
-    return three_letters(declared or named or re.sub(r"\W+", "_", name.lower()))
+    return three_letters(declared or named or re.sub(r"\W+", "_", name.lower()).strip("_") or "und")

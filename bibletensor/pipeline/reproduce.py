@@ -96,5 +96,5 @@ def reproduce(settings: ReproduceSettings, train: Callable[[TrainSettings], Metr
         trained = run("figure2", tagger=TntSettings(backoff=False), rounds=1, languages=list(dictionaries))["models"]
         for name in filter(trained.__contains__, dictionaries):
             model = Model.load(folder / "figure2" / "models" / f"{name}.safetensors", settings.device)
-            figure[name] = evaluate_dictionary(model, dictionaries[name][0], available[name].bible)
+            figure[name] = evaluate_dictionary(model, dictionaries[name][0], available[name].bible.place)
     return Reproduction(folder, table, figure)

@@ -1,6 +1,7 @@
 """The settings of `train`. The defaults are `recipe=best`."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
@@ -16,13 +17,20 @@ from bibletensor.taggers.tnt import TntSettings
 class DataSettings:
     """With neither folder, a run uses the built-in sample."""
 
-    bibles: str | None = None
+    bibles: Any = None  # a folder, a file, or a list of these
     treebanks: str | None = None
     raw: str | None = None  # more text for the targets: a folder of files named by language, or one file
+    labelled: str | None = None  # tagged sentences of the targets, given likewise
 
     def __post_init__(self) -> None:
         if self.bibles is None and self.treebanks is not None:
             raise UserError("data.treebanks is set but data.bibles is not. Add data.bibles=DIR.")
+        if self.bibles is not None and not self.bible_places():
+            raise UserError("data.bibles: the list is empty. Give a folder or a file.")
+
+    def bible_places(self) -> list[Path]:
+        places = self.bibles if isinstance(self.bibles, list | tuple) else [self.bibles]
+        return [Path(str(place)).expanduser() for place in places if place is not None]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def read_sentences(path: Path, tokeniser: Tokeniser, xpos: bool = False) -> Sent
     if not is_bible(path):
         return read_tagged(path, tokeniser, xpos=xpos)
     verses, _ = choose_verses(read_verses(path), set(select_books("all")))
-    return [[(word, None) for word in tokeniser.tokenise(text)] for text in verses.values()]
+    return [[(word, None) for word in tokeniser.tokenise(verse.text)] for verse in verses]
 
 
 def read_text(path: Path, tokeniser: Tokeniser) -> Text:

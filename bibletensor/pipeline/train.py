@@ -242,11 +242,7 @@ def run_training(settings: TrainSettings, monitor: Monitor) -> Metrics:
     config = plain_settings(settings)
     config["tagger"] = {"name": tagger_name(settings.tagger)} | config["tagger"]
     contents = {
-        name: [
-            list(map(file_digest, paths))
-            for paths in ([files.bible], files.train, files.dev, files.tag_maps, files.raw)
-        ]
-        for name, files in plan.translations.items()
+        name: [list(map(file_digest, paths)) for paths in files.inputs()] for name, files in plan.translations.items()
     }
     inputs = {
         "data": contents,
