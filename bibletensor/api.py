@@ -5,8 +5,9 @@ from typing import Any
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.pipeline.alignments import alignment_tensor
 from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
+from bibletensor.pipeline.bitexts import Aligner, align
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
-from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary
+from bibletensor.pipeline.tools import evaluate, evaluate_dictionary
 from bibletensor.pipeline.train import run_training
 from bibletensor.projection.voting import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
@@ -19,6 +20,7 @@ from bibletensor.taggers.perceptron import PerceptronSettings
 from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
+    "Aligner",
     "BayesianTaggerSettings",
     "BhmmSettings",
     "BrownSettings",

@@ -1,4 +1,4 @@
-"""Alignment speed beside systran-align, and alignment error on the gold sets. A missing peer is left out."""
+"""Alignment speed beside systran-align and eflomal, and error on the gold sets. A missing peer is left out."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +16,7 @@ from bibletensor.formats.bitext import read_bitext
 MODES = ("forward", "reverse", "intersect", "grow-diag-final-and")
 
 
-def speed(data: Path, other: str, device: torch.device, folder: Path) -> None:
+def ibm2(data: Path, other: str, device: torch.device, folder: Path) -> None:
     """Five passes in both directions. Both tools start from the same file."""
     source, target = (passages.text for passages in read_bible(data, "eng").shared_passages(read_bible(data, other)))
     path, settings = folder / "bitext.txt", bibletensor.Ibm2Settings()
@@ -39,16 +39,41 @@ def speed(data: Path, other: str, device: torch.device, folder: Path) -> None:
         print(f"  systran-align {theirs:.2f} s: {theirs / ours:.1f} times as long")
 
 
-def error(folder: Path, device: torch.device) -> None:
-    bitext, gold = read_bitext(folder / "bitext.txt.gz"), read_gold_links(folder / "gold.txt")
-    rates = [alignment_error(bibletensor.align(*bitext, mode, device=str(device)), gold) for mode in MODES]
-    print(folder.name, ", ".join(f"{mode} {rate:.1f}" for mode, rate in zip(MODES, rates, strict=True)))
+def hmm(gold_set: Path, device: torch.device, folder: Path) -> None:
+    """Both tools with their default settings, from tokens in memory to links."""
+    bitext, gold = read_bitext(gold_set / "bitext.txt.gz"), read_gold_links(gold_set / "gold.txt")
+    ours, links = timed(lambda: bibletensor.align(*bitext, device=str(device)), 3)
+    print(f"{gold_set.name}: HMM {ours:.2f} s, error {alignment_error(links, gold):.1f}")
+    if find_spec("eflomal"):
+        from eflomal import Aligner
+
+        sides = [[" ".join(sentence).lower() for sentence in side] for side in bitext]
+        files = {f"links_filename_{name}": str(folder / name) for name in ("fwd", "rev")}
+        theirs, _ = timed(lambda: Aligner().align(*sides, **files))
+        forward, reverse = ([line.sure for line in read_gold_links(Path(file))] for file in files.values())
+        best = min(
+            alignment_error(found, gold) for found in (forward, reverse, list(map(set.intersection, forward, reverse)))
+        )
+        print(f"  eflomal {theirs:.1f} s, least error {best:.1f}: {theirs / ours:.1f} times as long")
+
+
+def ibm2_error(gold_set: Path, device: torch.device) -> None:
+    bitext, gold = read_bitext(gold_set / "bitext.txt.gz"), read_gold_links(gold_set / "gold.txt")
+    aligner = bibletensor.Aligner.train(*bitext, bibletensor.Ibm2Settings(), str(device))
+    scored = [side[: len(gold)] for side in bitext]
+    print(
+        f"{gold_set.name}: IBM-2",
+        ", ".join(f"{mode} {alignment_error(aligner.align(*scored, mode), gold):.1f}" for mode in MODES),
+    )
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, "speed", "error")
+    options = arguments(__doc__, "ibm2", "error", "hmm")
+    gold_sets = sorted(path.parent for path in options.data.glob("alignments/*/gold.txt"))
     with TemporaryDirectory() as scratch:
-        for language in ("deu", "eus") if "speed" in options.only else ():
-            speed(options.data, language, options.device, Path(scratch))
-    for path in sorted(options.data.glob("alignments/*/gold.txt")) if "error" in options.only else ():
-        error(path.parent, options.device)
+        for language in ("deu", "eus") if "ibm2" in options.only else ():
+            ibm2(options.data, language, options.device, Path(scratch))
+        for gold_set in gold_sets if "error" in options.only else ():
+            ibm2_error(gold_set, options.device)
+        for gold_set in gold_sets if "hmm" in options.only else ():
+            hmm(gold_set, options.device, Path(scratch))

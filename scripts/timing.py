@@ -1,6 +1,8 @@
 """What the benchmarks share."""
 
 import argparse
+import ctypes
+import multiprocessing
 import platform
 import time
 from collections.abc import Callable
@@ -38,6 +40,25 @@ def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Resu
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
     return sorted(seconds)[repeats // 2], result
+
+
+def _resident(field: str) -> float:
+    """Megabytes, on Linux."""
+    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def _measure(prepare: Callable[..., Callable[[], object]], *arguments: object) -> tuple[float, float]:
+    work = prepare(*arguments)
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _resident("VmRSS")
+    return timed(work)[0], _resident("VmHWM") - before
+
+
+def peak_growth(prepare: Callable[..., Callable[[], object]], *arguments: object) -> tuple[float, float]:
+    """The seconds and further host megabytes of the work that `prepare` returns, in a process of its own."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_measure, (prepare, *arguments))
 
 
 def read_bible(data: Path, language: str) -> Bible:

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.references import Verse
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 
 STEMS = ["".join(letters) for letters in product("abc", "de", "fgh")]
@@ -56,3 +58,26 @@ def test_an_apostrophe_inside_many_words_is_a_letter():
 def test_sentence_splitting(sentences):
     found = [tokens for tokens, _ in Tokeniser().sentences(" ".join(sentences))]
     assert found == list(map(Tokeniser().tokenise, sentences))
+
+
+@pytest.mark.parametrize("words", ["พระเจ้า ทรง สร้าง", "我们 喜欢 学习 。", "私 は 学生 です 。", "ကျွန်တော် ကျောင်း သွား"])
+def test_scripts_without_spaces_are_split_into_words(words):
+    found = Tokeniser().tokenise(words.replace(" ", ""))
+    assert "".join(found) == words.replace(" ", "")
+    assert len(set(found) & set(words.split())) >= len(words.split()) - 1
+
+
+def test_a_space_after_every_chinese_character_changes_nothing():
+    plain, spaced = (Bible.from_verses([Verse(1001001, gap.join("我们喜欢学习。"))], [1]) for gap in ("", " "))
+    assert plain.text.sentences() == spaced.text.sentences() == [["我们", "喜欢", "学习", "。"]]
+
+
+def test_tone_marks_and_glottal_stops_stay_in_their_words():
+    assert Tokeniser().tokenise("ma˥˩ ꞊ka꞉ Hawai‘i ‘yes’") == ["ma˥˩", "꞊ka꞉", "Hawai‘i", "‘", "yes", "’"]
+    assert Tokeniser.learn(f"-{stem} '{stem}a {stem}a" for stem in STEMS).tokenise("-ka 'yi - a") == [
+        "-ka",
+        "'",
+        "yi",
+        "-",
+        "a",
+    ]

@@ -9,8 +9,7 @@ from oracles import seeds
 from bibletensor.alignment.verse_matching import best_monotone_matching
 from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.references import Verse
-from bibletensor.corpus.references import reference
+from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.bibles import read_verses
 
 PSALMS = 19

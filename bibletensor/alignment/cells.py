@@ -32,6 +32,7 @@ class Side:
     places: Tensor  # [slot] (position + 1) / length
     token_slots: Tensor  # [token]
     word_counts: Tensor  # [word] falling, after the padding's entry
+    vocabulary: Tensor  # [word - 1] its id in the text
 
     def split(self, values: Tensor) -> list[Tensor]:
         """Per-slot values as one view for each block."""
@@ -111,6 +112,7 @@ def _lay_out(text: Text, axis: int, order: Tensor, shapes: list[BlockShape]) -> 
         places.scatter_(0, token_slots, (positions + 1) / text.lengths.index_select(0, verse)),
         token_slots,
         torch.nn.functional.pad(counts[counts > 0], (1, 0)),
+        by_frequency[counts > 0],
     )
 
 

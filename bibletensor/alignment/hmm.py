@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bibletensor.alignment.cells import ONE, Cells, best_positions
 from bibletensor.alignment.jumps import FARTHEST_JUMP, JUMP_UNIT, jump_posteriors
-from bibletensor.alignment.links import NO_LINK, Alignment, Links
+from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import HmmSettings
 from bibletensor.devices import parallel_map
 
@@ -160,10 +160,13 @@ def _estimate_jumps(counts: Tensor) -> Tensor:
     return smoothed / smoothed.sum() + ANY_JUMP
 
 
-def train_hmm(cells: Cells, settings: HmmSettings) -> Alignment:
-    """A link's posterior is the geometric mean of the two directions'."""
-    parameters, likelihoods = _first_parameters(cells), []
-    for number in range(-settings.ibm2_iterations, settings.iterations):
+def train_hmm(cells: Cells, settings: HmmSettings, start: Learned | None = None) -> tuple[Alignment, Learned]:
+    """A link's posterior is the geometric mean of the two directions'. With `start`, it only decodes."""
+    parameters, likelihoods, first = _first_parameters(cells), [], -settings.ibm2_iterations
+    if start is not None:
+        totals, nulls = map(list, zip(*start.by_word, strict=True))
+        parameters, first = Parameters(start.by_pair[0], totals, nulls, list(start.shared)), settings.iterations - 1
+    for number in range(first, settings.iterations):
         results, counts = _run_pass(cells, parameters, settings, number >= 0, number == settings.iterations - 1)
         total = torch.stack([result.log_likelihood for result in results]).sum(0)
         likelihoods.append(torch.stack([total[axis] / len(cells.sides[1 - axis].token_slots) for axis in (0, 1)]))
@@ -176,11 +179,13 @@ def train_hmm(cells: Cells, settings: HmmSettings) -> Alignment:
         ]
         if counts is not None:
             jumps = [sum(result.jumps[axis] for result in results) for axis in (0, 1)]
-            learned = [_estimate_jumps(own) for own in jumps if isinstance(own, Tensor)]
-            parameters = _estimate(cells, counts, [found[1][0], found[0][0]], learned or parameters.jumps)
+            widths = [_estimate_jumps(own) for own in jumps if isinstance(own, Tensor)]
+            parameters = _estimate(cells, counts, [found[1][0], found[0][0]], widths or parameters.jumps)
     forward, reverse = (
         Links(torch.where(weight >= LEAST_POSTERIOR, position.long(), NO_LINK), weight * (weight >= LEAST_POSTERIOR))
         for position, weight in found
     )
     trace = torch.stack(likelihoods, 1)
-    return Alignment(forward, reverse, trace, torch.full_like(trace, settings.tension))
+    assert parameters.mass is not None
+    learned = Learned([parameters.mass], list(zip(parameters.totals, parameters.nulls, strict=True)), parameters.jumps)
+    return Alignment(forward, reverse, trace, torch.full_like(trace, settings.tension)), learned

@@ -5,17 +5,17 @@ word with q(0) ∝ p0 t(f | null). Expected counts are fixed-point integers, so 
 the order in which threads or CUDA's atomics add them.
 """
 
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.cells import ONE, Cells, best_positions, index_cells
+from bibletensor.alignment.cells import ONE, Cells, best_positions
 from bibletensor.alignment.diagonal import DiagonalPrior
-from bibletensor.alignment.links import NO_LINK, Alignment, Links
+from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.corpus.text import Text
 from bibletensor.devices import batch_elements, parallel_map
 
 LEAST_PROBABILITY = 1e-24  # keeps products clear of float32's slow subnormal range
@@ -83,9 +83,18 @@ def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settin
     return table
 
 
+class Trained(NamedTuple):
+    links: Links
+    likelihoods: Tensor
+    tensions: Tensor
+    table: Tensor
+    null_table: Tensor
+    tension: Tensor
+
+
 def _train_direction(
-    cells: Cells, axis: int, prior: DiagonalPrior, settings: Ibm2Settings
-) -> tuple[Links, Tensor, Tensor]:
+    cells: Cells, axis: int, prior: DiagonalPrior, settings: Ibm2Settings, start: Learned | None
+) -> Trained:
     given, emitted = cells.sides[axis], cells.sides[1 - axis]
     given_words, slots, device = cells.pair_words[axis], emitted.token_slots, emitted.words.device
     blocks = [
@@ -101,7 +110,9 @@ def _train_direction(
     tension = torch.tensor(settings.tension, dtype=torch.float64, device=device)
     counts = torch.zeros_like(given_words, dtype=torch.int64)
     likelihoods, tensions = [], []
-    for iteration in range(settings.iterations):
+    if start is not None:
+        table, (null_table,), tension = start.by_pair[axis], start.by_word[1 - axis], start.shared[axis][0]
+    for iteration in range(0 if start is None else settings.iterations - 1, settings.iterations):
         # Every weight of a token is scaled by Z / (1 - p0), which spares dividing the cells.
         normaliser = prior.normalisers(tension).float().index_select(0, prior.token_settings)
         null_weight = null_table.index_select(0, words).mul_(normaliser).mul_(null_odds)
@@ -134,15 +145,21 @@ def _train_direction(
     position, weight = found
     linked = weight > null_weight
     links = Links(torch.where(linked, position.long(), NO_LINK), weight / total * linked)
-    return links, torch.stack(likelihoods), torch.stack(tensions)
+    table = null_table.new_ones(len(counts)) if table is None else table
+    return Trained(links, torch.stack(likelihoods), torch.stack(tensions), table, null_table, tension[None])
 
 
-def train_ibm2(source: Text, target: Text, settings: Ibm2Settings) -> Alignment:
-    """For a bitext with no empty sentence."""
-    texts, cells = (source, target), index_cells(source, target)
+def train_ibm2(
+    cells: Cells, lengths: Sequence[Tensor], settings: Ibm2Settings, start: Learned | None = None
+) -> tuple[Alignment, Learned]:
+    """`lengths` are each language's sentences'. With `start`, it only decodes."""
 
-    def train(axis: int) -> tuple[Links, Tensor, Tensor]:
-        return _train_direction(cells, axis, DiagonalPrior.of(texts[axis].lengths, texts[1 - axis].lengths), settings)
+    def train(axis: int) -> Trained:
+        return _train_direction(cells, axis, DiagonalPrior.of(lengths[axis], lengths[1 - axis]), settings, start)
 
-    links, likelihoods, tensions = zip(*parallel_map(train, (0, 1), source.device), strict=True)
-    return Alignment(links[0], links[1], torch.stack(likelihoods), torch.stack(tensions))
+    links, likelihoods, tensions, tables, nulls, last = zip(
+        *parallel_map(train, (0, 1), lengths[0].device), strict=True
+    )
+    return Alignment(links[0], links[1], torch.stack(likelihoods), torch.stack(tensions)), Learned(
+        tables, [nulls[1:], nulls[:1]], last
+    )

@@ -1,5 +1,6 @@
 """What an aligner returns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -31,3 +32,11 @@ class Alignment(NamedTuple):
 
 def no_links(token_count: int, device: torch.device) -> Links:
     return Links(torch.full((token_count,), NO_LINK, device=device), torch.zeros(token_count, device=device))
+
+
+class Learned(NamedTuple):
+    """The parameters of an aligner's last pass, numbered as its cells are."""
+
+    by_pair: Sequence[Tensor]  # each [pair]
+    by_word: Sequence[Sequence[Tensor]]  # [language] of several [word]
+    shared: Sequence[Tensor]  # [direction]

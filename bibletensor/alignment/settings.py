@@ -48,3 +48,7 @@ class HmmSettings(AlignerSettings):
 
 
 ALIGNERS: dict[str, type[AlignerSettings]] = {"hmm": HmmSettings, "ibm2": Ibm2Settings}
+
+
+def aligner_name(settings: AlignerSettings) -> str:
+    return next(name for name, kind in ALIGNERS.items() if type(settings) is kind)

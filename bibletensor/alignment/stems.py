@@ -7,7 +7,7 @@ from bibletensor.corpus.text import Text
 SHORTEST_STEM, LONGEST_STEM = 4, 12
 
 
-def stemmed(text: Text, least: int) -> Text:
+def find_stems(text: Text, least: int) -> dict[str, str]:
     """A word seen fewer than `least` times is cut to its longest beginning that is seen that often."""
     counts = text.word_counts().cpu().numpy()
     words, rare = np.array(text.words, dtype=f"U{LONGEST_STEM}"), counts < least
@@ -15,5 +15,9 @@ def stemmed(text: Text, least: int) -> Text:
     for length in range(SHORTEST_STEM + 1, LONGEST_STEM + 1):
         groups = np.unique(words.astype(f"U{length}"), return_inverse=True)[1]
         cuts[np.bincount(groups, counts)[groups] >= least] = length
-    stems = {word: word[:cut] for word, cut, cutting in zip(text.words, cuts.tolist(), rare, strict=True) if cutting}
+    return {word: word[:cut] for word, cut, cutting in zip(text.words, cuts.tolist(), rare, strict=True) if cutting}
+
+
+def stemmed(text: Text, least: int) -> Text:
+    stems = find_stems(text, least)
     return text.map_words(lambda word: stems.get(word, word))

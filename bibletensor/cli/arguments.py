@@ -9,13 +9,16 @@ Train a tagger for each Bible, by projecting tags from the languages with treeba
 With no arguments it runs on a built-in sample.
 
 settings, as KEY=VALUE:
-  data.bibles=DIR       Bibles, named like dan.xml.gz or Basque-NT.xml
+  data.bibles=DIR       a folder of Bibles named like dan.xml.gz or Basque-NT.xml, a file, a Paratext project,
+                        or a list of these: 'data.bibles=[bibles,my-project]'
   data.treebanks=DIR    treebanks, named like dan-train.conllu or as in a UD release
+  data.labelled=FILE    a few tagged sentences of the language (for several languages, a folder: wol.tsv, ...)
+  data.raw=FILE         more text in the language, given likewise
   languages=[wol,glv]   the taggers to train (default: every Bible)
   sources=[eng,deu]     the treebanks to project (default: all that have a Bible)
   books=NT              all, OT, NT, gospels, or a list such as [MRK,LUK]
   recipe=best           best, or paper for Agić et al. (2015) as written
-  tagger=tnt            tnt, garrette, perceptron, bhmm, or the baselines brown and hmm
+  tagger=stacked        stacked, tnt, garrette, perceptron, bhmm, or the baselines brown and hmm
   rounds=1              2 projects again, from every language's first tagger
   out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
   overwrite=true        replace a different run in that folder
@@ -58,6 +61,31 @@ example:
   bibletensor reproduce data.bibles=bibles data.treebanks=ud benchmark=paper dictionaries=wiktionary out=paper
 """
 
+EXPORT_HELP = """\
+Write part of a run to standard output.
+
+  bible LANGUAGE             the tagged Bible, as CoNLL-U
+  dictionary LANGUAGE        word, tag and share, as TSV
+  words LANGUAGE OTHER       a bilingual word list, as TSV
+  links LANGUAGE OTHER       a line of Pharaoh links with scores, such as 0-1:0.98, for each verse
+  bitext LANGUAGE OTHER      the reference and 'source ||| target' tokens of those lines
+
+example:
+  bibletensor export wolof words wol eng > wolof-english.tsv
+"""
+
+FETCH_HELP = """\
+Download from pinned revisions, and show each text's licence. Files that are there already are kept.
+
+  edinburgh [LANGUAGE ...]   the Edinburgh Bible corpus (default: all of it)
+  ebible LANGUAGE ...        eBible translations: all of a language's, or one such as eng-engbsb
+  ud [LANGUAGE ...]          a UD treebank for each, or one such as UD_English-GUM
+                             (default: the 17 sources of Agić et al., and dev sets for their other test languages)
+
+example:
+  bibletensor fetch edinburgh && bibletensor fetch ud && bibletensor train data=edinburgh
+"""
+
 EXPERIMENTS = {
     "train": ("train a tagger for each Bible", TRAIN_HELP),
     "bhmm": ("tag a text from a few tagged sentences", BHMM_HELP),
@@ -76,7 +104,9 @@ def build_parser() -> ArgumentParser:
         )
 
     def tool(name: str, summary: str, description: str) -> ArgumentParser:
-        command = commands.add_parser(name, help=summary, description=description)
+        command = commands.add_parser(
+            name, help=summary, description=description, formatter_class=RawDescriptionHelpFormatter
+        )
         command.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
         return command
 
@@ -84,6 +114,7 @@ def build_parser() -> ArgumentParser:
     tag.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
     tag.add_argument("file", type=Path, nargs="?", default=Path("-"), help="UTF-8 input (default: standard input)")
     tag.add_argument("--format", choices=["auto", "text", "conllu"], default="auto", help="of the input")
+    tag.add_argument("--confidence", action="store_true", help="add each tag's probability to MISC: Confidence=0.93")
 
     evaluate = tool("evaluate", "score a model on tagged text", "Score a model, keeping the gold tokenisation.")
     evaluate.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
@@ -97,7 +128,7 @@ def build_parser() -> ArgumentParser:
 
     align = tool("align", "word-align a bitext", "Write a line of zero-based source-target links for each line read.")
     align.add_argument("bitext", type=Path, nargs="?", default=Path("-"), help="'source ||| target' lines, tokenised")
-    align.add_argument("--model", choices=["hmm", "ibm2"], default="hmm", help="default: %(default)s")
+    align.add_argument("--model", choices=["hmm", "ibm2"], help="default: hmm")
     align.add_argument(
         "--links",
         help="posterior (the default for hmm), forward, reverse, intersect, union, grow-diag, grow-diag-final "
@@ -105,6 +136,10 @@ def build_parser() -> ArgumentParser:
     )
     align.add_argument("--iterations", type=int, help="EM passes (default: 3 for hmm, after 3 of IBM-2; 5 for ibm2)")
     align.add_argument("--keep-case", action="store_true", help="treat 'The' and 'the' as different words")
+    stored = align.add_mutually_exclusive_group()
+    stored.add_argument("--save", type=Path, metavar="FILE", help="also keep the trained model")
+    stored.add_argument("--load", type=Path, metavar="FILE", help="align with a kept model, and train nothing")
+    align.add_argument("--overwrite", action="store_true", help="let --save replace a file")
 
     verses = commands.add_parser(
         "verses",
@@ -117,5 +152,34 @@ def build_parser() -> ArgumentParser:
         type=Path,
         metavar="VRS",
         help="renumber by this Paratext table, to the original languages' numbers",
+    )
+
+    export = tool("export", "write a run's tagged Bible, word lists or links", EXPORT_HELP)
+    export.add_argument("run", type=Path, help="the out folder of train")
+    export.add_argument("what", choices=["bible", "dictionary", "words", "links", "bitext"])
+    export.add_argument("language", help="as in the run's table")
+    export.add_argument("other", nargs="?", help="the second language, for words, links and bitext")
+
+    report = commands.add_parser(
+        "report",
+        help="write an HTML page about a run",
+        description="Write one self-contained page: scores, curves, data problems, and the votes behind sample verses.",
+    )
+    report.add_argument("run", type=Path, help="the out folder of train or bhmm")
+    report.add_argument("--out", type=Path, metavar="FILE", help="default: report.html in that folder")
+
+    fetch = commands.add_parser(
+        "fetch",
+        help="download public Bibles and treebanks",
+        description=FETCH_HELP,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    fetch.add_argument("collection", choices=["edinburgh", "ebible", "ud"])
+    fetch.add_argument("names", nargs="*", metavar="LANGUAGE", help="a code such as wol or wo, or a name as above")
+    fetch.add_argument(
+        "--to", type=Path, default=Path("data"), metavar="DIR", help="files go in DIR/COLLECTION (default: data)"
+    )
+    fetch.add_argument(
+        "--mirror", default="https://raw.githubusercontent.com", metavar="URL", help="default: %(default)s"
     )
     return parser

@@ -6,16 +6,23 @@ from argparse import Namespace
 
 from bibletensor.alignment.settings import ALIGNERS
 from bibletensor.corpus.references import format_reference
+from bibletensor.devices import resolve_device
+from bibletensor.errors import UserError
 from bibletensor.formats.bibles import read_verses
 from bibletensor.formats.bitext import format_pharaoh, read_bitext
 from bibletensor.formats.versification import read_mapping, remap
-from bibletensor.pipeline.tools import align, evaluate, evaluate_dictionary, tag_file
+from bibletensor.pipeline.bitexts import Aligner, align, link_mode
+from bibletensor.pipeline.collections import COLLECTIONS
+from bibletensor.pipeline.downloads import download_all
+from bibletensor.pipeline.exports import StoredRun
+from bibletensor.pipeline.tools import evaluate, evaluate_dictionary, tag_file
 from bibletensor.reporting.tables import print_scores
 from bibletensor.taggers.model import Model
 
 
 def run_tag(options: Namespace) -> None:
-    sys.stdout.writelines(tag_file(Model.load(options.model, options.device), options.file, options.format))
+    model = Model.load(options.model, options.device)
+    sys.stdout.writelines(tag_file(model, options.file, options.format, options.confidence))
 
 
 def run_evaluate(options: Namespace) -> None:
@@ -35,8 +42,23 @@ def run_evaluate(options: Namespace) -> None:
 
 
 def run_align(options: Namespace) -> None:
-    settings = ALIGNERS[options.model](**({} if options.iterations is None else {"iterations": options.iterations}))
-    links = align(*read_bitext(options.bitext), options.links, settings, options.device, options.keep_case)
+    settings = ALIGNERS[options.model or "hmm"](
+        **({} if options.iterations is None else {"iterations": options.iterations})
+    )
+    link_mode(options.links, settings)
+    if options.load and (options.model or options.iterations or options.keep_case):
+        raise UserError("A model that is loaded keeps its settings. Leave out --model, --iterations and --keep-case.")
+    if options.save and options.save.exists() and not options.overwrite:
+        raise UserError(f"{options.save} exists. Choose another file, or add --overwrite.")
+    bitext = read_bitext(options.bitext)
+    if options.load:
+        links = Aligner.load(options.load, options.device).align(*bitext, options.links)
+    elif options.save:
+        aligner = Aligner.train(*bitext, settings, options.device, options.keep_case)
+        aligner.save(options.save)
+        links = aligner.align(*bitext, options.links)
+    else:
+        links = align(*bitext, options.links, settings, options.device, options.keep_case)
     sys.stdout.writelines(format_pharaoh(sentence) + "\n" for sentence in links)
 
 
@@ -47,4 +69,36 @@ def run_verses(options: Namespace) -> None:
     sys.stdout.writelines(f"{format_reference(place, spans)}\t{text}\n" for place, text, spans in verses)
 
 
-TOOLS = {"verses": run_verses, "tag": run_tag, "evaluate": run_evaluate, "align": run_align}
+def run_export(options: Namespace) -> None:
+    is_pair = options.what in ("words", "links", "bitext")
+    if is_pair != (options.other is not None):
+        raise UserError(f"export {options.what} takes {'two languages' if is_pair else 'one language'}.")
+    export = getattr(StoredRun(options.run, resolve_device(options.device)), options.what)
+    sys.stdout.writelines(export(options.language, *[options.other] * is_pair))
+
+
+def run_report(options: Namespace) -> None:
+    from bibletensor.reporting.page import write_report
+
+    print(f"The report is {write_report(options.run, options.out)}")
+
+
+def run_fetch(options: Namespace) -> None:
+    from bibletensor.reporting.monitor import LiveMonitor
+
+    files = list(COLLECTIONS[options.collection](options.names, options.to / options.collection, options.mirror))
+    done, problems = download_all(options.mirror, files, LiveMonitor())
+    sys.stdout.writelines(f"{file.local}\t{file.licence}\n" for file in done)
+    if problems:
+        raise UserError("Not every file came:\n" + "\n".join(problems))
+
+
+TOOLS = {
+    "export": run_export,
+    "report": run_report,
+    "fetch": run_fetch,
+    "verses": run_verses,
+    "tag": run_tag,
+    "evaluate": run_evaluate,
+    "align": run_align,
+}

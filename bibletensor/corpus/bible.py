@@ -63,14 +63,15 @@ def choose_verses(verses: Iterable[Verse], books: Collection[int]) -> tuple[list
             found[reference], previous = Verse(reference, text, spans), reference
     skipped["empty verses"] = sum(empty[book] for book in set(map(book_of, found)))
     bounds = pairwise([*sorted(found), maxsize])
-    return [found[own]._replace(spans=min(found[own].spans, following - own)) for own, following in bounds], +skipped
+    chosen = [found[own]._replace(spans=min(found[own].spans, following - own)) for own, following in bounds]
+    return _close_han_gaps(chosen), +skipped
 
 
-def _close_han_gaps(texts: list[str]) -> list[str]:
+def _close_han_gaps(verses: list[Verse]) -> list[Verse]:
     """Some Chinese Bibles have a space after every character, which then says nothing about words."""
-    sample = " ".join(texts[:: 1 + len(texts) // 200])
+    sample = " ".join(verse.text for verse in verses[:: 1 + len(verses) // 200])
     is_spaced = len(_HAN_GAP.findall(sample)) > 9 * len(_HAN_PAIR.findall(sample))
-    return [_HAN_GAP.sub("", text) for text in texts] if is_spaced else texts
+    return [verse._replace(text=_HAN_GAP.sub("", verse.text)) for verse in verses] if is_spaced else verses
 
 
 class Passages(NamedTuple):
@@ -90,7 +91,7 @@ class Bible:
     @classmethod
     def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:
         chosen, skipped = choose_verses(verses, books)
-        chunks = Text.from_sentences([text.split() for text in _close_han_gaps([verse.text for verse in chosen])])
+        chunks = Text.from_sentences([verse.text.split() for verse in chosen])
         tokeniser = Tokeniser.learn(chunks.words)
         text = chunks.split_words(tokeniser.tokenise).map_words(normalise)
         references = torch.tensor([verse.reference for verse in chosen], dtype=torch.int64)

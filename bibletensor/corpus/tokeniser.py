@@ -18,7 +18,9 @@ _CONTROLS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x
 _JOINERS = {ord(mark): "'" for mark in "’\x92"} | {ord(mark): "-" for mark in "‐‑"}
 _INVISIBLE = r"\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\u061c"
 _INVISIBLES = regex.compile(f"[{_INVISIBLE}]")
-_LETTER = r"\p{L}\p{N}\p{M}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a"  # Unicode files many tone marks as symbols
+_LETTER = (
+    r"\p{L}\p{N}\p{M}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a"  # Unicode files many tone marks as symbols
+)
 _LETTERS = rf"[{_LETTER}][{_LETTER}\u200c\u200d{_INVISIBLE}]*"
 _INITIAL_MARKS = "'’‘-=+"  # written before a word for a tone or a glottal stop, in some orthographies
 _SPACELESS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
@@ -122,13 +124,18 @@ class Tokeniser:
             return [piece for word in words for piece in ([word] if word.isalnum() else self._split_clitics(word))]
         return words
 
-    def sentences(self, line: str) -> Iterator[tuple[list[str], list[bool]]]:
-        """A line's sentences, each as its tokens and whether a space follows each of them."""
+    def spaced_tokens(self, line: str) -> tuple[list[str], list[bool]]:
+        """Tokens, and whether a space follows each of them."""
         tokens, spaced = [], []
         for chunk in line.replace("\u200b", " ").split():
             if pieces := self.tokenise(chunk):
                 tokens += pieces
                 spaced += [*[False] * (len(pieces) - 1), True]
+        return tokens, spaced
+
+    def sentences(self, line: str) -> Iterator[tuple[list[str], list[bool]]]:
+        """`spaced_tokens`, sentence by sentence."""
+        tokens, spaced = self.spaced_tokens(line)
         for start, end in pairwise([0, *_sentence_ends(tokens, spaced)]):
             yield tokens[start:end], spaced[start:end]
 

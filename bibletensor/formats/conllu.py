@@ -37,6 +37,11 @@ def tag_column(tagset: Sequence[str]) -> int:
     return UPOS if set(tagset) <= set(UD) else XPOS
 
 
+def set_misc(row: list[str], key: str, value: str) -> None:
+    kept = [item for item in row[MISC].split("|") if item != "_" and not item.startswith(f"{key}=")]
+    row[MISC] = "|".join([f"{key}={value}", *kept])
+
+
 def read_conllu(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
     sentence = Sentence()
     for number, raw in lines:

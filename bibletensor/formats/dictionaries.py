@@ -1,6 +1,7 @@
 """Tag dictionaries: `word<TAB>tag` lines, or Wiktextract's JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _WIKTIONARY = {
     "article": "DET", "prep": "ADP", "postp": "ADP", "circumpos": "ADP", "num": "NUM", "conj": "CONJ",
     "particle": "PART", "intj": "INTJ", "punct": "PUNCT", "symbol": "SYM",
 }  # fmt: skip
+_FIGURE = re.compile(r"\d+[.,]\d+")
 _NOT_FORMS = {"table-tags", "inflection-template", "class", "romanization", "auxiliary", "canonical"}
 
 
@@ -30,17 +32,17 @@ def _from_wiktextract(path: Path, number: int, line: str) -> Iterator[tuple[str,
 
 
 def read_dictionary(path: Path) -> dict[str, set[str]]:
-    """Each word's tags. A line may list several, apart by tabs or spaces."""
+    """Each word's tags. A line may list several, apart by tabs or spaces. Decimal figures are passed over."""
     entries: dict[str, set[str]] = {}
     for number, raw in read_lines(path, MOST_MEGABYTES):
         line = raw.strip()
-        if not line or (not entries and is_header(line)):
+        if not line or (not entries and is_header(" ".join(line.split()[:2]))):
             continue
         if line.startswith('{"'):
             pairs = list(_from_wiktextract(path, number, line))
         else:
             word, _, tags = line.partition("\t" if "\t" in line else " ")
-            pairs = [(word.strip(), tag) for tag in tags.split()]
+            pairs = [(word.strip(), tag) for tag in tags.split() if not _FIGURE.fullmatch(tag)]
             if not pairs:
                 raise error_at(path, number, f"'{word}' has no tag. Give a word, a tab and its tag.")
         for word, tag in pairs:

@@ -8,7 +8,10 @@ import hashlib
 import json
 import types
 import zlib
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import safetensors
@@ -16,10 +19,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from bibletensor.errors import UserError
+from bibletensor.formats.files import read_bytes
+
 Record = TypeVar("Record")
 
 MARK = "bibletensor"
 MOST_FIELD_BYTES = 1 << 28
+MOST_MEGABYTES = 2048
 
 
 class DamagedRecord(Exception):
@@ -82,3 +89,17 @@ class Records:
             hints = get_type_hints(kind)
             return kind(**{name: self._build(part, hints[name]) for name, part in value.items()})
         return tuple(value) if get_origin(kind) is tuple else value
+
+
+@contextmanager
+def stored_records(
+    path: Path, what: str, version: int, kinds: Container[str], device: torch.device, cure: str
+) -> Iterator[Records]:
+    """A file that a user keeps. It has the records `<what>_format` and `kind`."""
+    try:
+        records = Records(read_bytes(path, MOST_MEGABYTES), device)
+        if records.get(f"{what}_format", int) != version or str(records.get("kind", str)) not in kinds:
+            raise UserError(f"{path} was saved by a later bibletensor. Upgrade to open it.")
+        yield records
+    except DamagedRecord:
+        raise UserError(f"{path} is damaged or is not a bibletensor {what}. {cure}") from None

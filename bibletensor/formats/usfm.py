@@ -32,11 +32,7 @@ def read_usfm(path: Path, text: str) -> Iterator[Verse]:
             raise UserError(f"{path} is not valid USFM ({error}). Mend its markers.") from None
         verses = list(read_usx(path, root))
         if lost := len(_VERSE_MARKER.findall(book)) - len(verses):
-            gaps = (
-                own
-                for own, after in pairwise(verses)
-                if own.spans < after.reference - own.reference < 500
-            )
+            gaps = (own for own, after in pairwise(verses) if own.spans < after.reference - own.reference < 500)
             near = f", perhaps after {format_reference(gap.reference)}" if (gap := next(gaps, None)) else ""
             raise UserError(f"{path}: {lost} of its \\v markers cannot be read{near}. Number each, and close any note.")
         yield from verses

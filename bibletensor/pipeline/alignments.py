@@ -60,18 +60,18 @@ class CachedPairs:
                     monitor.spread(f"alignment/{name}", column, iteration)
 
 
+def renumbered(bible: Bible, pivot: Bible, cache: Cache) -> Bible:
+    key = bible.digest, pivot.digest, bible.tokeniser, bible.skipped
+    return cache.get("renumbered", key, Bible, lambda: renumber(bible, pivot))
+
+
 def renumber_all(
     bibles: Mapping[str, Bible], sources: Sequence[str], cache: Cache, monitor: Monitor
-) -> dict[str, Bible]:
-    """In the numbering of the most typical source, so that adding a target changes no other Bible."""
+) -> tuple[dict[str, Bible], str]:
+    """In the numbering of the most typical source, so that adding a target changes no other Bible. Also its name."""
     pivot = choose_pivot({name: bibles[name] for name in sources if name in bibles} or bibles)
-
-    def one(bible: Bible) -> Bible:
-        key = bible.digest, bibles[pivot].digest, bible.tokeniser, bible.skipped
-        return cache.get("renumbered", key, Bible, lambda: renumber(bible, bibles[pivot]))
-
-    results = parallel_map(one, list(bibles.values()), cache.device)
-    return dict(zip(bibles, monitor.track(f"Matching verses to {pivot}", results, len(bibles)), strict=True))
+    results = parallel_map(lambda bible: renumbered(bible, bibles[pivot], cache), list(bibles.values()), cache.device)
+    return dict(zip(bibles, monitor.track(f"Matching verses to {pivot}", results, len(bibles)), strict=True)), pivot
 
 
 def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
@@ -79,5 +79,5 @@ def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
     cache, books = Cache(settings.cache, resolve_device(settings.device)), select_books(settings.books)
     plan = plan_run(settings, Monitor())
     bibles = {name: load_bible(translation.bible, books, cache) for name, translation in plan.translations.items()}
-    bibles = renumber_all(bibles, plan.sources, cache, Monitor()) if settings.renumber else bibles
+    bibles = renumber_all(bibles, plan.sources, cache, Monitor())[0] if settings.renumber else bibles
     return AlignmentTensor(bibles, CachedPairs(bibles, settings.aligner, cache))

@@ -106,3 +106,12 @@ class RunFolder:
 
     def results(self) -> Metrics:
         return self.metrics | {"out": str(self.path)}
+
+
+def read_metrics(folder: Path) -> Metrics:
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        if metrics["format"] > RUN_FORMAT:
+            raise UserError(f"{folder} was written by a later bibletensor. Upgrade to open it.")
+        return metrics
+    raise UserError(f"{folder} is not a bibletensor run, or its metrics.json is damaged. Give a run's out folder.")

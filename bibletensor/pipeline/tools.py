@@ -1,23 +1,17 @@
-"""The work behind `align`, `evaluate` and `tag`."""
+"""The work behind `evaluate` and `tag`."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
 
-from bibletensor.alignment.aligner import align_texts
-from bibletensor.alignment.settings import AlignerSettings, HmmSettings
-from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
 from bibletensor.corpus.tagsets import TAGSETS, class_names, conversion
 from bibletensor.corpus.text import Text
-from bibletensor.corpus.tokeniser import normalise
-from bibletensor.devices import resolve_device
-from bibletensor.errors import UserError, require_choice
+from bibletensor.errors import UserError
 from bibletensor.evaluation.dictionaries import score_dictionary
 from bibletensor.evaluation.scores import Scores, score_model
-from bibletensor.formats.bitext import LONGEST_SIDE, sentence_links
-from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu, starts_conllu, tag_column
+from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu, set_misc, starts_conllu, tag_column
 from bibletensor.formats.dictionaries import read_dictionary
 from bibletensor.formats.files import describe, read_lines
 from bibletensor.formats.tagged import as_tagged, read_tagged
@@ -25,35 +19,6 @@ from bibletensor.pipeline.texts import read_text
 from bibletensor.taggers.model import Model
 
 STREAMED_TOKENS = 50_000  # tagged at a time
-
-
-def align(
-    sources: Sequence[Sequence[str]],
-    targets: Sequence[Sequence[str]],
-    links: str | None = None,
-    settings: AlignerSettings | None = None,
-    device: str = "auto",
-    keep_case: bool = False,
-) -> list[list[tuple[int, int]]]:
-    """Each pair of tokenised sentences' links, as zero-based (source, target) positions.
-
-    The default model is the HMM. The default links are `posterior` for it, and `grow-diag-final-and` for IBM-2.
-    """
-    settings = settings or HmmSettings()
-    links = links or ("posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and")
-    require_choice("links", links, LINK_MODES)
-    if len(sources) != len(targets):
-        raise UserError(f"There are {len(sources)} source sentences and {len(targets)} targets. Give one for each.")
-    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in chain(sources, targets)):
-        raise UserError(f"Give each sentence as a list of at most {LONGEST_SIDE} tokens.")
-    source, target = (
-        Text.from_sentences(sentences)
-        .map_words(normalise if keep_case else lambda word: normalise(word).lower())
-        .to(resolve_device(device))
-        for sentences in (sources, targets)
-    )
-    alignment = align_texts(source, target, settings)
-    return sentence_links(symmetrise(alignment, source, target, links), source, target)
 
 
 def evaluate(model: Model, gold: str | os.PathLike[str]) -> Scores:
@@ -111,11 +76,23 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
     yield batch
 
 
-def tag_file(model: Model, path: Path, input_format: str = "auto") -> Iterator[str]:
-    """CoNLL-U for raw text or CoNLL-U, a piece at a time, so that memory does not grow with the input."""
+def tag_sentences(model: Model, sentences: Iterable[Sentence], confidence: bool = False) -> Iterator[str]:
+    """CoNLL-U, a piece at a time, so that memory does not grow with the input."""
     column = tag_column(model.tagset)
-    for batch in _batches(_read_sentences(model, path, input_format)):
-        tags = model.tag_ids(Text.from_sentences([sentence.forms for sentence in batch])).tolist()
-        for row, tag in zip(chain.from_iterable(sentence.words for sentence in batch), tags, strict=True):
+    for batch in _batches(sentences):
+        text = Text.from_sentences([sentence.forms for sentence in batch])
+        rows = list(chain.from_iterable(sentence.words for sentence in batch))
+        if confidence:
+            sureness, tags = model.probabilities(text).max(1)
+            for row, value in zip(rows, sureness.tolist(), strict=True):
+                set_misc(row, "Confidence", f"{value:.2f}")
+        else:
+            tags = model.tag_ids(text)
+        for row, tag in zip(rows, tags.tolist(), strict=True):
             row[column] = model.tagset[tag]
         yield "".join(map(str, batch))
+
+
+def tag_file(model: Model, path: Path, input_format: str = "auto", confidence: bool = False) -> Iterator[str]:
+    """Of raw text or CoNLL-U."""
+    return tag_sentences(model, _read_sentences(model, path, input_format), confidence)

@@ -58,7 +58,7 @@ class Training:
 
         self.bibles = each("Reading Bibles", list(files), lambda name: load_bible(files[name].bible, books, cache))
         if settings.renumber and self.bibles:
-            self.bibles = renumber_all(self.bibles, plan.sources, cache, monitor)
+            self.bibles, _ = renumber_all(self.bibles, plan.sources, cache, monitor)
         self.gold: dict[str, TaggedText] = each(
             "Reading dev sets",
             [name for name in self.bibles if files[name].dev],

@@ -1,6 +1,7 @@
 """Results as tables on standard output."""
 
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 from rich import box
@@ -24,25 +25,34 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
 
 
-def print_run(metrics: Metrics) -> None:
+def run_table(metrics: Metrics) -> tuple[list[str], list[list[Any]]]:
+    """A row for each language, then the mean. A column that no language has is left out."""
     rounds = metrics["rounds"]
-    first = next(iter(rounds.values()))["languages"]
     bounds = metrics["upper_bound"]["languages"] if "upper_bound" in metrics else metrics["supervised"]
-    rows = [
-        [
-            name,
-            metrics["data"][name]["verses"],
-            scores["coverage"],
-            scores["agreement"],
-            scores.get("unknown_rate"),
-            *(record["languages"].get(name, {}).get("accuracy") for record in rounds.values()),
-            bounds.get(name, {}).get("accuracy"),
-        ]
-        for name, scores in sorted(first.items())
+    first, last = (list(rounds.values())[index]["languages"] for index in (0, -1))
+    columns = {
+        "verses": (metrics["data"], "verses"),
+        "voted %": (first, "coverage"),
+        "agreed %": (first, "agreement"),
+        "unknown %": (first, "unknown_rate"),
+        **{name: (record["languages"], "accuracy") for name, record in rounds.items()},
+        "on 12 tags": (last, "accuracy_12_tags"),
+        "estimate": (last, "estimate"),
+        "supervised": (bounds, "accuracy"),
+    }
+    cells = {title: [own.get(name, {}).get(key) for name in sorted(first)] for title, (own, key) in columns.items()}
+    cells = {title: values for title, values in cells.items() if any(value is not None for value in values)}
+    means = [
+        fmean(value for value in values if value is not None) if title in (*rounds, "on 12 tags") else ""
+        for title, values in cells.items()
     ]
-    mean = ["mean", *[""] * 4, *(record["mean_accuracy"] for record in rounds.values()), ""]
-    print_table(["language", "verses", "voted %", "agreed %", "unknown %", *rounds, "supervised"], [*rows, mean])
-    for record in rounds.values():
+    rows = [list(row) for row in zip(sorted(first), *cells.values(), strict=True)]
+    return ["language", *cells], rows + [["mean", *means]] * (any(means) and len(rows) > 1)
+
+
+def print_run(metrics: Metrics) -> None:
+    print_table(*run_table(metrics))
+    for record in metrics["rounds"].values():
         if "note" in record:
             print(record["note"])
     print(f"Models and metrics are in {metrics['out']}")

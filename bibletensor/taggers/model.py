@@ -12,15 +12,13 @@ from torch import Tensor
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 from bibletensor.devices import resolve_device
-from bibletensor.errors import UserError
-from bibletensor.formats.files import read_bytes, write_atomically
-from bibletensor.formats.records import DamagedRecord, Records, encode
+from bibletensor.formats.files import write_atomically
+from bibletensor.formats.records import encode, stored_records
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.protocol import Tagger
 from bibletensor.taggers.registry import KINDS
 
 MODEL_FORMAT = 1
-MOST_MEGABYTES = 1024
 
 TaggedSentence = list[tuple[str, str]]
 
@@ -76,17 +74,11 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | torch.device = "auto") -> Self:
-        try:
-            records = Records(read_bytes(Path(path), MOST_MEGABYTES), resolve_device(str(device)))
-            if records.get("model_format", int) != MODEL_FORMAT or records.get("kind", str) not in KINDS:
-                raise UserError(f"{path} was saved by a later bibletensor. Upgrade to open it.")
+        cure = "Give a file from a run's models folder."
+        with stored_records(Path(path), "model", MODEL_FORMAT, KINDS, resolve_device(str(device)), cure) as records:
             return cls(
                 records.get("language", str),
                 records.get("tagger", KINDS[records.get("kind", str)]),
                 records.get("tokeniser", Tokeniser),
                 records.get("dictionary", TagDictionary),
             )
-        except DamagedRecord:
-            raise UserError(
-                f"{path} is damaged or is not a bibletensor model. Give a file from a run's models folder."
-            ) from None

@@ -8,4 +8,5 @@ defaults:
   - tagger: tnt
   - recipe: best
   - benchmark: null
+  - data: null
   - override hydra/job_logging: none

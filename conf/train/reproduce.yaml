@@ -7,4 +7,5 @@ defaults:
   - tagger: tnt
   - recipe: paper
   - benchmark: null
+  - data: null
   - override hydra/job_logging: none

@@ -1,0 +1,187 @@
+"""What a Bible's votes and the sources' treebanks say about a language's words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from bibletensor.corpus.text import Text, offsets_of
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.taggers.linear import FeatureBatch
+from bibletensor.taggers.stacked.affixes import affix_batches, fit_affixes, guess
+from bibletensor.taggers.stacked.hashing import HashedWords, Table
+from bibletensor.taggers.suffix_model import capitalised
+
+MOST_BORROWED = 60_000  # words kept from the sources' treebanks
+LEAST_COUNT = 3  # for a word's neighbours to be kept
+KINSHIP_GAIN = 10
+KIN_POWER = 2
+
+
+def shares(values: Tensor, smoothing: float = 1e-9) -> Tensor:
+    """Rows that sum to 1, or to less where their total is not well above `smoothing`."""
+    return values / (values.sum(-1, keepdim=True) + smoothing)
+
+
+@dataclass(frozen=True, eq=False)
+class Relative:
+    """A source's treebank, as it may bear on a language like it."""
+
+    words: Table  # tag counts, by romanised word
+    affixes: Tensor  # [bucket, tag]
+
+    @classmethod
+    def of(cls, counts: TagDictionary) -> Self:
+        hashed = HashedWords.of(counts.words, counts.weights.device)
+        affixes = fit_affixes(affix_batches(hashed.affixes), shares(counts.weights))
+        return cls(Table.summed(hashed.keys[:, 1], counts.weights), affixes)
+
+
+class Voter(NamedTuple):
+    votes: Tensor  # [lower-case word, tag] at most 1 for each token
+    relative: Relative | None
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What a Bible shows of its lower-case words without any tag."""
+
+    hashed: HashedWords
+    batches: list[FeatureBatch]
+    counts: Tensor  # [word, 3] all tokens, those that follow a word, and those of them with a capital
+    lengths: Tensor  # [word]
+    following: Tensor  # [word + 1, word + 1] sparse bigram counts; the last word is the verse's edge
+    preceding: Tensor
+
+    @classmethod
+    def of(cls, text: Text) -> Self:
+        lower = text.map_words(str.lower)
+        size, hashed = len(lower.words), HashedWords.of(lower.words, text.device)
+        is_word = torch.tensor([word[:1].isalpha() for word in text.words], device=text.device)
+        inner = text.shifted(is_word[text.tokens], -1, False)
+        capitals = inner & capitalised(text.words, text.device).bool()[text.tokens]
+        counts = [own.bincount(minlength=size) for own in (lower.tokens, lower.tokens[inner], lower.tokens[capitals])]
+
+        def neighbours(distance: int) -> Tensor:
+            others = lower.shifted(lower.tokens, distance, size)
+            edges = lower.tokens[lower.shifted(lower.tokens, -distance, size) == size]
+            keys, totals = torch.cat([lower.tokens * (size + 1) + others, size * (size + 1) + edges]).unique(
+                return_counts=True
+            )
+            rows = offsets_of((keys // (size + 1)).bincount(minlength=size + 1))
+            return torch.sparse_csr_tensor(
+                rows, keys % (size + 1), totals.float(), (size + 1, size + 1), check_invariants=False
+            )
+
+        lengths = torch.tensor(list(map(len, lower.words)), device=text.device)
+        return cls(
+            hashed,
+            affix_batches(hashed.affixes),
+            torch.stack(counts, 1).float(),
+            lengths,
+            neighbours(1),
+            neighbours(-1),
+        )
+
+
+def _kinship(profile: Profile, votes: Tensor, relative: Relative | None) -> Tensor:
+    """The share of the Bible's longer words that the treebank has, with the tags that they were voted."""
+    if relative is None:
+        return votes.new_zeros(())
+    weights = profile.counts[:, 0].sqrt() * (profile.lengths >= 3)
+    agreement = (shares(relative.words.rows(profile.hashed.keys[:, 1])) * votes).sum(1)
+    return (weights * agreement).sum() / weights.sum().clamp(min=1)
+
+
+def _borrow(relatives: Sequence[Relative], kinship: Tensor) -> tuple[Table, Tensor]:
+    """The treebanks' words and affixes as one, each weighing by its kinship."""
+    weights = (kinship + 1e-3) ** KIN_POWER
+    rows = [weight * shares(own.words.values, 1) for weight, own in zip(weights, relatives, strict=True)]
+    words = Table.summed(torch.cat([own.words.keys for own in relatives]), torch.cat(rows))
+    kept = words.values.sum(1).argsort(descending=True, stable=True)[:MOST_BORROWED].sort().values
+    affixes = torch.einsum("s,sbt->bt", shares(weights), torch.stack([own.affixes for own in relatives]).float())
+    return Table(words.keys[kept], (100 * words.values[kept]).half()), affixes.half()
+
+
+class WordEvidence(NamedTuple):
+    opinions: Tensor  # [word, opinion, tag] shares, the first a blend of the rest
+    traits: Tensor  # [word, trait] how far each opinion can be trusted, and the like
+    neighbours: Tensor  # [word, side, tag + 1] what comes before it in the Bible, and after
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    keys: Tensor  # [Bible word, form]
+    votes: Tensor  # [Bible word, tag] per token
+    counts: Tensor  # [Bible word, 3] as in Profile
+    affixes: Tensor  # [bucket, tag]
+    neighbours: Table
+    bigrams: Tensor  # [tag + 1, tag + 1] shares
+    borrowed_words: Table
+    borrowed_affixes: Tensor  # [bucket, tag]
+    kinship: Tensor  # of the nearest source
+
+    @classmethod
+    def gather(cls, profile: Profile, voters: Sequence[Voter]) -> Self:
+        stacked, keys, tokens = (
+            torch.stack([voter.votes for voter in voters]),
+            profile.hashed.keys,
+            profile.counts[:, :1],
+        )
+        plain = shares(stacked.sum(0))
+        kinship = torch.stack([_kinship(profile, plain, voter.relative) for voter in voters])
+        votes = torch.einsum("v,vwt->wt", shares(1 + KINSHIP_GAIN * kinship), stacked)
+        sharp = shares(votes.square())
+        affixes = fit_affixes(profile.batches, sharp * (votes.sum(1, keepdim=True) / tokens.sqrt()).clamp(max=1))
+
+        tags = torch.nn.functional.pad(
+            shares(sharp * votes.sum(1, keepdim=True) + 0.1 * guess(profile.hashed.affixes, affixes)), (0, 1, 0, 1)
+        )
+        tags[-1, -1] = 1
+        before, after = profile.preceding @ tags, profile.following @ tags
+        common = tokens[:, 0] >= LEAST_COUNT
+        neighbours = Table.summed(keys[common, 1], torch.cat([before, after], 1)[:-1][common])
+        bigrams = tags.T @ after + 0.1
+
+        relatives = [voter.relative for voter in voters if voter.relative]
+        kin = kinship[[place for place, voter in enumerate(voters) if voter.relative]]
+        borrowed = _borrow(relatives, kin) if relatives else (Table(keys[:0, 1], votes[:0]), torch.zeros_like(affixes))
+        return cls(
+            keys,
+            (votes / tokens).half(),
+            profile.counts,
+            affixes,
+            neighbours,
+            bigrams / bigrams.sum(),
+            *borrowed,
+            kinship.max(),
+        )
+
+    @cached_property
+    def _lexicons(self) -> list[Table]:
+        values = torch.cat([self.votes * self.counts[:, :1], self.counts], 1)
+        return [Table.summed(keys, values) for keys in self.keys.T]
+
+    def about(self, hashed: HashedWords) -> WordEvidence:
+        found = torch.stack([table.rows(keys) for table, keys in zip(self._lexicons, hashed.keys.T, strict=True)], 1)
+        votes, (tokens, inner, capitals) = found[..., :-3], found[..., -3:].unbind(-1)
+        borrowed, mass = self.borrowed_words.rows(hashed.keys[:, 1]), votes.sum(-1)
+        guessed, borrowed_guess = guess(hashed.affixes, self.affixes), guess(hashed.affixes, self.borrowed_affixes)
+        sharp = shares(votes.square()) * (mass / (mass + 1))[..., None]
+        blend = torch.einsum("f,wft->wt", sharp.new_tensor([1, 0.3, 0.1]), sharp) + 0.05 * (guessed + borrowed_guess)
+        blend = shares(blend + 0.5 * shares(borrowed, 3))
+        opinions = torch.stack([blend, *shares(votes).unbind(1), guessed, shares(borrowed), borrowed_guess], 1)
+        frequency = (tokens[:, 1] / self.counts[:, 0].sum() * 1e4).log1p() / 3
+        traits = [
+            *(mass / (mass + 1)).T,
+            *(mass / (tokens + 0.1)).T,
+            frequency,
+            capitals[:, 1] / (inner[:, 1] + 0.5),
+            (inner - capitals)[:, 1] / (inner[:, 1] + 0.5),
+            (10 * borrowed.sum(1)).log1p() / 3,
+        ]
+        neighbours = self.neighbours.rows(hashed.keys[:, 1]).view(len(blend), 2, -1)
+        return WordEvidence(opinions, torch.stack(traits, 1), shares(neighbours, 3))

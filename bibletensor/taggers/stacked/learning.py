@@ -1,0 +1,86 @@
+"""Training the network on tagged text: the sources' treebanks, or a few sentences of the language itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.taggers.protocol import Log, no_log
+from bibletensor.taggers.stacked.evidence import Evidence
+from bibletensor.taggers.stacked.inputs import Inputs, Row, lay_out, read_row
+from bibletensor.taggers.stacked.network import REACH, Network
+
+L = {"steps": 500, "rate": 6e-3, "decay": 0.3, "batch": 768}
+LESSON_PLACES = 16_000  # from each teacher's treebank
+FIRST_LAYER_WEIGHT = 0.3
+LOGGED_EVERY = 25
+
+
+class Lesson(NamedTuple):
+    row: Row
+    tags: Tensor  # [place] NO_TAG where there is nothing to learn
+
+    @classmethod
+    def of(cls, tagged: TaggedText) -> Self:
+        row = lay_out(tagged.text, tagged.tagset)
+        tags = torch.full_like(row.words, NO_TAG).index_copy_(0, row.places, tagged.tags)
+        return cls(row, tags.masked_fill_(row.ruled[row.words] != NO_TAG, NO_TAG))
+
+    @classmethod
+    def sampled(cls, treebank: TaggedText) -> Self:
+        """Sentences from all over the treebank, in a fixed order."""
+        text = treebank.text
+        scattered = (torch.arange(text.sentence_count, device=text.device) * 2654435761 % (1 << 32)).argsort()
+        chosen = treebank.select(text.within(scattered, LESSON_PLACES))
+        return cls.of(TaggedText(chosen.text.compact(), chosen.tags, chosen.tagset))
+
+
+def descend(groups: list[dict], loss_of: Callable[[], Tensor], steps: int, log: Log) -> None:
+    """AdamW, with a rate that falls to 0."""
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    rates, losses = [group["lr"] for group in groups], []
+    for step in range(steps):
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * min((step + 1) / 10, 1 - step / steps)
+        optimiser.zero_grad()
+        (loss := loss_of()).backward()
+        optimiser.step()
+        losses.append(loss.detach())
+    for number, part in enumerate(torch.stack(losses).split(LOGGED_EVERY), 1):
+        log("loss", float(part.mean()), min(steps, number * LOGGED_EVERY))
+
+
+def draw_places(places: int, count: int, generator: torch.Generator) -> Tensor:
+    """A run of places that goes round the row's end, with a margin."""
+    start = torch.randint(places, (1,), generator=generator, device=generator.device)
+    return (start + torch.arange(count + 2 * REACH, device=start.device)) % places
+
+
+def tagging_loss(scores: tuple[Tensor, Tensor], tags: Tensor) -> Tensor:
+    wanted = tags[:, REACH:-REACH].flatten()
+    first, second = (cross_entropy(own[:, REACH:-REACH].flatten(0, 1), wanted, ignore_index=NO_TAG, reduction="sum") for own in scores)
+    return (FIRST_LAYER_WEIGHT * first + second) / len(wanted)
+
+
+def teach(lessons: Sequence[tuple[Lesson, Evidence]], generator: torch.Generator, log: Log = no_log) -> Network:
+    """Each lesson comes with the evidence about its language that the other teachers' votes give."""
+    length, parts, answers = min(LESSON_PLACES, max(len(lesson.tags) for lesson, _ in lessons)), [], []
+    for lesson, evidence in lessons:
+        repeated = torch.arange(length, device=generator.device) % len(lesson.tags)
+        parts.append(read_row(lesson.row, evidence).at(repeated))
+        answers.append(lesson.tags[repeated])
+    inputs, tags = Inputs(*map(torch.cat, zip(*parts, strict=True))), torch.stack(answers)
+    network = Network.untrained(inputs, generator)
+    weights = [values.requires_grad_() for values in vars(network).values()]
+
+    def loss_of() -> Tensor:
+        places = draw_places(length, L["batch"] // len(lessons), generator)
+        return tagging_loss(network.scores(inputs.at(places), noise=generator), tags[:, places])
+
+    steps = min(L["steps"], 10 + tags.numel() // 300)
+    descend([{"params": weights, "lr": L["rate"], "weight_decay": L["decay"]}], loss_of, steps, log)
+    return Network(*(values.detach() for values in weights))
