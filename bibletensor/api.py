@@ -17,6 +17,7 @@ from bibletensor.taggers.feature_hmm import FeatureHmmSettings
 from bibletensor.taggers.garrette.tagger import GarretteSettings
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.perceptron import PerceptronSettings
+from bibletensor.taggers.stacked.tagger import StackedSettings
 from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Model",
     "PerceptronSettings",
     "ProjectionSettings",
+    "StackedSettings",
     "TntSettings",
     "TrainSettings",
     "align",

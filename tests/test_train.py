@@ -13,7 +13,7 @@ import bibletensor
 from bibletensor import TrainSettings
 from bibletensor.cli.configuration import launch
 from bibletensor.corpus.tagsets import UD
-from bibletensor.pipeline import alignments, train
+from bibletensor.pipeline import alignments, targets
 
 LANGUAGES = ["deu", "eng", "ita", "nld", "spa"]
 
@@ -88,18 +88,18 @@ def test_the_cache_spares_work_and_is_never_stale(cli, data, aligned):
         cli("train", *data, "sources=[eng,deu]", "languages=[nld]", *settings)
         return len(aligned)
 
-    assert pairs("out=fresh") == 2
+    assert pairs("out=fresh") == 3  # the target with each source, and the sources with each other
     assert pairs("out=cached") == 0
     assert models("fresh") == models("cached")
-    assert pairs("tagger.backoff=false") == 0
+    assert pairs("tagger=tnt") == 0
     assert pairs("languages=[nld,ita]") == 2
-    assert pairs("aligner.iterations=2") == 2
-    assert pairs("books=NT") == 2
+    assert pairs("aligner.iterations=2") == 3
+    assert pairs("books=NT") == 3
     edit("bibles/eng.txt", lambda text: text.replace("sky", "heaven"))
-    assert pairs() == 1
+    assert pairs() == 2
     for entry in Path("user-cache").rglob("*.safetensors"):
         entry.write_bytes(entry.read_bytes()[:-1] + b"?")
-    assert pairs() == 2
+    assert pairs() == 3
 
 
 def test_the_same_seed_gives_the_same_models(cli, sample_run):
@@ -128,7 +128,7 @@ def test_a_folder_of_other_models_is_never_cleared(cli):
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(monkeypatch):
-    settings, original, calls = TrainSettings.paper(out="resumed"), train.project, []
+    settings, original, calls = TrainSettings.paper(out="resumed"), targets.project, []
 
     def interrupted(*arguments):
         calls.append(arguments)
@@ -136,13 +136,13 @@ def test_an_interrupted_run_resumes_to_the_same_result(monkeypatch):
             raise KeyboardInterrupt
         return original(*arguments)
 
-    monkeypatch.setattr(train, "project", interrupted)
+    monkeypatch.setattr(targets, "project", interrupted)
     with pytest.raises(KeyboardInterrupt):
         bibletensor.train(settings, quiet=True)
     calls.clear()
     assert bibletensor.train(settings, quiet=True)["finished"]
     assert len(calls) < 5
-    monkeypatch.setattr(train, "project", original)
+    monkeypatch.setattr(targets, "project", original)
     bibletensor.train(replace(settings, out="plain"), quiet=True)
     assert (models("resumed"), metrics("resumed")) == (models("plain"), metrics("plain"))
 

@@ -80,6 +80,10 @@ class AlignmentTensor:
         *starts, self.token_count = accumulate((len(bible.text.tokens) for bible in bibles.values()), initial=0)
         self.starts = dict(zip(bibles, starts, strict=True))
 
+    def overlap(self, first: str, second: str) -> bool:
+        """Whether the two have a verse in common."""
+        return bool(torch.isin(self.bibles[first].references, self.bibles[second].references).any())
+
     def links(self, target: str, other: str, mutual: bool = False) -> tuple[Tensor, Tensor]:
         """[target token] its best partner among `other`'s tokens or NO_LINK, and the link's weight.
 

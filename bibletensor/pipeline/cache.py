@@ -18,7 +18,7 @@ from bibletensor.formats.records import DamagedRecord, Records, encode
 Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
-STAGE_VERSIONS = {"bibles": 3, "renumbered": 1, "links": 1, "tags": 1}
+STAGE_VERSIONS = {"bibles": 3, "renumbered": 1, "links": 1, "tags": 1, "votes": 1, "networks": 1}
 
 
 def digest_of(*parts: Any) -> str:

@@ -18,7 +18,7 @@ from bibletensor.pipeline.cache import digest_of
 from bibletensor.pipeline.settings import RunSettings
 
 RUN_FORMAT = 1
-OWN_ENTRIES = ("metrics.json", "config.yaml", "models", "tensorboard")
+OWN_ENTRIES = ("metrics.json", "config.yaml", "models", "tensorboard", "report.html")
 PLACE_SETTINGS = ("out", "overwrite", "device", "cache")
 
 Metrics = dict[str, Any]

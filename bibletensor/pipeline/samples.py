@@ -36,7 +36,7 @@ def _voter(tensor: AlignmentTensor, name: str, tags: Tensor, tagset: tuple[str, 
 
 
 def sample_verses(
-    tensor: AlignmentTensor, model: Model, links: Tensor, tags: Tensor, votes: Tensor
+    tensor: AlignmentTensor, model: Model, links: Tensor, tags: Tensor, votes: Tensor, tagset: tuple[str, ...]
 ) -> list[dict[str, Any]]:
     """From the target's matrix of `links`, the `tags` of all its columns, and the `votes` that they gave."""
     bible, names, samples = tensor.bibles[model.language], list(tensor.starts), []
@@ -57,13 +57,11 @@ def sample_verses(
                 "words": words,
                 "tags": [tag for _, tag in model.tag(words)],
                 "votes": [
-                    {tag: round(share, 2) for tag, share in zip(model.tagset, row, strict=True) if share >= 0.05}
+                    {tag: round(share, 2) for tag, share in zip(tagset, row, strict=True) if share >= 0.05}
                     for row in shares
                 ],
                 "voter_count": int(weights.count_nonzero()),
-                "voters": [
-                    _voter(tensor, names[voter], tags, model.tagset, found[:, voters == voter]) for voter in best
-                ],
+                "voters": [_voter(tensor, names[voter], tags, tagset, found[:, voters == voter]) for voter in best],
             }
         )
     return samples

@@ -10,6 +10,7 @@ from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.errors import UserError, require_choice, require_range
 from bibletensor.projection.voting import ProjectionSettings
 from bibletensor.taggers.protocol import TaggerSettings
+from bibletensor.taggers.stacked.tagger import StackedSettings
 from bibletensor.taggers.tnt import TntSettings
 
 
@@ -59,7 +60,7 @@ class TrainSettings(RunSettings):
     aligner: AlignerSettings = field(default_factory=HmmSettings)
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
-    tagger: TaggerSettings = field(default_factory=TntSettings)
+    tagger: TaggerSettings = field(default_factory=StackedSettings)
     cache: str | None = None  # default: the user's cache folder
 
     def __post_init__(self) -> None:
@@ -67,6 +68,8 @@ class TrainSettings(RunSettings):
         select_books(self.books)
         require_choice("tagset", self.tagset, TAGSETS)
         require_choice("rounds", self.rounds, (1, 2))
+        if isinstance(self.tagger, StackedSettings) and self.projection.kept_verses < 1:
+            raise UserError("projection.kept_verses: tagger=stacked pools all verses. Choose another, such as tnt.")
 
     @property
     def last_round(self) -> int:

@@ -12,11 +12,13 @@ from torch import Tensor
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 from bibletensor.devices import resolve_device
+from bibletensor.errors import UserError
 from bibletensor.formats.files import write_atomically
 from bibletensor.formats.records import encode, stored_records
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.protocol import Tagger
 from bibletensor.taggers.registry import KINDS
+from bibletensor.taggers.stacked.tagger import Stacked
 
 MODEL_FORMAT = 1
 
@@ -29,6 +31,7 @@ class Model:
     tagger: Tagger
     tokeniser: Tokeniser
     dictionary: TagDictionary  # lists every word of the training text, tagged or not
+    estimate: float | None = None  # the accuracy to expect, in percent on the 12 universal tags
 
     @property
     def tagset(self) -> tuple[str, ...]:
@@ -43,6 +46,14 @@ class Model:
         if len(text.tokens) == 0:
             return text.tokens
         return self.tagger.tag(text.map_words(normalise).to(self.device)).to(text.device)
+
+    def probabilities(self, text: Text) -> Tensor:
+        """[token, tag] on the text's device. The largest in each row is the tag's confidence."""
+        if not isinstance(self.tagger, Stacked):
+            raise UserError(f"A {self.tagger.kind} model gives no confidence. Train one with tagger=stacked.")
+        if len(text.tokens) == 0:
+            return torch.zeros(0, len(self.tagset), device=text.device)
+        return self.tagger.probabilities(text.map_words(normalise).to(self.device)).to(text.device)
 
     @overload
     def tag(self, text: str) -> list[TaggedSentence]: ...  # type: ignore[overload-overlap]
@@ -69,6 +80,7 @@ class Model:
             tagger=self.tagger,
             tokeniser=self.tokeniser,
             dictionary=self.dictionary,
+            estimate=self.estimate,
         )
         write_atomically(Path(path), content)
 
@@ -81,4 +93,5 @@ class Model:
                 records.get("tagger", KINDS[records.get("kind", str)]),
                 records.get("tokeniser", Tokeniser),
                 records.get("dictionary", TagDictionary),
+                records.get("estimate", float),
             )

@@ -39,6 +39,19 @@ class Supervision:
     def from_gold(cls, labelled: TaggedText, raw: Text | None = None) -> Self:
         return cls(labelled, TagDictionary.from_tagged(labelled), (labelled.tags != NO_TAG).float(), raw, is_gold=True)
 
+    def corrected(self, gold: TaggedText) -> "Supervision":
+        """With `gold` appended. Its words keep only the tags that it gives them, in the projected verses too."""
+        text, size = Text.join([self.labelled.text, gold.text]), len(self.labelled.tags)
+        counts, projected = TagDictionary.from_tagged(gold).rows(text.words), self.dictionary.rows(text.words)
+        weights = torch.where(counts.any(1, keepdim=True), counts, projected)
+        tokens, tags = text.tokens[:size], self.labelled.tags
+        refuted = counts.any(1)[tokens] & (counts[tokens, tags] == 0)
+        tags = torch.cat([torch.where(refuted, counts.argmax(1)[tokens], tags), gold.tags])
+        confidence = torch.cat([self.confidence, (gold.tags != NO_TAG).float()])
+        return Supervision(
+            TaggedText(text, tags, gold.tagset), TagDictionary(text.words, gold.tagset, weights), confidence, self.raw
+        )
+
     def ranked_sentences(self) -> Tensor:
         """By falling mean confidence."""
         return self.labelled.text.ranked(self.confidence)

@@ -8,9 +8,11 @@ from bibletensor.taggers.garrette.memm import Memm
 from bibletensor.taggers.garrette.tagger import GarretteSettings
 from bibletensor.taggers.perceptron import Perceptron, PerceptronSettings
 from bibletensor.taggers.protocol import Tagger, TaggerSettings
+from bibletensor.taggers.stacked.tagger import Stacked, StackedSettings
 from bibletensor.taggers.tnt import Tnt, TntSettings
 
 _TRAINED_BY: dict[type[Tagger], type[TaggerSettings]] = {
+    Stacked: StackedSettings,
     Tnt: TntSettings,
     Memm: GarretteSettings,
     Perceptron: PerceptronSettings,

@@ -5,7 +5,7 @@ defaults:
   - launching
   - _self_
   - aligner: hmm
-  - tagger: tnt
+  - tagger: stacked
   - recipe: best
   - benchmark: null
   - data: null

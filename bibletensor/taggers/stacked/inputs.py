@@ -9,10 +9,15 @@ from torch.nn.functional import one_hot, pad
 
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, Text
-from bibletensor.taggers.stacked.evidence import Evidence, shares
+from bibletensor.taggers.stacked.evidence import Evidence, WordEvidence, shares
 from bibletensor.taggers.stacked.hashing import HashedWords
 
-_LOOKS = [regex.compile(pattern).search for pattern in (r"^\p{Lu}", r"^\p{Lu}.*\p{Lu}", r"\d", r"\w-", r"\w[.]", r"['’]")]
+_LOOKS = [
+    regex.compile(pattern).search for pattern in (r"^\p{Lu}", r"^\p{Lu}.*\p{Lu}", r"\d", r"\w-", r"\w[.]", r"['’]")
+]
+
+
+OPINIONS, TRAITS = 7, 23
 
 
 class Row(NamedTuple):
@@ -48,8 +53,10 @@ def lay_out(text: Text, tagset: tuple[str, ...]) -> Row:
     return Row(HashedWords.of(words, device), torch.cat([looks, lengths.log() - 1.5], 1), ruled, row, places)
 
 
-def read_row(row: Row, evidence: Evidence, start: int = 0, end: int | None = None) -> Inputs:
-    opinions, traits, neighbours = evidence.about(row.hashed)
+def read_row(
+    row: Row, evidence: Evidence, known: WordEvidence | None = None, start: int = 0, end: int | None = None
+) -> Inputs:
+    opinions, traits, neighbours = known or evidence.about(row.hashed)
     tags, words = opinions.shape[-1], row.words[start:end]
 
     def spread(values: Tensor) -> Tensor:
@@ -62,6 +69,16 @@ def read_row(row: Row, evidence: Evidence, start: int = 0, end: int | None = Non
     opens = (row.ruled[words] != NO_TAG).roll(1)[:, None]
     capital = spread(row.looks[:, :1])
     language = torch.stack([evidence.kinship.sqrt(), evidence.counts[:, 2].sum().gt(0)]).expand(len(words), -1)
-    own = torch.cat([spread(torch.cat([traits, row.looks], 1)), opens, capital * ~opens, capital.roll(1, 0), capital.roll(-1, 0), language], 1)
+    own = torch.cat(
+        [
+            spread(torch.cat([traits, row.looks], 1)),
+            opens,
+            capital * ~opens,
+            capital.roll(1, 0),
+            capital.roll(-1, 0),
+            language,
+        ],
+        1,
+    )
     ruled = one_hot(row.ruled[words] + 1, tags + 2)[:, 1:].float()
     return Inputs(*(values[None] for values in (spread(opinions), own, expected, ruled, evidence.bigrams)))

@@ -1,8 +1,7 @@
 """Training the network on tagged text: the sources' treebanks, or a few sentences of the language itself."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -39,7 +38,7 @@ class Lesson(NamedTuple):
         return cls.of(TaggedText(chosen.text.compact(), chosen.tags, chosen.tagset))
 
 
-def descend(groups: list[dict], loss_of: Callable[[], Tensor], steps: int, log: Log) -> None:
+def descend(groups: list[dict[str, Any]], loss_of: Callable[[], Tensor], steps: int, log: Log) -> None:
     """AdamW, with a rate that falls to 0."""
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     rates, losses = [group["lr"] for group in groups], []
@@ -62,7 +61,10 @@ def draw_places(places: int, count: int, generator: torch.Generator) -> Tensor:
 
 def tagging_loss(scores: tuple[Tensor, Tensor], tags: Tensor) -> Tensor:
     wanted = tags[:, REACH:-REACH].flatten()
-    first, second = (cross_entropy(own[:, REACH:-REACH].flatten(0, 1), wanted, ignore_index=NO_TAG, reduction="sum") for own in scores)
+    first, second = (
+        cross_entropy(own[:, REACH:-REACH].flatten(0, 1), wanted, ignore_index=NO_TAG, reduction="sum")
+        for own in scores
+    )
     return (FIRST_LAYER_WEIGHT * first + second) / len(wanted)
 
 
@@ -74,7 +76,7 @@ def teach(lessons: Sequence[tuple[Lesson, Evidence]], generator: torch.Generator
         parts.append(read_row(lesson.row, evidence).at(repeated))
         answers.append(lesson.tags[repeated])
     inputs, tags = Inputs(*map(torch.cat, zip(*parts, strict=True))), torch.stack(answers)
-    network = Network.untrained(inputs, generator)
+    network = Network.untrained(inputs.opinions.shape[-1], generator)
     weights = [values.requires_grad_() for values in vars(network).values()]
 
     def loss_of() -> Tensor:

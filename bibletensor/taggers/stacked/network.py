@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from bibletensor.taggers.stacked.evidence import shares
-from bibletensor.taggers.stacked.inputs import Inputs
+from bibletensor.taggers.stacked.inputs import OPINIONS, TRAITS, Inputs
 
 K = {"H": 96, "drop": 0.2, "raw": 0.5, "win": (1, -1, 2, -2), "nb": True}
 REACH = 2  # places to either side
@@ -28,19 +28,21 @@ class Network:
     context_out: Tensor
 
     @classmethod
-    def untrained(cls, inputs: Inputs, generator: torch.Generator) -> Self:
+    def untrained(cls, tags: int, generator: torch.Generator) -> Self:
         """It gives the blend of the opinions, tilted by the context."""
-        (opinions, tags), device, hidden = inputs.opinions.shape[-2:], inputs.opinions.device, K["H"]
-        word = opinions * tags + inputs.traits.shape[-1] + 1
+        device, hidden = generator.device, K["H"]
+        word = OPINIONS * tags + TRAITS + 1
         context = hidden + (CONTEXT_OPINIONS + 1) * tags + len(K["win"]) * (tags + 1) + 1
 
         def noise(width: int) -> Tensor:
             return torch.randn(hidden, width, generator=generator, device=device) / width**0.5
 
-        outputs = [torch.zeros(tags + gates, hidden, device=device) for gates in (opinions, CONTEXT_OPINIONS)]
+        outputs = [torch.zeros(tags + gates, hidden, device=device) for gates in (OPINIONS, CONTEXT_OPINIONS)]
         return cls(noise(word), outputs[0], noise(context), outputs[1])
 
-    def scores(self, inputs: Inputs, own: Tensor | float = 0, noise: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    def scores(
+        self, inputs: Inputs, own: Tensor | float = 0, noise: torch.Generator | None = None
+    ) -> tuple[Tensor, Tensor]:
         """[language, place, tag] from each layer. The `REACH` places at either end are not valid.
 
         `own` is added to the first layer's scores. With `noise`, there is dropout.
@@ -48,7 +50,11 @@ class Network:
         tags = inputs.opinions.shape[-1]
 
         def dropped(values: Tensor, rate: float, shape: tuple[int, ...]) -> Tensor:
-            return values if noise is None else values * (torch.rand(shape, generator=noise, device=values.device) > rate) / (1 - rate)
+            return (
+                values
+                if noise is None
+                else values * (torch.rand(shape, generator=noise, device=values.device) > rate) / (1 - rate)
+            )
 
         def layer(parts: list[Tensor], inward: Tensor, outward: Tensor, logs: Tensor) -> tuple[Tensor, Tensor]:
             hidden = linear(torch.cat(parts, -1), inward[:, :-1], inward[:, -1]).relu()
@@ -65,5 +71,7 @@ class Network:
         inside = 1 - guessed[..., -1:]
         window = [guessed.roll(step, 1) * (inside.roll(step // 2, 1) if abs(step) > 1 else 1) for step in K["win"]]
         nearby = [dropped(torch.cat(window, -1), K["raw"], (*first.shape[:2], 1))] if window else []
-        _, change = layer([hidden, guessed[..., :-1], 0.5 * lifts.flatten(-2), *nearby], self.context_in, self.context_out, lifts)
+        _, change = layer(
+            [hidden, guessed[..., :-1], 0.5 * lifts.flatten(-2), *nearby], self.context_in, self.context_out, lifts
+        )
         return first, first + change + CONTEXT_GATE * lifts.sum(-2)

@@ -2,6 +2,7 @@
 # Agić, Hovy and Søgaard (2015) as written. TrainSettings.paper() is the same from Python.
 defaults:
   - override /aligner: ibm2
+  - override /tagger: tnt
 
 renumber: false
 tagset: universal

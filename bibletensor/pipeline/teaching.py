@@ -1,0 +1,114 @@
+"""The sources teach the stacked tagger's network, each playing a language without a treebank.
+
+A target's teachers never include its own language, and only they vote for one another. So nothing in a
+source's own treebank reaches its tagger.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from bibletensor.alignment.tensor import FULL_WEIGHT, AlignmentTensor
+from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.devices import parallel_map
+from bibletensor.pipeline.cache import Cache, digest_of
+from bibletensor.pipeline.discovery import Plan
+from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.sources import Source
+from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter
+from bibletensor.taggers.stacked.learning import teach
+from bibletensor.taggers.stacked.network import Network
+
+MOST_TEACHERS = 17  # every pair of teachers is aligned
+UNIT = 10  # a link's weight times its word's sureness is a whole number of these parts
+
+
+@dataclass(frozen=True)
+class WordVotes:
+    """One language's votes for another's lower-case words."""
+
+    cells: Tensor  # [voted] places in a [word, tag] matrix
+    votes: Tensor  # [voted]
+
+
+class School:
+    def __init__(
+        self, tensor: AlignmentTensor, sources: Mapping[str, Source], plan: Plan, settings: TrainSettings, store: Cache
+    ) -> None:
+        self.tensor, self.sources, self.plan, self.settings, self.store = tensor, sources, plan, settings, store
+        names, count = sorted(sources), min(len(sources), MOST_TEACHERS)
+        self.staff = [names[place * len(names) // count] for place in range(count)]
+        self.networks: dict[tuple[str, ...], Network] = {}
+        self._staff_profile = cache(self._profile)
+        self._link_settings = settings.aligner, settings.projection.links, settings.projection.vote
+
+    def _profile(self, name: str) -> Profile:
+        return Profile.of(self.tensor.bibles[name].text)
+
+    def _voters(self, name: str, among: Sequence[str]) -> list[str]:
+        return [other for other in self.plan.others(name, among) if self.tensor.overlap(name, other)]
+
+    def teachers(self, target: str) -> tuple[str, ...]:
+        others = self.plan.others(target, self.staff)
+        return tuple(name for name in others if self._voters(name, others))
+
+    def pairs(self, targets: Sequence[str]) -> set[tuple[str, str]]:
+        """Those that teaching needs aligned."""
+        groups = set(map(self.teachers, targets))
+        return {(name, other) for group in groups for name in group for other in self._voters(name, group)}
+
+    def _count(self, name: str, voter: str, tags: Tensor) -> WordVotes:
+        projection = self.settings.projection
+        partners, weights = self.tensor.links(name, voter, mutual=projection.links == "intersect")
+        weights = weights if projection.vote == "weighted" else FULL_WEIGHT * weights.sign()
+        source, partners = self.sources.get(voter), partners.clamp(min=0)
+        sureness = source.sureness[source.bible.text.tokens[partners]] if source else 1
+        lower, tag_count = self.tensor.bibles[name].lower_case, len(TAGSETS[self.settings.tagset])
+        totals = lower.tokens.new_zeros(len(lower.words) * tag_count)
+        totals.index_add_(0, lower.tokens * tag_count + tags[partners], (weights * sureness * UNIT).round().long())
+        return WordVotes(totals.nonzero()[:, 0].int(), totals[totals > 0] / (UNIT * FULL_WEIGHT))
+
+    def _voter(self, name: str, voter: str, tags: Tensor) -> Voter:
+        bible, source = self.tensor.bibles[name], self.sources.get(voter)
+        if source:
+            key = bible.digest, source.digest, self._link_settings
+            counted = self.store.get("votes", key, WordVotes, lambda: self._count(name, voter, tags))
+        else:
+            counted = self._count(name, voter, tags)
+        votes = counted.votes.new_zeros(len(bible.lower_case.words), len(TAGSETS[self.settings.tagset]))
+        return Voter(votes.put_(counted.cells.long(), counted.votes), source.relative if source else None)
+
+    def evidence(self, name: str, tags: Mapping[str, Tensor]) -> Evidence:
+        """From the voters' Bibles' `tags`."""
+        profile = self._staff_profile(name) if name in self.staff else self._profile(name)
+        return Evidence.gather(profile, [self._voter(name, voter, own) for voter, own in tags.items()])
+
+    def _network(self, teachers: tuple[str, ...], monitor: Monitor) -> Network:
+        def played(name: str) -> Evidence:
+            return self.evidence(name, {voter: self.sources[voter].tags for voter in self._voters(name, teachers)})
+
+        def train() -> Network:
+            views = parallel_map(played, teachers, self.store.device)
+            lessons = [(self.sources[name].lesson, view) for view, name in zip(views, teachers, strict=True)]
+            absent = "_".join(sorted(set(self.staff) - set(teachers)))
+            line = f"without_{absent}" if absent else "all"
+            generator = torch.Generator(self.store.device).manual_seed(int(digest_of(self.settings.seed)[:15], 16))
+            return teach(
+                lessons, generator, lambda curve, value, step: monitor.scalar(f"network_{curve}/{line}", value, step)
+            )
+
+        key = [self.sources[name].digest for name in teachers], self._link_settings, self.settings.seed
+        return self.store.get("networks", (key, self.store.device.type), Network, train)
+
+    def teach(self, targets: Sequence[str], monitor: Monitor) -> None:
+        """All the targets that are not sources share one network."""
+        groups = sorted(set(map(self.teachers, targets)) - {()})
+        trained = parallel_map(lambda group: self._network(group, monitor), groups, self.store.device)
+        self.networks = {
+            group: network
+            for network, group in zip(monitor.track("Teaching the network", trained, len(groups)), groups, strict=True)
+        }
