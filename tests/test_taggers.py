@@ -76,8 +76,9 @@ def test_each_tagger_trains_from_the_command_line_and_repeats_itself(cli, name):
         cli("evaluate", "run/models/nld.safetensors", SAMPLE / "treebanks/nld-dev.conllu", "--json").out
     )
     assert scores["accuracy"] == json.loads(Path("run/metrics.json").read_text())["mean_accuracy"]
+    curves = EventAccumulator("run/tensorboard").Reload().Tags()["scalars"]
     assert scores["accuracy"] > (35 if SETTINGS[name]().induces_classes else 70)
-    assert any(tag.startswith("k-SRC_") for tag in EventAccumulator("run/tensorboard").Reload().Tags()["scalars"])
+    assert any(tag.startswith(("k-SRC_", "network_")) for tag in curves)
 
 
 def test_only_the_most_agreed_verses_keep_their_labels():

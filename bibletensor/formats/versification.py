@@ -47,6 +47,8 @@ def remap(verses: Iterable[Verse], own: Mapping[int, int], wanted: Mapping[int, 
 
     def moved(place: int) -> int:
         org = own.get(place, place)
-        return place if wanted.get(place, place) == org else back.get(org, org)
+        other = back.get(org, org)
+        both_agree = wanted.get(place) == org or (place == org and own.get(other) == org)
+        return place if both_agree else other
 
     return [verse._replace(reference=moved(verse.reference)) for verse in verses]

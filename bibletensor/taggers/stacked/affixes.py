@@ -9,7 +9,9 @@ from bibletensor.taggers.stacked.hashing import BUCKETS
 BATCHES, EPOCHS, RATE, DAMPING = 8, 3, 0.3, 0.3
 
 
-def affix_batches(affixes: Tensor) -> list[FeatureBatch]:
+def affix_batches(affixes: Tensor, capitals: Tensor) -> list[FeatureBatch]:
+    """Words with a capital get one more feature, in training only, so that names do not colour their affixes."""
+    affixes = torch.cat([affixes, capitals[:, None].int().expand(-1, 3)], 1)
     return [FeatureBatch.of(affixes[start::BATCHES].contiguous()) for start in range(min(BATCHES, len(affixes)))]
 
 

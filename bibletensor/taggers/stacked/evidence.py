@@ -19,6 +19,7 @@ MOST_BORROWED = 60_000  # words kept from the sources' treebanks
 LEAST_COUNT = 3  # for a word's neighbours to be kept
 KINSHIP_GAIN = 10
 KIN_POWER = 2
+MOST_COMPARED, CONTEXT_WORDS, SHARPNESS = 1500, 200, 25
 
 
 def shares(values: Tensor, smoothing: float = 1e-9) -> Tensor:
@@ -36,13 +37,24 @@ class Relative:
     @classmethod
     def of(cls, counts: TagDictionary) -> Self:
         hashed = HashedWords.of(counts.words, counts.weights.device)
-        affixes = fit_affixes(affix_batches(hashed.affixes), shares(counts.weights))
+        affixes = fit_affixes(affix_batches(hashed.affixes, capitalised(counts.words, counts.weights.device)), shares(counts.weights))
         return cls(Table.summed(hashed.keys[:, 1], counts.weights), affixes)
 
 
 class Voter(NamedTuple):
     votes: Tensor  # [lower-case word, tag] at most 1 for each token
     relative: Relative | None
+
+
+def _alike(counts: Tensor, is_spelled: Tensor, *sides: Tensor) -> tuple[Tensor, Tensor]:
+    """The commonest words, and for each the others that have most nearly the same words beside them."""
+    ranked = counts.argsort(descending=True, stable=True)
+    common = ranked[(is_spelled & (counts >= 5))[ranked]][:MOST_COMPARED]
+    contexts = torch.nn.functional.pad(ranked[:CONTEXT_WORDS], (0, 1), value=len(counts))
+    picker = (torch.arange(len(counts) + 1, device=counts.device)[:, None] == contexts).float()
+    vectors = torch.cat([torch.nn.functional.normalize((side @ picker)[common].sqrt()) for side in sides], 1)
+    cosines = (vectors @ vectors.T / 2).fill_diagonal_(-1)
+    return common, (SHARPNESS * cosines + 0.25 * counts[common].log()).softmax(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +67,8 @@ class Profile:
     lengths: Tensor  # [word]
     following: Tensor  # [word + 1, word + 1] sparse bigram counts; the last word is the verse's edge
     preceding: Tensor
+    common: Tensor  # [common word]
+    likeness: Tensor  # [common word, common word] sparse; a row's weights sum to 1
 
     @classmethod
     def of(cls, text: Text) -> Self:
@@ -77,14 +91,13 @@ class Profile:
             )
 
         lengths = torch.tensor(list(map(len, lower.words)), device=text.device)
+        following, preceding = neighbours(1), neighbours(-1)
+        is_spelled = torch.tensor([any(map(str.isalpha, word)) for word in lower.words], device=text.device)
         return cls(
             hashed,
-            affix_batches(hashed.affixes),
-            torch.stack(counts, 1).float(),
+            affix_batches(hashed.affixes, 2 * counts[2] > counts[1]), torch.stack(counts, 1).float(),
             lengths,
-            neighbours(1),
-            neighbours(-1),
-        )
+            following, preceding, *_alike(counts[0], is_spelled, following, preceding))
 
 
 def _kinship(profile: Profile, votes: Tensor, relative: Relative | None) -> Tensor:
@@ -119,6 +132,7 @@ class Evidence:
     counts: Tensor  # [Bible word, 3] as in Profile
     affixes: Tensor  # [bucket, tag]
     neighbours: Table
+    alike: Table  # the tags of the words that are used as this one is
     bigrams: Tensor  # [tag + 1, tag + 1] shares
     borrowed_words: Table
     borrowed_affixes: Tensor  # [bucket, tag]
@@ -144,6 +158,7 @@ class Evidence:
         before, after = profile.preceding @ tags, profile.following @ tags
         common = tokens[:, 0] >= LEAST_COUNT
         neighbours = Table.summed(keys[common, 1], torch.cat([before, after], 1)[:-1][common])
+        alike = Table.summed(keys[profile.common, 1], (profile.likeness @ tags[profile.common, :-1]) * tokens[profile.common])
         bigrams = tags.T @ after + 0.1
 
         relatives = [voter.relative for voter in voters if voter.relative]
@@ -154,8 +169,7 @@ class Evidence:
             (votes / tokens).half(),
             profile.counts,
             affixes,
-            neighbours,
-            bigrams / bigrams.sum(),
+            neighbours, alike, bigrams / bigrams.sum(),
             *borrowed,
             kinship.max(),
         )
@@ -173,12 +187,12 @@ class Evidence:
         sharp = shares(votes.square()) * (mass / (mass + 1))[..., None]
         blend = torch.einsum("f,wft->wt", sharp.new_tensor([1, 0.3, 0.1]), sharp) + 0.05 * (guessed + borrowed_guess)
         blend = shares(blend + 0.5 * shares(borrowed, 3))
-        opinions = torch.stack([blend, *shares(votes).unbind(1), guessed, shares(borrowed), borrowed_guess], 1)
-        frequency = (tokens[:, 1] / self.counts[:, 0].sum() * 1e4).log1p() / 3
+        opinions = torch.stack([blend, *shares(votes).unbind(1), guessed, shares(borrowed), borrowed_guess, shares(self.alike.rows(hashed.keys[:, 1]), 3)], 1)
+        frequency = (tokens / self.counts[:, 0].sum() * 1e4).log1p() / 3
         traits = [
             *(mass / (mass + 1)).T,
             *(mass / (tokens + 0.1)).T,
-            frequency,
+            *frequency.T[1:],
             capitals[:, 1] / (inner[:, 1] + 0.5),
             (inner - capitals)[:, 1] / (inner[:, 1] + 0.5),
             (10 * borrowed.sum(1)).log1p() / 3,

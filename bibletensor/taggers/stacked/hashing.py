@@ -19,6 +19,7 @@ LONGEST_AFFIX = 7
 AFFIXES = (((1, 2, 3, 4), (1, 2)), ((1, 2, 3, 4, 5, 6), (2, 3, 4, 5, 7)), ((2, 3, 4, 5), (4, 5, 6)))
 
 _UNSOUNDED = re.compile(r"[^a-z0-9]+|(.)(?=\1)")
+_SILENT_U = re.compile(r"(?<=[gq])u(?=[ei])")
 _SOUND_CLASSES = str.maketrans("kqszxvwfpdyj", "cccccbbbbtii", "h")
 
 
@@ -29,14 +30,14 @@ def romanised(word: str) -> str:
 
 def sounds(word: str) -> str:
     """A romanised word, with the letters merged that orthographies often trade for one another."""
-    return _UNSOUNDED.sub("", word.translate(_SOUND_CLASSES)) or word
+    return _UNSOUNDED.sub("", _SILENT_U.sub("", word).translate(_SOUND_CLASSES)) or word
 
 
 def _endings(words: Sequence[str], lengths: Sequence[int], salt: int, device: torch.device) -> Tensor:
     """[word, length] buckets, or 0 where the word is too short."""
     letters = final_letters(words, LONGEST_AFFIX, device)
     powers = torch.tensor([pow(48271, 9 * salt + place + 2, PRIME) for place in range(LONGEST_AFFIX)], device=device)
-    hashes = (letters * powers).cumsum(1) % PRIME % (BUCKETS - 1) + 1
+    hashes = (letters * powers).cumsum(1) % PRIME % (BUCKETS - 2) + 2
     return (hashes * (letters > 0))[:, [length - 1 for length in lengths]]
 
 

@@ -17,7 +17,7 @@ _LOOKS = [
 ]
 
 
-OPINIONS, TRAITS = 7, 23
+OPINIONS, TRAITS = 8, 24
 
 
 class Row(NamedTuple):

@@ -13,7 +13,7 @@ from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.inputs import Inputs, Row, lay_out, read_row
 from bibletensor.taggers.stacked.network import REACH, Network
 
-L = {"steps": 500, "rate": 6e-3, "decay": 0.3, "batch": 768}
+L = {"steps": 700, "rate": 6e-3, "decay": 0.3, "batch": 1024}
 LESSON_PLACES = 16_000  # from each teacher's treebank
 FIRST_LAYER_WEIGHT = 0.3
 LOGGED_EVERY = 25
@@ -83,6 +83,6 @@ def teach(lessons: Sequence[tuple[Lesson, Evidence]], generator: torch.Generator
         places = draw_places(length, L["batch"] // len(lessons), generator)
         return tagging_loss(network.scores(inputs.at(places), noise=generator), tags[:, places])
 
-    steps = min(L["steps"], 10 + tags.numel() // 300)
+    steps = min(L["steps"], 10 + tags.numel() // 100)
     descend([{"params": weights, "lr": L["rate"], "weight_decay": L["decay"]}], loss_of, steps, log)
     return Network(*(values.detach() for values in weights))
