@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 import bibletensor
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text, count_pairs
-from bibletensor.pipeline.discovery import SAMPLE
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter
 from bibletensor.taggers.stacked.hashing import HashedWords, Table
 
@@ -25,7 +24,10 @@ def model(sample_run, device):
     return bibletensor.load(sample_run / "models/nld.safetensors", device)
 
 
-@pytest.mark.parametrize(("first", "second", "level"), [("Gud", "gud", 0), ("вода", "voda", 1), ("paa", "på", 1), ("quiçon", "kizon", 2), ("cuvar", "kumar", None)])
+@pytest.mark.parametrize(
+    ("first", "second", "level"),
+    [("Gud", "gud", 0), ("вода", "voda", 1), ("paa", "på", 1), ("quiçon", "kizon", 2), ("cuvar", "kumar", None)],
+)
 def test_spellings_meet_at_their_level(first, second, level):
     keys = HashedWords.of([first, second], CPU).keys
     assert (keys[0] == keys[1]).tolist() == [level is not None and own >= level for own in range(3)]
@@ -50,7 +52,11 @@ def test_an_unknown_word_takes_after_those_that_end_like_it(device):
     words = [stem + ending for stem in ("lum", "tor", "bek", "sul", "gan") for ending in ("ati", "ero")]
     votes = torch.eye(2, device=device).repeat(5, 1)
     evidence = Evidence.gather(Profile.of(Text.from_sentences([words]).to(device)), [Voter(votes, None)])
-    assert evidence.about(HashedWords.of(["pifati", "pifero", "ЛУМЕРО"], device)).opinions[:, 0].argmax(1).tolist() == [0, 1, 1]
+    assert evidence.about(HashedWords.of(["pifati", "pifero", "ЛУМЕРО"], device)).opinions[:, 0].argmax(1).tolist() == [
+        0,
+        1,
+        1,
+    ]
 
 
 def test_probabilities_do_not_depend_on_how_the_text_is_cut_up(model, monkeypatch):
@@ -66,10 +72,15 @@ def test_probabilities_do_not_depend_on_how_the_text_is_cut_up(model, monkeypatc
 
 def test_confidence_goes_in_misc_once(cli, sample_run):
     Path("in.txt").write_text("God zag de zee.")
-    Path("in.conllu").write_text(first := cli("tag", sample_run / "models/nld.safetensors", "in.txt", "--confidence").out)
+    Path("in.conllu").write_text(
+        first := cli("tag", sample_run / "models/nld.safetensors", "in.txt", "--confidence").out
+    )
     assert re.search(r"\tzee\t.*\tConfidence=[01]\.\d\d\|SpaceAfter=No\n.*\tPUNCT\t.*\tConfidence=1.00", first)
     assert cli("tag", sample_run / "models/nld.safetensors", "in.conllu", "--confidence").out == first
-    assert "no confidence" in cli("tag", sample_run / "models/eng.supervised.safetensors", "in.txt", "--confidence", status=1).err
+    assert (
+        "no confidence"
+        in cli("tag", sample_run / "models/eng.supervised.safetensors", "in.txt", "--confidence", status=1).err
+    )
 
 
 def test_the_estimate_is_in_the_model_and_needs_no_dev_file(cli, data, model):
@@ -101,3 +112,13 @@ def test_it_works_with_the_other_settings(cli, setting):
     metrics = json.loads(Path("run/metrics.json").read_text())
     assert metrics["mean_accuracy"] > 65
     assert all(scores["accuracy"] > 75 for scores in metrics.get("upper_bound", {}).get("languages", {}).values())
+
+
+def test_raw_text_teaches_a_new_word_for_contexts_that_say_little(cli, model):
+    Path("story.txt").write_text("God blorft de zee. De man blorft het land.\n" * 30)
+    cli("train", "languages=[nld]", "data.raw=story.txt", "out=run")
+    alone, tag = Text.from_sentences([["blorft"]]), UD.index(model.tag(["God", "blorft", "de", "zee", "."])[1][1])
+    assert (
+        bibletensor.load("run/models/nld.safetensors").probabilities(alone)[0, tag]
+        > model.probabilities(alone)[0, tag] + 0.1
+    )

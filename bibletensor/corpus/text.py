@@ -106,6 +106,10 @@ class Text:
         means = offsets_of(values.double())[self.offsets].diff() / self.lengths.clamp(min=1)
         return means.round(decimals=6).argsort(descending=True, stable=True)
 
+    def scattered(self) -> Tensor:
+        """The sentences in a fixed order, any start of which is spread over the whole text."""
+        return (torch.arange(self.sentence_count, device=self.device) * 2654435761 % (1 << 32)).argsort()
+
     def within(self, sentences: Tensor, tokens: int) -> Tensor:
         """The first of these sentences, as many as it takes to reach that many tokens."""
         return sentences[offsets_of(self.lengths[sentences])[:-1] < tokens]

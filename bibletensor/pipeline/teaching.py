@@ -12,15 +12,15 @@ import torch
 from torch import Tensor
 
 from bibletensor.alignment.tensor import FULL_WEIGHT, AlignmentTensor
-from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.corpus.tagsets import TAGSETS, conversion
 from bibletensor.devices import parallel_map
 from bibletensor.pipeline.cache import Cache, digest_of
 from bibletensor.pipeline.discovery import Plan
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.sources import Source
-from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter
-from bibletensor.taggers.stacked.learning import teach
+from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, most_distant
+from bibletensor.taggers.stacked.learning import Teacher, teach
 from bibletensor.taggers.stacked.network import Network
 
 MOST_TEACHERS = 17  # every pair of teachers is aligned
@@ -67,9 +67,10 @@ class School:
         weights = weights if projection.vote == "weighted" else FULL_WEIGHT * weights.sign()
         source, partners = self.sources.get(voter), partners.clamp(min=0)
         sureness = source.sureness[source.bible.text.tokens[partners]] if source else 1
-        lower, tag_count = self.tensor.bibles[name].lower_case, len(TAGSETS[self.settings.tagset])
-        totals = lower.tokens.new_zeros(len(lower.words) * tag_count)
-        totals.index_add_(0, lower.tokens * tag_count + tags[partners], (weights * sureness * UNIT).round().long())
+        lower, tagset = self.tensor.bibles[name].lower_case, TAGSETS[self.settings.tagset]
+        totals = lower.tokens.new_zeros(len(lower.words) * len(tagset))
+        totals.index_add_(0, lower.tokens * len(tagset) + tags[partners], (weights * sureness * UNIT).round().long())
+        totals.view(-1, len(tagset))[:, tagset.index(conversion(tagset)["PUNCT"])] = 0  # which is tagged by rule
         return WordVotes(totals.nonzero()[:, 0].int(), totals[totals > 0] / (UNIT * FULL_WEIGHT))
 
     def _voter(self, name: str, voter: str, tags: Tensor) -> Voter:
@@ -88,12 +89,14 @@ class School:
         return Evidence.gather(profile, [self._voter(name, voter, own) for voter, own in tags.items()])
 
     def _network(self, teachers: tuple[str, ...], monitor: Monitor) -> Network:
-        def played(name: str) -> Evidence:
-            return self.evidence(name, {voter: self.sources[voter].tags for voter in self._voters(name, teachers)})
+        def played(name: str) -> Teacher:
+            voters = [self._voter(name, voter, self.sources[voter].tags) for voter in self._voters(name, teachers)]
+            profile = self._staff_profile(name)
+            views = (Evidence.gather(profile, own) for own in (voters, most_distant(profile, voters)))
+            return Teacher(self.sources[name].lesson, *views)
 
         def train() -> Network:
-            views = parallel_map(played, teachers, self.store.device)
-            lessons = [(self.sources[name].lesson, view) for view, name in zip(views, teachers, strict=True)]
+            lessons = list(parallel_map(played, teachers, self.store.device))
             absent = "_".join(sorted(set(self.staff) - set(teachers)))
             line = f"without_{absent}" if absent else "all"
             generator = torch.Generator(self.store.device).manual_seed(int(digest_of(self.settings.seed)[:15], 16))

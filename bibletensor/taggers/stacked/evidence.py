@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import NamedTuple, Self
 
 import torch
@@ -17,8 +18,8 @@ from bibletensor.taggers.suffix_model import capitalised
 
 MOST_BORROWED = 60_000  # words kept from the sources' treebanks
 LEAST_COUNT = 3  # for a word's neighbours to be kept
-KINSHIP_GAIN = 10
-KIN_POWER = 2
+KINSHIP_GAIN = 40  # a source votes with the weight 1 + gain * kinship
+DISTANT_SHARE = 0.6
 MOST_COMPARED, CONTEXT_WORDS, SHARPNESS = 1500, 200, 25
 
 
@@ -37,7 +38,9 @@ class Relative:
     @classmethod
     def of(cls, counts: TagDictionary) -> Self:
         hashed = HashedWords.of(counts.words, counts.weights.device)
-        affixes = fit_affixes(affix_batches(hashed.affixes, capitalised(counts.words, counts.weights.device)), shares(counts.weights))
+        affixes = fit_affixes(
+            affix_batches(hashed.affixes, capitalised(counts.words, counts.weights.device)), shares(counts.weights)
+        )
         return cls(Table.summed(hashed.keys[:, 1], counts.weights), affixes)
 
 
@@ -68,7 +71,7 @@ class Profile:
     following: Tensor  # [word + 1, word + 1] sparse bigram counts; the last word is the verse's edge
     preceding: Tensor
     common: Tensor  # [common word]
-    likeness: Tensor  # [common word, common word] sparse; a row's weights sum to 1
+    likeness: Tensor  # [common word, common word] a row's weights sum to 1
 
     @classmethod
     def of(cls, text: Text) -> Self:
@@ -95,23 +98,32 @@ class Profile:
         is_spelled = torch.tensor([any(map(str.isalpha, word)) for word in lower.words], device=text.device)
         return cls(
             hashed,
-            affix_batches(hashed.affixes, 2 * counts[2] > counts[1]), torch.stack(counts, 1).float(),
+            affix_batches(hashed.affixes, 2 * counts[2] > counts[1]),
+            torch.stack(counts, 1).float(),
             lengths,
-            following, preceding, *_alike(counts[0], is_spelled, following, preceding))
+            following,
+            preceding,
+            *_alike(counts[0], is_spelled, following, preceding),
+        )
 
 
-def _kinship(profile: Profile, votes: Tensor, relative: Relative | None) -> Tensor:
-    """The share of the Bible's longer words that the treebank has, with the tags that they were voted."""
-    if relative is None:
-        return votes.new_zeros(())
-    weights = profile.counts[:, 0].sqrt() * (profile.lengths >= 3)
-    agreement = (shares(relative.words.rows(profile.hashed.keys[:, 1])) * votes).sum(1)
-    return (weights * agreement).sum() / weights.sum().clamp(min=1)
+def _kinships(profile: Profile, voters: Sequence[Voter]) -> Tensor:
+    """[voter] the share of the Bible's longer words that its treebank has, with the tags that they were voted."""
+    votes, keys = shares(torch.stack([voter.votes for voter in voters]).sum(0)), profile.hashed.keys[:, 1]
+    votes *= shares(profile.counts[:, 0].sqrt() * (profile.lengths >= 3))[:, None]
+    return torch.stack(
+        [(shares(own.words.rows(keys)) * votes).sum() if own else votes.new_zeros(()) for _, own in voters]
+    )
+
+
+def most_distant(profile: Profile, voters: Sequence[Voter]) -> list[Voter]:
+    order = _kinships(profile, voters).argsort(stable=True)[: ceil(DISTANT_SHARE * len(voters))]
+    return [voters[place] for place in order.tolist()]
 
 
 def _borrow(relatives: Sequence[Relative], kinship: Tensor) -> tuple[Table, Tensor]:
     """The treebanks' words and affixes as one, each weighing by its kinship."""
-    weights = (kinship + 1e-3) ** KIN_POWER
+    weights = (kinship + 1e-3) ** 2
     rows = [weight * shares(own.words.values, 1) for weight, own in zip(weights, relatives, strict=True)]
     words = Table.summed(torch.cat([own.words.keys for own in relatives]), torch.cat(rows))
     kept = words.values.sum(1).argsort(descending=True, stable=True)[:MOST_BORROWED].sort().values
@@ -145,8 +157,7 @@ class Evidence:
             profile.hashed.keys,
             profile.counts[:, :1],
         )
-        plain = shares(stacked.sum(0))
-        kinship = torch.stack([_kinship(profile, plain, voter.relative) for voter in voters])
+        kinship = _kinships(profile, voters)
         votes = torch.einsum("v,vwt->wt", shares(1 + KINSHIP_GAIN * kinship), stacked)
         sharp = shares(votes.square())
         affixes = fit_affixes(profile.batches, sharp * (votes.sum(1, keepdim=True) / tokens.sqrt()).clamp(max=1))
@@ -158,7 +169,9 @@ class Evidence:
         before, after = profile.preceding @ tags, profile.following @ tags
         common = tokens[:, 0] >= LEAST_COUNT
         neighbours = Table.summed(keys[common, 1], torch.cat([before, after], 1)[:-1][common])
-        alike = Table.summed(keys[profile.common, 1], (profile.likeness @ tags[profile.common, :-1]) * tokens[profile.common])
+        alike = Table.summed(
+            keys[profile.common, 1], (profile.likeness @ tags[profile.common, :-1]) * tokens[profile.common]
+        )
         bigrams = tags.T @ after + 0.1
 
         relatives = [voter.relative for voter in voters if voter.relative]
@@ -169,7 +182,9 @@ class Evidence:
             (votes / tokens).half(),
             profile.counts,
             affixes,
-            neighbours, alike, bigrams / bigrams.sum(),
+            neighbours,
+            alike,
+            bigrams / bigrams.sum(),
             *borrowed,
             kinship.max(),
         )
@@ -187,7 +202,17 @@ class Evidence:
         sharp = shares(votes.square()) * (mass / (mass + 1))[..., None]
         blend = torch.einsum("f,wft->wt", sharp.new_tensor([1, 0.3, 0.1]), sharp) + 0.05 * (guessed + borrowed_guess)
         blend = shares(blend + 0.5 * shares(borrowed, 3))
-        opinions = torch.stack([blend, *shares(votes).unbind(1), guessed, shares(borrowed), borrowed_guess, shares(self.alike.rows(hashed.keys[:, 1]), 3)], 1)
+        opinions = torch.stack(
+            [
+                blend,
+                *shares(votes).unbind(1),
+                guessed,
+                shares(borrowed),
+                borrowed_guess,
+                shares(self.alike.rows(hashed.keys[:, 1]), 3),
+            ],
+            1,
+        )
         frequency = (tokens / self.counts[:, 0].sum() * 1e4).log1p() / 3
         traits = [
             *(mass / (mass + 1)).T,

@@ -34,7 +34,7 @@ def sounds(word: str) -> str:
 
 
 def _endings(words: Sequence[str], lengths: Sequence[int], salt: int, device: torch.device) -> Tensor:
-    """[word, length] buckets, or 0 where the word is too short."""
+    """[word, length] buckets from 2, or 0 where the word is too short. Bucket 1 is for capitals."""
     letters = final_letters(words, LONGEST_AFFIX, device)
     powers = torch.tensor([pow(48271, 9 * salt + place + 2, PRIME) for place in range(LONGEST_AFFIX)], device=device)
     hashes = (letters * powers).cumsum(1) % PRIME % (BUCKETS - 2) + 2

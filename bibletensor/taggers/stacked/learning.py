@@ -1,6 +1,7 @@
 """Training the network on tagged text: the sources' treebanks, or a few sentences of the language itself."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -13,7 +14,8 @@ from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.inputs import Inputs, Row, lay_out, read_row
 from bibletensor.taggers.stacked.network import REACH, Network
 
-L = {"steps": 700, "rate": 6e-3, "decay": 0.3, "batch": 1024}
+STEPS, BATCH_PLACES, RATE, DECAY = 1000, 1024, 6e-3, 0.3
+RESPELLED, UNSEEN = 0.3, 0.1  # shares of the words in a harder lesson
 LESSON_PLACES = 16_000  # from each teacher's treebank
 FIRST_LAYER_WEIGHT = 0.3
 LOGGED_EVERY = 25
@@ -31,11 +33,23 @@ class Lesson(NamedTuple):
 
     @classmethod
     def sampled(cls, treebank: TaggedText) -> Self:
-        """Sentences from all over the treebank, in a fixed order."""
-        text = treebank.text
-        scattered = (torch.arange(text.sentence_count, device=text.device) * 2654435761 % (1 << 32)).argsort()
-        chosen = treebank.select(text.within(scattered, LESSON_PLACES))
+        chosen = treebank.select(treebank.text.within(treebank.text.scattered(), LESSON_PLACES))
         return cls.of(TaggedText(chosen.text.compact(), chosen.tags, chosen.tagset))
+
+    def harder(self, generator: torch.Generator) -> "Lesson":
+        """As if the Bible were older: some words are found there only by their sounds, and some not at all."""
+        keys = self.row.hashed.keys
+        draws = torch.rand(len(keys), 1, generator=generator, device=keys.device)
+        lost = draws < draws.new_tensor([RESPELLED + UNSEEN, RESPELLED + UNSEEN, UNSEEN])
+        return Lesson(self.row._replace(hashed=replace(self.row.hashed, keys=keys.masked_fill(lost, 0))), self.tags)
+
+
+class Teacher(NamedTuple):
+    """A source's treebank, and the evidence about its language that the other teachers give."""
+
+    lesson: Lesson
+    evidence: Evidence
+    distant: Evidence  # from those least akin to it, as most targets have no near relative
 
 
 def descend(groups: list[dict[str, Any]], loss_of: Callable[[], Tensor], steps: int, log: Log) -> None:
@@ -68,8 +82,10 @@ def tagging_loss(scores: tuple[Tensor, Tensor], tags: Tensor) -> Tensor:
     return (FIRST_LAYER_WEIGHT * first + second) / len(wanted)
 
 
-def teach(lessons: Sequence[tuple[Lesson, Evidence]], generator: torch.Generator, log: Log = no_log) -> Network:
-    """Each lesson comes with the evidence about its language that the other teachers' votes give."""
+def teach(teachers: Sequence[Teacher], generator: torch.Generator, log: Log = no_log) -> Network:
+    lessons = [
+        pair for own in teachers for pair in ((own.lesson, own.evidence), (own.lesson.harder(generator), own.distant))
+    ]
     length, parts, answers = min(LESSON_PLACES, max(len(lesson.tags) for lesson, _ in lessons)), [], []
     for lesson, evidence in lessons:
         repeated = torch.arange(length, device=generator.device) % len(lesson.tags)
@@ -80,9 +96,10 @@ def teach(lessons: Sequence[tuple[Lesson, Evidence]], generator: torch.Generator
     weights = [values.requires_grad_() for values in vars(network).values()]
 
     def loss_of() -> Tensor:
-        places = draw_places(length, L["batch"] // len(lessons), generator)
+        places = draw_places(length, BATCH_PLACES // len(lessons), generator)
         return tagging_loss(network.scores(inputs.at(places), noise=generator), tags[:, places])
 
-    steps = min(L["steps"], 10 + tags.numel() // 100)
-    descend([{"params": weights, "lr": L["rate"], "weight_decay": L["decay"]}], loss_of, steps, log)
+    # Fewer teachers get fewer steps, so that the network does not learn just their ways.
+    steps = min(STEPS, 10 + tags.numel() // 500)
+    descend([{"params": weights, "lr": RATE, "weight_decay": DECAY}], loss_of, steps, log)
     return Network(*(values.detach() for values in weights))

@@ -14,7 +14,9 @@ from torch.nn.functional import linear, pad
 from bibletensor.taggers.stacked.evidence import shares
 from bibletensor.taggers.stacked.inputs import OPINIONS, TRAITS, Inputs
 
-K = {"H": 96, "drop": 0.2, "raw": 0.5, "win": (1, -1, 2, -2), "nb": True}
+HIDDEN = 128
+DROPOUT = 0.2
+WINDOW_DROPOUT = 0.3  # of the neighbours' tags as a whole, since the teachers' word order may not be the target's
 REACH = 2  # places to either side
 CONTEXT_OPINIONS = 4
 CONTEXT_GATE = 0.25  # before any training
@@ -30,9 +32,9 @@ class Network:
     @classmethod
     def untrained(cls, tags: int, generator: torch.Generator) -> Self:
         """It gives the blend of the opinions, tilted by the context."""
-        device, hidden = generator.device, K["H"]
+        device, hidden = generator.device, HIDDEN
         word = OPINIONS * tags + TRAITS + 1
-        context = hidden + (CONTEXT_OPINIONS + 1) * tags + len(K["win"]) * (tags + 1) + 1
+        context = hidden + (CONTEXT_OPINIONS + 1) * tags + 2 * REACH * (tags + 1) + 1
 
         def noise(width: int) -> Tensor:
             return torch.randn(hidden, width, generator=generator, device=device) / width**0.5
@@ -58,7 +60,7 @@ class Network:
 
         def layer(parts: list[Tensor], inward: Tensor, outward: Tensor, logs: Tensor) -> tuple[Tensor, Tensor]:
             hidden = linear(torch.cat(parts, -1), inward[:, :-1], inward[:, -1]).relu()
-            outputs = linear(dropped(hidden, K["drop"], hidden.shape), outward)
+            outputs = linear(dropped(hidden, DROPOUT, hidden.shape), outward)
             return hidden, outputs[..., :tags] + (0.3 * outputs[..., tags:, None] * logs).sum(-2)
 
         logs = (inputs.opinions + 0.01).log()
@@ -68,10 +70,12 @@ class Network:
         prior = inputs.bigrams.sum(1, keepdim=True)
         implied = [guessed.roll(1, 1) @ shares(inputs.bigrams), guessed.roll(-1, 1) @ shares(inputs.bigrams.mT)]
         lifts = torch.cat([(torch.stack(implied, -2) / prior[:, None] + 0.05).log()[..., :-1], inputs.expected], -2)
-        inside = 1 - guessed[..., -1:]
-        window = [guessed.roll(step, 1) * (inside.roll(step // 2, 1) if abs(step) > 1 else 1) for step in K["win"]]
-        nearby = [dropped(torch.cat(window, -1), K["raw"], (*first.shape[:2], 1))] if window else []
+        window = []
+        for side in (1, -1):
+            beside = guessed.roll(side, 1)
+            window += [beside, beside.roll(side, 1) * (1 - beside[..., -1:])]  # not across an edge
+        nearby = dropped(torch.cat(window, -1), WINDOW_DROPOUT, (*first.shape[:2], 1))
         _, change = layer(
-            [hidden, guessed[..., :-1], 0.5 * lifts.flatten(-2), *nearby], self.context_in, self.context_out, lifts
+            [hidden, guessed[..., :-1], 0.5 * lifts.flatten(-2), nearby], self.context_in, self.context_out, lifts
         )
         return first, first + change + CONTEXT_GATE * lifts.sum(-2)

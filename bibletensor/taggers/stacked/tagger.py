@@ -10,11 +10,13 @@ from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.devices import batch_elements
 from bibletensor.taggers.linear import linear_scores
 from bibletensor.taggers.protocol import Log, Supervision, TaggerSettings, no_log
-from bibletensor.taggers.stacked.adaptation import adapt, own_slots
+from bibletensor.taggers.stacked.adaptation import GUESSED, LABELLED, Adapted, adapt, confident_guesses, own_slots
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, shares
 from bibletensor.taggers.stacked.inputs import lay_out, read_row
 from bibletensor.taggers.stacked.learning import Lesson
 from bibletensor.taggers.stacked.network import REACH, Network
+
+MOST_RAW_TOKENS = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +73,21 @@ class StackedSettings(TaggerSettings):
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Stacked:
         given = supervision if isinstance(supervision, Transfer) else _alone(supervision)
-        tagset = given.labelled.tagset
-        tagger = Stacked(tagset, given.evidence, given.network or Network.untrained(len(tagset), generator))
-        if given.gold is not None:
-            tagger = Stacked(
-                tagset, given.evidence, *adapt(tagger.network, given.evidence, Lesson.of(given.gold), generator, log)
+        tagset, evidence = given.labelled.tagset, given.evidence
+        state = Adapted(given.network or Network.untrained(len(tagset), generator), None)
+        if given.raw is not None and not given.is_gold:
+            raw = given.raw.select(given.raw.within(given.raw.scattered(), MOST_RAW_TOKENS)).compact()
+            guessed = TaggedText(
+                raw, confident_guesses(raw, Stacked(tagset, evidence, *state).probabilities(raw)), tagset
             )
-        return tagger
+            state = adapt(
+                state,
+                evidence,
+                Lesson.of(guessed),
+                GUESSED,
+                generator,
+                lambda name, value, step: log(f"raw_{name}", value, step),
+            )
+        if given.gold is not None:
+            state = adapt(state, evidence, Lesson.of(given.gold), LABELLED, generator, log)
+        return Stacked(tagset, evidence, *state)
