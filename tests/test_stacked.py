@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import bibletensor
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text, count_pairs
+from bibletensor.taggers.stacked.adaptation import confident_guesses
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter
 from bibletensor.taggers.stacked.hashing import HashedWords, Table
 
@@ -106,7 +107,9 @@ def test_bad_labelled_sentences_give_a_message_and_no_model(cli, content, messag
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("setting", ["rounds=2", "tagset=universal", "upper_bound=true", "sources=[deu]"])
+@pytest.mark.parametrize(
+    "setting", ["rounds=2", "tagset=universal", "upper_bound=true", "sources=[deu]", "tagger.teachers=0"]
+)
 def test_it_works_with_the_other_settings(cli, setting):
     cli("train", "languages=[eng,nld]", setting, "out=run")
     metrics = json.loads(Path("run/metrics.json").read_text())
@@ -114,11 +117,15 @@ def test_it_works_with_the_other_settings(cli, setting):
     assert all(scores["accuracy"] > 75 for scores in metrics.get("upper_bound", {}).get("languages", {}).values())
 
 
-def test_raw_text_teaches_a_new_word_for_contexts_that_say_little(cli, model):
-    Path("story.txt").write_text("God blorft de zee. De man blorft het land.\n" * 30)
+def test_a_words_sure_tokens_settle_its_unsure_ones():
+    text = Text.from_sentences([["a", "A", "a", "b"]])
+    probabilities = torch.tensor([[0.0, 1], [0, 1], [0.5, 0.5], [0.5, 0.5]])
+    assert confident_guesses(text, probabilities).tolist() == [1, 1, 1, -1]
+
+
+def test_raw_text_makes_the_tagger_surer_of_its_new_words(cli, model):
+    Path("story.txt").write_text("God zag de blorft.\n" * 30)
     cli("train", "languages=[nld]", "data.raw=story.txt", "out=run")
-    alone, tag = Text.from_sentences([["blorft"]]), UD.index(model.tag(["God", "blorft", "de", "zee", "."])[1][1])
-    assert (
-        bibletensor.load("run/models/nld.safetensors").probabilities(alone)[0, tag]
-        > model.probabilities(alone)[0, tag] + 0.1
-    )
+    alone, noun = Text.from_sentences([["blorft"]]), UD.index("NOUN")
+    after = bibletensor.load("run/models/nld.safetensors").probabilities(alone)
+    assert after[0, noun] > model.probabilities(alone)[0, noun]

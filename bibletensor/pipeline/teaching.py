@@ -22,8 +22,8 @@ from bibletensor.pipeline.sources import Source
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, most_distant
 from bibletensor.taggers.stacked.learning import Teacher, teach
 from bibletensor.taggers.stacked.network import Network
+from bibletensor.taggers.stacked.tagger import StackedSettings
 
-MOST_TEACHERS = 17  # every pair of teachers is aligned
 UNIT = 10  # a link's weight times its word's sureness is a whole number of these parts
 
 
@@ -40,7 +40,8 @@ class School:
         self, tensor: AlignmentTensor, sources: Mapping[str, Source], plan: Plan, settings: TrainSettings, store: Cache
     ) -> None:
         self.tensor, self.sources, self.plan, self.settings, self.store = tensor, sources, plan, settings, store
-        names, count = sorted(sources), min(len(sources), MOST_TEACHERS)
+        assert isinstance(settings.tagger, StackedSettings)
+        names, count = sorted(sources), min(len(sources), settings.tagger.teachers)
         self.staff = [names[place * len(names) // count] for place in range(count)]
         self.networks: dict[tuple[str, ...], Network] = {}
         self._staff_profile = cache(self._profile)

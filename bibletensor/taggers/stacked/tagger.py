@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.devices import batch_elements
+from bibletensor.errors import require_range
 from bibletensor.taggers.linear import linear_scores
 from bibletensor.taggers.protocol import Log, Supervision, TaggerSettings, no_log
 from bibletensor.taggers.stacked.adaptation import GUESSED, LABELLED, Adapted, adapt, confident_guesses, own_slots
@@ -70,6 +71,11 @@ def _alone(supervision: Supervision) -> Transfer:
 @dataclass(frozen=True)
 class StackedSettings(TaggerSettings):
     """This tagger always backs off."""
+
+    teachers: int = 17  # the most sources that train the network; each pair of them is aligned; 0 leaves it untrained
+
+    def __post_init__(self) -> None:
+        require_range("tagger.teachers", self.teachers, 0, 256)
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Stacked:
         given = supervision if isinstance(supervision, Transfer) else _alone(supervision)
