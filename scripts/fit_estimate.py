@@ -32,6 +32,5 @@ if __name__ == "__main__":
     print(dict(zip(["intercept", *rows[0][3]], fit(signals, accuracies, languages).round(2).tolist(), strict=True)))
     for name, chosen in ({run: runs == run for run in runs} | {"all": runs == runs}).items():
         error, plain = errors[:, chosen].mean(1)
-        print(
-            f"{name}, {chosen.sum()} taggers: mean error {error:.1f}, worst {errors[0, chosen].max():.1f}; guessing the mean: {plain:.1f}"
-        )
+        worst = errors[0, chosen].max()
+        print(f"{name} ({chosen.sum()}): mean error {error:.1f}, worst {worst:.1f}; guessing the mean: {plain:.1f}")
