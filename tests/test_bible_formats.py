@@ -159,3 +159,12 @@ def test_a_new_language_in_a_project_aligns_only_its_own_pairs(cli, data, monkey
     assert len(set(Path("user-cache/links").iterdir()) - before) == 3
     assert "estimate" in out
     assert "# sent_id = MRK_" in cli("export", "run", "bible", "afr").out
+
+
+def test_no_break_spaces_may_follow_markers():
+    assert read_verses(write("a.usfm", USFM.replace(" ", "\xa0"))) == EXPECTED
+
+
+def test_a_further_column_is_never_taken_into_the_verses():
+    with pytest.raises(UserError, match="Head the right one 'text'"):
+        read_verses(write("a.txt", "41001001\tIn the beginning\tchecked\n41001002\tAs it is written\tchecked\n"))

@@ -87,3 +87,8 @@ def test_rare_words_are_cut_to_their_longest_common_stem():
     words = ["walked", "walking", "walking", "walking", "walks", "talkative", "talkatives", "talkativeness", "lonely"]
     expected = ["walk", "walking", "walking", "walking", "walk", "talkative", "talkative", "talkative", "lone"]
     assert stemmed(Text.from_sentences([words]), 3).sentences() == [expected]
+
+
+def test_a_text_of_three_lines_is_aligned_in_full():
+    german, english = (["das Haus", "das Buch", "ein Buch"], ["the house", "the book", "a book"])
+    assert bibletensor.align(*([line.split() for line in side] for side in (german, english))) == [[(0, 0), (1, 1)]] * 3

@@ -19,6 +19,7 @@ from bibletensor.devices import parallel_map
 
 LEAST_MASS = 1e-6
 LEAST_POSTERIOR = 0.1
+LEAST_UNLINKED = 200  # tokens; in a tiny text, null would otherwise explain common words best
 ANY_JUMP = 0.003  # added to each jump's probability
 MOST_SHARDS = 4  # each has a table of counts
 
@@ -150,7 +151,9 @@ def _estimate(cells: Cells, counts: Tensor, linked: list[Tensor], jumps: list[Te
         by_word = torch.zeros_like(side.word_counts).index_add_(
             0, side.words.index_select(0, side.token_slots), unlinked
         )
-        nulls.append((by_word + ONE / 1000) / (by_word.sum() + len(by_word) * ONE / 1000))
+        nulls.append(
+            (by_word + ONE / 1000) / (by_word.sum().clamp(min=LEAST_UNLINKED * ONE) + len(by_word) * ONE / 1000)
+        )
     return Parameters(mass.mul_(mass / (mass + 1)).clamp_(min=LEAST_MASS), totals, nulls, jumps)
 
 

@@ -100,7 +100,8 @@ def _read_text(path: Path) -> Iterable[Verse]:
     first, suffix = _first_line(lines), format_suffix(path)
     if suffix in USFM_SUFFIXES or first.startswith("\\id "):
         return read_usfm(path, "\n".join(lines))
-    if not first or VERSE_LINE.fullmatch(first):
+    has_more_columns = 2 * sum("\t" in line.strip().partition("\t")[2] for line in lines[:200]) > len(lines[:200])
+    if not first or (VERSE_LINE.fullmatch(first) and not has_more_columns):
         return read_pbc(path, enumerate(lines, 1))
     if delimiter := find_delimiter(lines):
         return read_spreadsheet(path, lines, delimiter)

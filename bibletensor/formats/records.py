@@ -1,7 +1,8 @@
 """Dataclasses of tensors and plain values, as safetensors bytes. Nothing in a file is ever executed.
 
 Tensor fields are stored under their dotted path, and everything else as compressed JSON in the tensor
-`fields`. The file's one metadata entry holds a checksum of all of it.
+`fields`. A matrix of mostly zeros is stored as a bit mask and its other values.
+The file's one metadata entry holds a checksum of all of it.
 """
 
 import hashlib
@@ -14,6 +15,7 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
@@ -35,7 +37,14 @@ class DamagedRecord(Exception):
 
 def _flatten(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
     if isinstance(value, Tensor):
-        tensors[path] = value.detach().cpu().contiguous().clone()
+        value = value.detach().cpu().contiguous()
+        if value.ndim == 2 and 2 * value.count_nonzero() < value.numel():
+            tensors[path], tensors[f"{path}.mask"] = (
+                value[value != 0],
+                torch.from_numpy(np.packbits(value.numpy() != 0)),
+            )
+            return {"masked": path, "shape": value.shape}
+        tensors[path] = value.clone()
         return path
     if is_dataclass(value):
         return {
@@ -77,12 +86,17 @@ class Records:
     def get(self, name: str, kind: type[Record]) -> Record:
         try:
             return self._build(self.plain[name], kind)
-        except (KeyError, TypeError, AttributeError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError, RuntimeError) as error:
             raise DamagedRecord from error
 
     def _build(self, value: Any, kind: Any) -> Any:
         if isinstance(kind, types.UnionType):  # only `something | None` is stored
             return None if value is None else self._build(value, get_args(kind)[0])
+        if kind is Tensor and isinstance(value, dict):
+            (rows, columns), path = value["shape"], value["masked"]
+            bits = np.unpackbits(self._tensors[f"{path}.mask"].numpy())[: rows * columns].reshape(rows, columns)
+            mask, values = torch.from_numpy(bits).bool(), self._tensors[path]
+            return values.new_zeros(mask.shape).masked_scatter_(mask, values).to(self._device)
         if kind is Tensor:
             return self._tensors[value].to(self._device)
         if isinstance(kind, type) and is_dataclass(kind):

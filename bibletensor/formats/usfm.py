@@ -14,6 +14,7 @@ _BOOK_START = re.compile(r"(?=\\id\s)")
 _VERSE_MARKER = re.compile(r"\\v\s")
 _TIGHT_NUMBER = re.compile(r"\\([cv])(?=\d)")
 _CHAPTER_START = re.compile(r"(?=\\c\s)|\n\s+")  # or blank lines, which the parser is slow on
+_ODD_SPACE = re.compile(r"[^\S\n ]")
 _BOOK_CODE = re.compile(r"\\id\s+\w+")
 
 
@@ -21,7 +22,9 @@ def read_usfm(path: Path, text: str) -> Iterator[Verse]:
     """A file may hold several books."""
     from usfmtc import USX  # slow to import
 
-    preamble, *books = _BOOK_START.split(_CHAPTER_START.sub("\n", _TIGHT_NUMBER.sub(r"\\\1 ", text)))
+    preamble, *books = _BOOK_START.split(
+        _CHAPTER_START.sub("\n", _TIGHT_NUMBER.sub(r"\\\1 ", _ODD_SPACE.sub(" ", text)))
+    )
     if _VERSE_MARKER.search(preamble):
         raise UserError(f"{path} has verses before any \\id line. Start it with the book's code, such as \\id MRK.")
     for book in filter(_VERSE_MARKER.search, books):
