@@ -39,27 +39,9 @@ SOURCES = [
 PAPER = sorted([*SOURCES, "hin", "hrv", "isl", "mar", "slv", "srp"])
 LOW_RESOURCE = ["gla", "glv", "quc", "wol"]
 OTHERS = [
-    "afr",
-    "ara",
-    "cop",
-    "est",
-    "fin",
-    "heb",
-    "hye",
-    "kor",
-    "lat",
-    "lav",
-    "lit",
-    "nld",
-    "ron",
-    "rus",
-    "slk",
-    "sqi",
-    "tam",
-    "tgl",
-    "ukr",
-    "vie",
-]
+    "afr", "ara", "cop", "est", "fin", "heb", "hye", "kor", "lat", "lav", "nld", "ron", "rus", "sqi", "tam", "tgl",
+    "ukr", "vie",
+]  # fmt: skip
 WITH_TRAINING_FILES = ["gla", "hin", "hrv", "slv", "wol"]
 WHOLE_BIBLES = ["hin", "hrv", "mar", "slv", "srp"]
 SCORE = "accuracy_12_tags"

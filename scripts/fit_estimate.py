@@ -12,9 +12,12 @@ from bibletensor.pipeline.run_folder import read_metrics
 
 
 def fit(signals: np.ndarray, accuracies: np.ndarray, languages: np.ndarray) -> np.ndarray:
-    """Least squares in which each language counts once, however many taggers it has."""
-    weights = (languages[:, None] == languages).sum(1) ** -0.5
-    return np.linalg.lstsq(signals * weights[:, None], accuracies * weights)[0]
+    """Huber regression, by reweighting. Each language counts once, however many taggers it has."""
+    weights = shares = 1 / (languages[:, None] == languages).sum(1)
+    for _ in range(12):
+        fitted = np.linalg.lstsq(signals * weights[:, None] ** 0.5, accuracies * weights**0.5)[0]
+        weights = shares / np.maximum(abs(signals @ fitted - accuracies), 2)
+    return fitted
 
 
 if __name__ == "__main__":

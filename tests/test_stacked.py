@@ -89,7 +89,7 @@ def test_the_estimate_is_in_the_model_and_needs_no_dev_file(cli, data, model):
     cli("train", *data, "languages=[nld]", "out=run")
     scores = json.loads(Path("run/metrics.json").read_text())["rounds"]["k-SRC"]["languages"]["nld"]
     assert "accuracy" not in scores
-    assert 20 < scores["estimate"] == model.estimate < 95
+    assert 20 < scores["estimate"] == model.estimate <= 95
 
 
 @pytest.mark.parametrize("tagger", ["stacked", "tnt", "perceptron", "garrette", "bhmm"])

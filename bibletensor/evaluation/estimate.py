@@ -1,29 +1,30 @@
 """The accuracy to expect of a stacked tagger, from signals that need no gold tags in its language."""
 
 from math import log
-from typing import SupportsFloat
 
-from bibletensor.taggers.stacked.evidence import Evidence, shares
+import torch
 
-# Least squares on the 12 universal tags: scripts/fit_estimate.py prints these, and docs/results.md has the error.
-INTERCEPT = 0.0
-WEIGHTS: dict[str, float] = {}
+from bibletensor.corpus.tagsets import UD, UNIVERSAL, to_universal
+from bibletensor.corpus.text import Text
+from bibletensor.taggers.stacked.tagger import Stacked
+
+# scripts/fit_estimate.py prints these, and docs/results.md has their error.
+INTERCEPT = -54.67
+WEIGHTS = {"confidence": 189.14, "root_kinship": -56.03, "log_kinship": 6.98}
+SAMPLE_TOKENS = 10_000
 
 
-def signals(evidence: Evidence, voters: int) -> dict[str, float]:
-    tokens, votes = evidence.counts[:, 0], evidence.votes.float()
-    found: dict[str, SupportsFloat] = {
-        "kinship": evidence.kinship.sqrt(),
-        "linked": votes.sum(1) @ tokens / tokens.sum(),
-        "agreed": shares(votes).amax(1) @ tokens / tokens.sum(),
-        "novelty": (((tokens == 1).sum() + 1) / tokens.sum()).sqrt(),
-        "size": tokens.sum().log(),
-        "capitals": evidence.counts[:, 2].sum().gt(0),
-        "voters": log(voters),
-    }
-    return {name: round(float(value), 4) for name, value in found.items()}
+def signals(tagger: Stacked, bible: Text) -> dict[str, float]:
+    """The mean confidence on the Bible, in the 12 universal tags, and the kinship of the nearest source."""
+    shares = tagger.probabilities(bible.select(bible.within(bible.scattered(), SAMPLE_TOKENS)).compact())
+    if tagger.tagset == UD:
+        groups = to_universal(torch.arange(len(UD), device=shares.device))
+        shares = shares @ torch.nn.functional.one_hot(groups, len(UNIVERSAL)).float()
+    kinship = float(tagger.evidence.kinship)
+    found = float(shares.amax(1).mean()), kinship**0.5, log(kinship + 0.003)
+    return {name: round(value, 4) for name, value in zip(WEIGHTS, found, strict=True)}
 
 
 def estimate(found: dict[str, float]) -> float:
-    """In percent."""
+    """In percent, on the 12 universal tags."""
     return round(min(95.0, max(20.0, INTERCEPT + sum(weight * found[name] for name, weight in WEIGHTS.items()))), 1)

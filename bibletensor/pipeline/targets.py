@@ -26,7 +26,8 @@ from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots, count_votes, project
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.protocol import Supervision
-from bibletensor.taggers.stacked.tagger import Transfer
+from bibletensor.taggers.stacked.network import Network
+from bibletensor.taggers.stacked.tagger import Stacked, Transfer
 
 
 class Round:
@@ -87,7 +88,8 @@ class TargetTrainer:
             evidence = self.school.evidence(name, {voter: voting.tags[voter] for voter in voters})
             network = self.school.networks.get(self.school.teachers(name))
             supervision = Transfer(**vars(supervision), evidence=evidence, network=network, gold=gold)
-            found["signals"] = signals(evidence, len(voters))
+            weighing = network or Network.untrained(len(labelled.tagset), torch.Generator(text.device))
+            found["signals"] = signals(Stacked(labelled.tagset, evidence, weighing), text)
             found["estimate"] = estimate(found["signals"])
         model = replace(self._fit(name, voting.name, supervision), estimate=found.get("estimate"))
         if model_name == name:
