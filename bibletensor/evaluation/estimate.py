@@ -11,6 +11,7 @@ from bibletensor.taggers.stacked.tagger import Stacked
 # scripts/fit_estimate.py prints these, and docs/results.md has their error.
 INTERCEPT = -54.67
 WEIGHTS = {"confidence": 189.14, "root_kinship": -56.03, "log_kinship": 6.98}
+MOST_KINSHIP = 0.2  # the fit has seen little above this
 SAMPLE_TOKENS = 10_000
 
 
@@ -20,7 +21,7 @@ def signals(tagger: Stacked, bible: Text) -> dict[str, float]:
     if tagger.tagset == UD:
         groups = to_universal(torch.arange(len(UD), device=shares.device))
         shares = shares @ torch.nn.functional.one_hot(groups, len(UNIVERSAL)).float()
-    kinship = float(tagger.evidence.kinship)
+    kinship = min(MOST_KINSHIP, float(tagger.evidence.kinship))
     found = float(shares.amax(1).mean()), kinship**0.5, log(kinship + 0.003)
     return {name: round(value, 4) for name, value in zip(WEIGHTS, found, strict=True)}
 
