@@ -9,8 +9,8 @@ from bibletensor.corpus.text import Text
 from bibletensor.taggers.stacked.tagger import Stacked
 
 # scripts/fit_estimate.py prints these, and docs/results.md has their error.
-INTERCEPT = -54.67
-WEIGHTS = {"confidence": 189.14, "root_kinship": -56.03, "log_kinship": 6.98}
+INTERCEPT = -51.77
+WEIGHTS = {"confidence": 186.9, "root_kinship": -57.4, "log_kinship": 7.14}
 MOST_KINSHIP = 0.2  # the fit has seen little above this
 SAMPLE_TOKENS = 10_000
 
