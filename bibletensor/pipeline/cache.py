@@ -26,6 +26,11 @@ def digest_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=asdict, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def seeded(device: torch.device, *parts: Any) -> torch.Generator:
+    """A generator whose draws depend on these values alone, and not on what else a run does."""
+    return torch.Generator(device).manual_seed(int(digest_of(*parts)[:15], 16))
+
+
 def file_digest(path: Path) -> str:
     try:
         with path.open("rb") as file:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.languages import leading_code, matching_key
@@ -43,6 +44,10 @@ class Plan:
     def others(self, target: str, names: Sequence[str]) -> list[str]:
         """Those of `names` that may vote for `target`."""
         return [name for name in names if self.translations[name].language != self.translations[target].language]
+
+    def voters(self, target: str, names: Sequence[str], tensor: AlignmentTensor) -> list[str]:
+        """Those of `others` that share a verse with it."""
+        return [name for name in self.others(target, names) if tensor.overlap(target, name)]
 
 
 def _files(key: str, folder: Path, pattern: str) -> list[Path]:

@@ -15,7 +15,7 @@ from bibletensor.evaluation.estimate import estimate, signals
 from bibletensor.evaluation.scores import Scores, score_model, share
 from bibletensor.formats.files import write_atomically
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.cache import digest_of
+from bibletensor.pipeline.cache import seeded
 from bibletensor.pipeline.discovery import Plan
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.run_folder import RunFolder
@@ -58,7 +58,7 @@ class TargetTrainer:
 
     def _fit(self, name: str, stage: str, supervision: Supervision) -> Model:
         settings, dictionary, text = self.settings.tagger, supervision.dictionary, supervision.labelled.text
-        generator = torch.Generator(text.device).manual_seed(int(digest_of(self.settings.seed, name, stage)[:15], 16))
+        generator = seeded(text.device, self.settings.seed, name, stage)
         tagger = settings.train(
             supervision,
             generator,

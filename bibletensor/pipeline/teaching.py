@@ -8,13 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import torch
 from torch import Tensor
 
 from bibletensor.alignment.tensor import FULL_WEIGHT, AlignmentTensor
 from bibletensor.corpus.tagsets import TAGSETS, conversion
 from bibletensor.devices import parallel_map
-from bibletensor.pipeline.cache import Cache, digest_of
+from bibletensor.pipeline.cache import Cache, seeded
 from bibletensor.pipeline.discovery import Plan
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.settings import TrainSettings
@@ -50,17 +49,16 @@ class School:
     def _profile(self, name: str) -> Profile:
         return Profile.of(self.tensor.bibles[name].text)
 
-    def _voters(self, name: str, among: Sequence[str]) -> list[str]:
-        return [other for other in self.plan.others(name, among) if self.tensor.overlap(name, other)]
-
     def teachers(self, target: str) -> tuple[str, ...]:
         others = self.plan.others(target, self.staff)
-        return tuple(name for name in others if self._voters(name, others))
+        return tuple(name for name in others if self.plan.voters(name, others, self.tensor))
 
     def pairs(self, targets: Sequence[str]) -> set[tuple[str, str]]:
         """Those that teaching needs aligned."""
         groups = set(map(self.teachers, targets))
-        return {(name, other) for group in groups for name in group for other in self._voters(name, group)}
+        return {
+            (name, other) for group in groups for name in group for other in self.plan.voters(name, group, self.tensor)
+        }
 
     def _count(self, name: str, voter: str, tags: Tensor) -> WordVotes:
         projection = self.settings.projection
@@ -91,7 +89,10 @@ class School:
 
     def _network(self, teachers: tuple[str, ...], monitor: Monitor) -> Network:
         def played(name: str) -> Teacher:
-            voters = [self._voter(name, voter, self.sources[voter].tags) for voter in self._voters(name, teachers)]
+            voters = [
+                self._voter(name, voter, self.sources[voter].tags)
+                for voter in self.plan.voters(name, teachers, self.tensor)
+            ]
             profile = self._staff_profile(name)
             views = (Evidence.gather(profile, own) for own in (voters, most_distant(profile, voters)))
             return Teacher(self.sources[name].lesson, *views)
@@ -100,7 +101,7 @@ class School:
             lessons = list(parallel_map(played, teachers, self.store.device))
             absent = "_".join(sorted(set(self.staff) - set(teachers)))
             line = f"without_{absent}" if absent else "all"
-            generator = torch.Generator(self.store.device).manual_seed(int(digest_of(self.settings.seed)[:15], 16))
+            generator = seeded(self.store.device, self.settings.seed)
             return teach(
                 lessons, generator, lambda curve, value, step: monitor.scalar(f"network_{curve}/{line}", value, step)
             )

@@ -89,11 +89,8 @@ class Training:
         self.school = School(self.tensor, self.sources, plan, settings, cache) if is_stacked else None
         self.trainer = TargetTrainer(settings, plan, self.tensor, self.school, dev, labelled, raw, folder, monitor)
 
-    def _voters(self, target: str, names: list[str]) -> list[str]:
-        return [name for name in self.plan.others(target, names) if self.tensor.overlap(target, name)]
-
     def _is_reachable(self, name: str) -> bool:
-        if self._voters(name, list(self.sources)):
+        if self.plan.voters(name, list(self.sources), self.tensor):
             return True
         if not self.plan.others(name, self.plan.sources):
             self.monitor.note(f"{name} is the only source language, so no tagger is projected for it.")
@@ -130,7 +127,7 @@ class Training:
             {name: self._model_name(name, number) for name in self.targets},
             done,
             lambda name: self.trainer.projected(
-                name, voting, self._voters(name, list(tags)), self._model_name(name, number)
+                name, voting, self.plan.voters(name, list(tags), self.tensor), self._model_name(name, number)
             ),
         )
         record |= {"mean_accuracy": mean_accuracy(done)} | ({"note": SECOND_ROUND_CAVEAT} if number > 1 else {})
@@ -174,7 +171,7 @@ class Training:
         supervised = {name: self.trainer.scores(name, source.model) for name, source in self.sources.items()}
         self.folder.save(data=self._describe_data(), pivot=self.pivot, supervised=supervised)
         voters = list(self.sources) if self.settings.last_round == 1 else sorted({*self.sources, *self.targets})
-        wanted = {(name, other) for name in self.targets for other in self._voters(name, voters)}
+        wanted = {(name, other) for name in self.targets for other in self.plan.voters(name, voters, self.tensor)}
         self.pairs.align(wanted | (self.school.pairs(self.targets) if self.school else set()), self.monitor)
         if self.school:
             self.school.teach(self.targets, self.monitor)

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """Every field but the last two has a place's axis after the language's."""
+    """Every field but the last has a place's axis after the language's."""
 
     opinions: Tensor  # [language, place, opinion, tag]
     traits: Tensor  # [language, place, trait]
