@@ -1,17 +1,23 @@
 """Choosing a device, and keeping it busy."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+from torch import Tensor
 
 from bibletensor.errors import UserError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 8  # each may hold a language pair's cells, about 0.5 GB for two whole Bibles
+MOST_WORKERS = 8  # more would mostly wait for Python's lock
+MOST_HALVINGS = 8
+WIDE_TYPES = {"cuda"}
+
+_halvings: Counter[torch.device] = Counter()
 
 
 def resolve_device(name: str) -> torch.device:
@@ -29,9 +35,38 @@ def resolve_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def is_wide(device: torch.device) -> bool:
+    """Whether it wants few, large operations, as a GPU does. A CPU wants those that fit its cache."""
+    return device.type in WIDE_TYPES
+
+
 def batch_elements(device: torch.device) -> int:
-    """Elements in one step's largest tensor: inside the cache on a CPU, many to a launch on a GPU."""
-    return 1 << 18 if device.type == "cpu" else 1 << 26
+    """Elements in one step's largest tensor."""
+    if not is_wide(device):
+        return 1 << 18
+    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 1 << 36
+    return 1 << min(26, memory.bit_length() - 10) - _halvings[device]
+
+
+def halve_batches(device: torch.device) -> None:
+    """For the rest of the process. A CPU's are small already."""
+    _halvings[device] = min(MOST_HALVINGS, _halvings[device] + 1)
+
+
+def ordered_sum(values: Tensor, axis: int) -> Tensor:
+    """A sum along an outer axis, which is kept.
+
+    CUDA's `sum` picks its order of adding by the tensor's shape, so its last bits would depend on what
+    else is in the batch. A scan adds in order. On a CPU the shapes are fixed.
+    """
+    if is_wide(values.device):
+        return values.cumsum(axis).narrow(axis, -1, 1).clone()
+    return values.sum(axis, keepdim=True)
+
+
+def shard_count(device: torch.device, most: int) -> int:
+    """Into how many parts to cut one job for `parallel_map`."""
+    return 1 if is_wide(device) else min(torch.get_num_threads(), MOST_WORKERS, max(1, most))
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], device: torch.device) -> Iterator[Result]:
@@ -40,15 +75,20 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], devi
     Gathers and scatters are serial in torch's CPU kernels, so independent items side by side use the
     cores better than threads inside each op. Nested calls divide the threads that they were given.
     """
+    workers = shard_count(device, len(items))
+    return pooled_map(function, items, workers, torch.get_num_threads() // workers)
+
+
+def pooled_map(function: Callable[[Item], Result], items: Sequence[Item], workers: int, share: int) -> Iterator[Result]:
+    """Map in order, on `workers` threads whose ops each use `share` threads."""
     threads = torch.get_num_threads()
-    workers = min(threads, len(items), MOST_WORKERS) if device.type == "cpu" else 1
-    if workers <= 1:
+    if workers == 1 and share == threads:
         yield from map(function, items)
         return
 
     def take_share() -> None:
         torch.get_num_threads()  # runs torch's lazy per-thread set-up, which would undo the next line
-        torch.set_num_threads(threads // workers)
+        torch.set_num_threads(share)
 
     pool = ThreadPoolExecutor(workers, initializer=take_share)
     try:

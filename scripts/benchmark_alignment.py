@@ -9,7 +9,6 @@ from timing import arguments, read_bible, timed
 
 import bibletensor
 from bibletensor.alignment.aligner import align_texts
-from bibletensor.corpus.text import Text
 from bibletensor.evaluation.alignment import alignment_error, read_gold_links
 from bibletensor.formats.bitext import read_bitext
 
@@ -24,7 +23,7 @@ def ibm2(data: Path, other: str, device: torch.device, folder: Path) -> None:
     path.write_text("".join(f"{' '.join(left)} ||| {' '.join(right)}\n" for left, right in pairs), encoding="utf-8")
 
     def from_file() -> None:
-        align_texts(*(Text.from_sentences(side).to(device) for side in read_bitext(path)), settings)
+        align_texts(*(side.to(device) for side in read_bitext(path)), settings)
 
     ours, _ = timed(from_file, 5)
     from_ids, _ = timed(lambda: align_texts(source.to(device), target.to(device), settings), 5)
@@ -47,7 +46,7 @@ def hmm(gold_set: Path, device: torch.device, folder: Path) -> None:
     if find_spec("eflomal"):
         from eflomal import Aligner
 
-        sides = [[" ".join(sentence).lower() for sentence in side] for side in bitext]
+        sides = [[" ".join(sentence).lower() for sentence in side.sentences()] for side in bitext]
         files = {f"links_filename_{name}": str(folder / name) for name in ("fwd", "rev")}
         theirs, _ = timed(lambda: Aligner().align(*sides, **files))
         forward, reverse = ([line.sure for line in read_gold_links(Path(file))] for file in files.values())
@@ -60,7 +59,7 @@ def hmm(gold_set: Path, device: torch.device, folder: Path) -> None:
 def ibm2_error(gold_set: Path, device: torch.device) -> None:
     bitext, gold = read_bitext(gold_set / "bitext.txt.gz"), read_gold_links(gold_set / "gold.txt")
     aligner = bibletensor.Aligner.train(*bitext, bibletensor.Ibm2Settings(), str(device))
-    scored = [side[: len(gold)] for side in bitext]
+    scored = [side.sentences()[: len(gold)] for side in bitext]
     print(
         f"{gold_set.name}: IBM-2",
         ", ".join(f"{mode} {alignment_error(aligner.align(*scored, mode), gold):.1f}" for mode in MODES),

@@ -9,7 +9,7 @@ from oracles import diagonal_prior, plain_ibm2, plain_symmetrise, seeds
 
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.cells import index_cells
-from bibletensor.alignment.ibm2 import exp_digamma
+from bibletensor.alignment.translation import exp_digamma
 from bibletensor.alignment.links import Alignment, Links
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
@@ -28,7 +28,7 @@ def random_bitext(seed, verses=25, shortest=0):
 @given(seeds)
 def test_each_cell_indexes_its_word_pair_and_equal_pairs_share_an_index(seed):
     source, target = map(Text.from_sentences, random_bitext(seed, shortest=1))
-    cells, real = index_cells(source, target), 0
+    cells, real = index_cells([source], [target]), 0
     left, right = cells.sides
     for block, rows, columns in zip(cells.blocks, left.split(left.words), right.split(right.words), strict=True):
         assert (cells.pair_words[0][block] == rows).all()

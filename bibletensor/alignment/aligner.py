@@ -1,19 +1,20 @@
 """Aligning two texts by either model, and keeping the model for new text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from bibletensor.alignment import hmm, ibm2
 from bibletensor.alignment.cells import Cells, Side, index_cells
-from bibletensor.alignment.links import Alignment, Learned, no_links
+from bibletensor.alignment.links import Alignment, Learned, Links, no_links
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
 from bibletensor.alignment.stems import LONGEST_STEM, SHORTEST_STEM, find_stems, stemmed
+from bibletensor.alignment.translation import LEAST_PROBABILITY
 from bibletensor.corpus.text import Text, look_up
 from bibletensor.errors import UserError
 
@@ -22,29 +23,50 @@ def _filled(source: Text, target: Text, usable: Tensor | bool = True) -> Tensor:
     return ((source.lengths > 0) & (target.lengths > 0) & usable).nonzero().squeeze(1)
 
 
-def _on_sentences(
-    source: Text, target: Text, verses: Tensor, align: Callable[[Sequence[Text]], Alignment]
-) -> Alignment:
-    """The other sentences get no links."""
-    if len(verses) == 0:
-        trace = torch.zeros(2, 0, device=source.device)
-        return Alignment(
-            no_links(len(target.tokens), source.device), no_links(len(source.tokens), source.device), trace, trace
-        )
-    found = align([source.select(verses), target.select(verses)])
-    return found._replace(
-        forward=found.forward.spread(target.token_ids(verses), len(target.tokens)),
-        reverse=found.reverse.spread(source.token_ids(verses), len(source.tokens)),
-    )
+class Bitext(NamedTuple):
+    """Sentence i of `source` goes with sentence i of `target`, wherever `usable` and neither is empty."""
+
+    source: Text
+    target: Text
+    usable: Tensor | bool = True
 
 
-def _run(
-    cells: Cells, texts: Sequence[Text], settings: AlignerSettings, start: Learned | None = None
-) -> tuple[Alignment, Learned]:
+def _on_sentences(bitexts: Sequence[Bitext], align: Callable[[list[Text], list[Text]], Alignment]) -> list[Alignment]:
+    """`align` sees the usable sentences of the bitexts that have any. The other sentences get no links."""
+    chosen = [_filled(*bitext) for bitext in bitexts]
+    members = [(bitext, verses) for bitext, verses in zip(bitexts, chosen, strict=True) if len(verses)]
+    sources = [_selected(bitext.source, verses) for bitext, verses in members]
+    targets = [_selected(bitext.target, verses) for bitext, verses in members]
+    found = iter(_by_member(align(sources, targets), sources, targets) if members else ())
+
+    def spread(links: Links, text: Text, verses: Tensor) -> Links:
+        return links if len(verses) == text.sentence_count else links.spread(text.token_ids(verses), len(text.tokens))
+
+    results = []
+    for (source, target, _), verses in zip(bitexts, chosen, strict=True):
+        nothing, trace = no_links(0, source.device), torch.zeros(2, 0, device=source.device)
+        forward, reverse, *curves = next(found) if len(verses) else (nothing, nothing, trace, trace)
+        results.append(Alignment(spread(forward, target, verses), spread(reverse, source, verses), *curves))
+    return results
+
+
+def _selected(text: Text, verses: Tensor) -> Text:
+    return text if len(verses) == text.sentence_count else text.select(verses)
+
+
+def _by_member(batch: Alignment, sources: Sequence[Text], targets: Sequence[Text]) -> list[Alignment]:
+    def split(links: Links, texts: Sequence[Text]) -> Iterator[Links]:
+        return map(Links, *(values.split([len(text.tokens) for text in texts]) for values in links))
+
+    curves = batch.log_likelihood.unbind(2), batch.tension.unbind(2)
+    return list(map(Alignment, split(batch.forward, targets), split(batch.reverse, sources), *curves))
+
+
+def _run(cells: Cells, settings: AlignerSettings, start: Learned | None = None) -> tuple[Alignment, Learned]:
     if isinstance(settings, HmmSettings):
         return hmm.train_hmm(cells, settings, start)
     if isinstance(settings, Ibm2Settings):
-        return ibm2.train_ibm2(cells, [text.lengths for text in texts], settings, start)
+        return ibm2.train_ibm2(cells, settings, start)
     raise TypeError("Give HmmSettings or Ibm2Settings.")
 
 
@@ -52,14 +74,18 @@ def _stem_count(settings: AlignerSettings) -> int:
     return settings.stem_count if isinstance(settings, HmmSettings) else 0
 
 
+def align_together(bitexts: Sequence[Bitext], settings: AlignerSettings) -> list[Alignment]:
+    """Each has its own model, and they share the device's operations."""
+
+    def align(*sides: list[Text]) -> Alignment:
+        least = _stem_count(settings)
+        return _run(index_cells(*([stemmed(text, least) if least else text for text in side] for side in sides)), settings)[0]
+
+    return _on_sentences(bitexts, align)
+
+
 def align_texts(source: Text, target: Text, settings: AlignerSettings, usable: Tensor | bool = True) -> Alignment:
-    """Align sentence i of `source` with sentence i of `target`, wherever `usable` and neither is empty."""
-
-    def align(texts: Sequence[Text]) -> Alignment:
-        texts = [stemmed(text, _stem_count(settings)) for text in texts] if _stem_count(settings) else texts
-        return _run(index_cells(*texts), texts, settings)[0]
-
-    return _on_sentences(source, target, _filled(source, target, usable), align)
+    return align_together([Bitext(source, target, usable)], settings)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +99,7 @@ class Vocabulary:
     @classmethod
     def of(cls, text: Text, side: Side, stems: dict[str, str], values: Sequence[Tensor]) -> Self:
         known = torch.stack(list(values))
-        words = [text.words[word] for word in side.vocabulary.tolist()]
+        words = [text.words[word] for word in side.lexicon.ids[1:].tolist()]
         return cls(words, stems, torch.cat([known, known[:, 1:].amin(1, keepdim=True)], 1))
 
     @cached_property
@@ -89,7 +115,7 @@ class Vocabulary:
 
     def numbers(self, text: Text, side: Side) -> Tensor:
         """[word of `side`] its number here, or -1."""
-        return torch.nn.functional.pad(look_up(text.words, self._ids, text.device)[side.vocabulary], (1, 0))
+        return torch.nn.functional.pad(look_up(text.words, self._ids, text.device)[side.lexicon.ids[1:]], (1, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +133,9 @@ class TrainedAligner:
         whole = [text.select(verses) for text in (source, target)]
         stems = [find_stems(text, _stem_count(settings)) for text in whole]
         texts = [stemmed(text, _stem_count(settings)) for text in whole]
-        cells = index_cells(*texts)
-        _, learned = _run(cells, texts, settings)
-        floor = hmm.LEAST_MASS if isinstance(settings, HmmSettings) else ibm2.LEAST_PROBABILITY
+        cells = index_cells(texts[:1], texts[1:])
+        _, learned = _run(cells, settings)
+        floor = hmm.LEAST_MASS if isinstance(settings, HmmSettings) else LEAST_PROBABILITY
         tables = torch.stack(list(learned.by_pair))
         listed = (tables > floor).any(0)
         keys, order = (cells.pair_words[0].long() << 32 | cells.pair_words[1])[listed].sort()
@@ -120,16 +146,16 @@ class TrainedAligner:
     def align(self, source: Text, target: Text, settings: AlignerSettings) -> Alignment:
         """`settings` are those that it was trained with."""
 
-        def decode(whole: Sequence[Text]) -> Alignment:
-            texts = whole[0].map_words(self.source.stem), whole[1].map_words(self.target.stem)
-            cells = index_cells(*texts)
+        def decode(sources: list[Text], targets: list[Text]) -> Alignment:
+            texts = sources[0].map_words(self.source.stem), targets[0].map_words(self.target.stem)
+            cells = index_cells(texts[:1], texts[1:])
             left, right = map(Vocabulary.numbers, (self.source, self.target), texts, cells.sides)
             wanted = left[cells.pair_words[0]] << 32 | right[cells.pair_words[1]]
             places = torch.searchsorted(self.keys, wanted)
             places[torch.nn.functional.pad(self.keys, (0, 1))[places] != wanted] = len(self.keys)
             by_word = self.source.values[:, left].unbind(), self.target.values[:, right].unbind()
             return _run(
-                cells, texts, settings, Learned(self.tables[:, places].unbind(), by_word, self.shared.unbind())
+                cells, settings, Learned(self.tables[:, places].unbind(), by_word, self.shared.unbind())
             )[0]
 
-        return _on_sentences(source, target, _filled(source, target), decode)
+        return _on_sentences([Bitext(source, target)], decode)[0]

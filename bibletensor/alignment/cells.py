@@ -1,60 +1,99 @@
-"""The cells of a bitext, in padded blocks, each indexed once into a table of word pairs.
+"""The cells of a batch of bitexts, in padded blocks, each indexed once into a table of word pairs.
 
 A cell is one (source token, target token) of a verse. Blocks are `[source, target, verse]`: with the
 verse innermost, broadcasts and sums along either sentence axis are contiguous vector operations.
-Words are renumbered by falling frequency from 1, and word 0 is padding.
+Each member of the batch has its own run of word numbers: one for padding, then its words by falling frequency.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import isqrt, log
-from typing import NamedTuple
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from bibletensor.corpus.text import Text, offsets_of, ragged_range
-from bibletensor.devices import batch_elements, parallel_map
+from bibletensor.alignment.blocks import Layout, plan_blocks
+from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
+from bibletensor.devices import parallel_map, shard_count
+
+Result = TypeVar("Result")
 
 ONE = float(1 << 32)  # an expected count of 1, in fixed point
-BAND_GROWTH = 1.15  # a band's longest sentence over its shortest
 PADDING_PLACES = (1e4, -1e4)  # so far off the diagonal that a padded cell's prior is exactly 0
 DIRECT_MEETINGS = 0.4  # a word pair expected to meet this often gets a slot without a sort
+MOST_SHARDS = 4  # each has a table of counts
+
+
+class Lexicon(NamedTuple):
+    counts: Tensor  # [word] 0 for padding
+    members: Tensor  # [word]
+    offsets: Tensor  # [member + 1] each member's padding word, then the end
+    ids: Tensor  # [word] its id in its text, -1 for padding
 
 
 @dataclass(frozen=True)
 class Side:
     """One language's tokens as slots: each block's padded `[position, verse]` grid, flattened and joined."""
 
-    axis: int  # of a block: 0 for the source, 1 for the target
     shapes: list[tuple[int, ...]]  # each block's grid, shaped to broadcast against its cells
     words: Tensor  # [slot]
     places: Tensor  # [slot] (position + 1) / length
     token_slots: Tensor  # [token]
-    word_counts: Tensor  # [word] falling, after the padding's entry
-    vocabulary: Tensor  # [word - 1] its id in the text
+    token_offsets: Tensor  # [member + 1]
+    lengths: Tensor  # [verse]
+    lexicon: Lexicon
 
     def split(self, values: Tensor) -> list[Tensor]:
         """Per-slot values as one view for each block."""
         pieces = values.split([source * target * verse for source, target, verse in self.shapes])
         return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
-    def join(self, pieces: Sequence[Tensor]) -> Tensor:
-        """Per-block slot values, in token order."""
-        return torch.cat([piece.reshape(-1) for piece in pieces]).index_select(0, self.token_slots)
+    def in_token_order(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.token_slots)
+
+    def member_sums(self, values: Tensor) -> Tensor:
+        """[member] the sum of its tokens' per-slot integers."""
+        return run_sums(self.in_token_order(values), self.token_offsets)
 
 
 @dataclass(frozen=True)
 class Cells:
     sides: tuple[Side, Side]
+    layout: Layout
     blocks: list[Tensor]  # [source, target, verse] int32 index of each cell's word pair
     pair_words: tuple[Tensor, Tensor]  # [pair] its source and target word; some pairs never meet
 
+    @property
+    def device(self) -> torch.device:
+        return self.layout.members.device
 
-class BlockShape(NamedTuple):
-    source: int
-    target: int
-    verse: int
+    @property
+    def member_count(self) -> int:
+        return len(self.sides[0].token_offsets) - 1
+
+    def by_column(self, values: Tensor) -> Sequence[Tensor]:
+        """Per-member values as [verse, ...] for each block."""
+        return values.index_select(0, self.layout.members).split([shape.verse for shape in self.layout.shapes])
+
+    def count_tables(self) -> Tensor:
+        """[shard, pair] zeros."""
+        shards = shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
+        return torch.zeros(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
+
+    def map_blocks(self, function: Callable[[int, Tensor], Result], tables: Tensor) -> list[Result]:
+        """Call it with each block's number and its shard's row of `tables`. Shards run side by side."""
+        waiting, results = iter(range(len(self.blocks))), dict[int, Result]()
+
+        def work(table: Tensor) -> None:
+            results.update({number: function(number, table) for number in waiting})
+
+        list(parallel_map(work, tables.unbind(), self.device))
+        return [results[number] for number in range(len(results))]
+
+
+def join_slots(pieces: Sequence[Tensor]) -> Tensor:
+    return torch.cat([piece.reshape(-1) for piece in pieces])
 
 
 def best_positions(weights: Tensor, axis: int) -> tuple[Tensor, Tensor]:
@@ -70,76 +109,69 @@ def best_positions(weights: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return mask - (best & mask), (best & ~mask).view(torch.float32)
 
 
-def plan_blocks(source_lengths: Tensor, target_lengths: Tensor) -> tuple[Tensor, list[BlockShape]]:
-    """An order of the verses, and the blocks that take them in turn with little padding."""
-    budget = batch_elements(source_lengths.device)
-    band = (source_lengths.double().log() / log(BAND_GROWTH)).long()
-    order = (band * (1 << 20) + target_lengths).argsort(stable=True)
-    sources, targets = (lengths[order].cpu().numpy() for lengths in (source_lengths, target_lengths))
-    shapes, start = [], 0
-    for end in band[order].unique_consecutive(return_counts=True)[1].cumsum(0).tolist():
-        width = int(sources[start:end].max())
-        while start < end:
-            shortest = int(targets[start])
-            # Padding is allowed to grow until it costs about what a further block would.
-            longest = shortest + max(shortest // 6, isqrt(budget // width) // 8)
-            fitting = int(targets[start:end].searchsorted(longest, side="right"))
-            verses = min(fitting, max(1, budget // (width * shortest)))
-            shapes.append(BlockShape(width, int(targets[start + verses - 1]), verses))
-            start += verses
-    return order, shapes
+def _number_words(texts: Sequence[Text]) -> tuple[Lexicon, Tensor]:
+    """Also [token] each token's word."""
+    starts = list(accumulate((len(text.words) + 1 for text in texts), initial=0))
+    tokens = torch.cat([text.tokens + (start + 1) for text, start in zip(texts, starts, strict=False)])
+    counts, padding = tokens.bincount(minlength=starts[-1]), tokens.new_tensor(starts)
+    members, ranks = torch.repeat_interleave(padding.diff()), counts.index_fill(0, padding[:-1], len(tokens) + 1)
+    order = ((members << 40) - ranks).argsort(stable=True)
+    order = order[ranks[order] > 0]
+    numbers = torch.empty_like(counts).scatter_(0, order, torch.arange(len(order), device=order.device)).int()
+    members = members[order]
+    lexicon = Lexicon(counts[order], members, offsets_of(members.bincount()), order - padding[members] - 1)
+    return lexicon, numbers.index_select(0, tokens)
 
 
-def _lay_out(text: Text, axis: int, order: Tensor, shapes: list[BlockShape]) -> Side:
-    device = text.device
-    widths = torch.tensor([shape[axis] for shape in shapes], device=device)
-    verses = torch.tensor([shape.verse for shape in shapes], device=device)
+def _lay_out(texts: Sequence[Text], lengths: Tensor, axis: int, layout: Layout) -> Side:
+    lexicon, token_words = _number_words(texts)
+    widths, verses = lengths.new_tensor([(shape[axis], shape.verse) for shape in layout.shapes]).T
     block_starts = offsets_of(widths * verses)
-    rank = order.argsort()
-    first_slots = ragged_range(block_starts[:-1], verses)[rank]
-    strides = verses.repeat_interleave(verses)[rank]
+    first_slots = ragged_range(block_starts[:-1], verses)[layout.columns]
+    strides = verses.repeat_interleave(verses)[layout.columns]
 
-    verse, positions = text.sentence_ids(), text.positions()
-    token_slots = first_slots.index_select(0, verse) + positions * strides.index_select(0, verse)
-    counts, by_frequency = text.word_counts().sort(descending=True, stable=True)
-    renumbering = (by_frequency.argsort() + 1).int()
-    words = torch.zeros(int(block_starts[-1]), dtype=torch.int32, device=device)
+    verse, positions = torch.repeat_interleave(lengths), ragged_range(torch.zeros_like(lengths), lengths)
+    token_slots = strides.index_select(0, verse).mul_(positions).add_(first_slots.index_select(0, verse))
+    padding = lexicon.offsets.int()[layout.members].split([shape.verse for shape in layout.shapes])
+    words = torch.cat([own.expand(shape[axis], -1).flatten() for own, shape in zip(padding, layout.shapes, strict=True)])
     places = torch.full_like(words, PADDING_PLACES[axis], dtype=torch.float32)
     return Side(
-        axis,
-        [(shape.source, 1, shape.verse) if axis == 0 else (1, shape.target, shape.verse) for shape in shapes],
-        words.scatter_(0, token_slots, renumbering.index_select(0, text.tokens)),
-        places.scatter_(0, token_slots, (positions + 1) / text.lengths.index_select(0, verse)),
+        [(shape.source, 1, shape.verse) if axis == 0 else (1, shape.target, shape.verse) for shape in layout.shapes],
+        words.scatter_(0, token_slots, token_words),
+        places.scatter_(0, token_slots, positions.float().add_(1).div_(lengths.float().index_select(0, verse))),
         token_slots,
-        torch.nn.functional.pad(counts[counts > 0], (1, 0)),
-        by_frequency[counts > 0],
+        offsets_of(lengths.new_tensor([len(text.tokens) for text in texts])),
+        lengths,
+        lexicon,
     )
 
 
-def _direct_widths(source: Side, target: Side, verse_count: int) -> Tensor:
-    """[source word] how many of the first target words it has direct slots for: a staircase."""
-    least_count = DIRECT_MEETINGS * verse_count / source.word_counts
-    widths = 1 + torch.searchsorted(-target.word_counts[1:].float(), -least_count, right=True)
-    widths[0] = len(target.word_counts)
-    return widths
+def _direct_ends(source: Lexicon, target: Lexicon, verse_counts: Tensor) -> Tensor:
+    """[source word] the first target word that it has no direct slot for: a staircase."""
+    least = (DIRECT_MEETINGS * verse_counts[source.members] / source.counts).nan_to_num_(posinf=0).ceil_().long()
+    ranks = (target.members << 40) - target.counts.index_fill(0, target.offsets[:-1], 1 << 39)
+    return torch.searchsorted(ranks, (source.members << 40) - least, right=True)
 
 
-def index_cells(source: Text, target: Text) -> Cells:
-    """Index a bitext with no empty sentence.
+def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
+    """Index bitexts that have no empty sentence.
 
     Most cells pair two words frequent enough to be addressed as `row start + target word`.
     Only the rest are sorted.
     """
-    device = source.device
-    order, shapes = plan_blocks(source.lengths, target.lengths)
-    left, right = parallel_map(lambda axis: _lay_out((source, target)[axis], axis, order, shapes), (0, 1), device)
-    widths = _direct_widths(left, right, source.sentence_count)
-    row_starts = offsets_of(widths)
-    direct_count, column_bits = int(row_starts[-1]), len(right.word_counts).bit_length()
+    device, texts, verse_counts = sources[0].device, (sources, targets), [text.sentence_count for text in sources]
+    lengths = [torch.cat([text.lengths for text in side]) for side in texts]
+    layout = plan_blocks(lengths[0], lengths[1], verse_counts)
+    left, right = parallel_map(lambda axis: _lay_out(texts[axis], lengths[axis], axis, layout), (0, 1), device)
+    ends = _direct_ends(left.lexicon, right.lexicon, lengths[0].new_tensor(verse_counts))
+    firsts = right.lexicon.offsets[left.lexicon.members]
+    row_offsets = offsets_of(ends - firsts)
+    row_starts, direct_count = (row_offsets[:-1] - firsts).int(), int(row_offsets[-1])
+    column_bits = len(right.lexicon.counts).bit_length()
     per_block = zip(
         left.split(left.words),
-        left.split(row_starts.int().index_select(0, left.words)),
-        left.split(widths.int().index_select(0, left.words)),
+        left.split(row_starts.index_select(0, left.words)),
+        left.split(ends.int().index_select(0, left.words)),
         right.split(right.words),
         strict=True,
     )
@@ -159,9 +191,9 @@ def index_cells(source: Text, target: Text) -> Cells:
     for cells, rare, block_ids in zip(blocks, rare_cells, ids.split(list(map(len, rare_cells))), strict=True):
         cells.view(-1).scatter_(0, rare, block_ids)
 
-    direct_rows = torch.repeat_interleave(widths.int())
+    direct_rows = torch.repeat_interleave((ends - firsts).int(), output_size=direct_count)
     direct_columns = torch.arange(direct_count, dtype=torch.int32, device=device)
-    direct_columns -= row_starts.int().index_select(0, direct_rows)
+    direct_columns -= row_starts.index_select(0, direct_rows)
     pair_source = torch.cat([direct_rows, (pairs >> column_bits).int()])
     pair_target = torch.cat([direct_columns, (pairs & (1 << column_bits) - 1).int()])
-    return Cells((left, right), list(blocks), (pair_source, pair_target))
+    return Cells((left, right), layout, list(blocks), (pair_source, pair_target))

@@ -12,154 +12,152 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.cells import ONE, Cells, best_positions
+from bibletensor.alignment.cells import ONE, Cells, best_positions, join_slots
 from bibletensor.alignment.diagonal import DiagonalPrior
 from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.devices import batch_elements, parallel_map
+from bibletensor.alignment.translation import LEAST_PROBABILITY, TranslationTable, count_units, halves, numerators, scales
+from bibletensor.corpus.text import run_sums
+from bibletensor.devices import ordered_sum, parallel_map
 
-LEAST_PROBABILITY = 1e-24  # keeps products clear of float32's slow subnormal range
+LOG_UNIT = float(1 << 20)  # a token's log-likelihood of 1, in fixed point
+
+
+class View(NamedTuple):
+    """One direction's parameters on one block."""
+
+    rates: Tensor  # per verse: -tension / log 2
+    nulls: Tensor  # per emitted slot: the null link's weight
+    units: Tensor  # per emitted slot: a count of 1
 
 
 class Block(NamedTuple):
-    """One block as one direction sees it."""
-
     cells: Tensor  # [source, target, verse]
-    given_places: Tensor
-    emitted_places: Tensor
-    axis: int  # the given language's
+    places: Sequence[Tensor]  # [language] per slot
+    views: Sequence[View]  # [given language]
 
 
-def _link_weights(block: Block, table: Tensor | None, tension: Tensor) -> tuple[Tensor, Tensor]:
-    """[source, target, verse] exp(-tension * distance) t(f | e), and the distance. No table means t = 1."""
-    distance = (block.given_places - block.emitted_places).abs_()
-    weights = (distance * (tension / -log(2))).exp2_()
-    if table is not None:
-        weights.mul_(table.index_select(0, block.cells.view(-1)).view_as(weights))
-    return weights, distance
+def _link_weights(block: Block, table: Tensor | None) -> tuple[list[Tensor], Tensor, Tensor]:
+    """Each direction's exp(-tension * distance) t(f | e), the distance, and int64 scratch. No table means t = 1."""
+    distance = (block.places[0] - block.places[1]).abs_()
+    weights = [(distance * view.rates).exp2_() for view in block.views]
+    if table is None:
+        return weights, distance, torch.empty_like(block.cells, dtype=torch.int64)
+    entries = table.index_select(0, block.cells.view(-1)).view_as(block.cells)
+    return list(map(Tensor.mul_, weights, halves(entries, torch.float32))), distance, entries
 
 
-def count_block(
-    block: Block, table: Tensor | None, tension: Tensor, null_weight: Tensor, counts: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Add the block's posteriors to `counts`. Returns each emitted slot's total weight and mean distance."""
-    weights, distance = _link_weights(block, table, tension)
-    total = weights.sum(block.axis, keepdim=True).add_(null_weight)
-    weights.mul_(ONE / total)
-    counts.scatter_add_(0, block.cells.view(-1).long(), weights.view(-1).long())
-    return total, distance.mul_(weights).sum(block.axis, keepdim=True)
+def count_block(block: Block, table: Tensor | None, counts: Tensor, measuring: bool) -> list[list[Tensor]]:
+    """Add the posteriors to `counts`. By direction, each emitted slot's total weight, and if `measuring` its distance."""
+    (both, distance, entries), found = _link_weights(block, table), []
+    for axis, (weights, view, half) in enumerate(zip(both, block.views, halves(entries, torch.int32), strict=True)):
+        total = ordered_sum(weights, axis).add_(view.nulls)
+        found.append([total, ordered_sum(distance * weights, axis)] if measuring else [total])
+        half.copy_(weights.mul_(view.units / total).add_(0.5))
+    counts.scatter_add_(0, block.cells.view(-1).long(), entries.view(-1))
+    return found
 
 
-def decode_block(block: Block, table: Tensor | None, tension: Tensor, null_weight: Tensor) -> tuple[Tensor, ...]:
-    """Each emitted slot's total weight, best position and that position's weight."""
-    weights, _ = _link_weights(block, table, tension)
-    return weights.sum(block.axis, keepdim=True).add_(null_weight), *best_positions(weights, block.axis)
-
-
-def exp_digamma(value: Tensor) -> Tensor:
-    """exp(ψ(x)) to a relative 1e-4 for x > 0.02 and 0 below, several times as fast as `torch.digamma`.
-
-    ψ(x) = ψ(x + 2) - 1/x - 1/(x + 1), and exp(ψ(y + 1/2)) is close to sqrt(y² + 1/12 - c/y²).
-    """
-    square = (value + 1.5).square_()
-    head = square.reciprocal().mul_(-0.009).add_(square).add_(1 / 12).sqrt_()
-    exponent = (value + 1).reciprocal_().add_(value.reciprocal()).mul_(-1 / log(2))
-    return head.mul_(torch.threshold_(exponent, -80, -torch.inf).exp2_())
-
-
-def estimate_table(counts: Tensor, given_words: Tensor, partners: Tensor, settings: Ibm2Settings) -> Tensor:
-    """[pair] the M-step for t(f | e). `partners` counts the words that each given word meets."""
-    totals = torch.zeros_like(partners, dtype=torch.int64).index_add_(0, given_words, counts).double() / ONE
-    if settings.variational_bayes:
-        totals = (totals + settings.alpha * partners.clamp(min=1)).digamma().exp()
-    scales = totals.clamp_(min=LEAST_PROBABILITY).reciprocal_().float()
-    table = torch.empty_like(counts, dtype=torch.float32)
-    size = batch_elements(counts.device) // 4
-    for piece, count, given in zip(table.split(size), counts.split(size), given_words.split(size), strict=True):
-        mass = count.float().mul_(1 / ONE)
-        if settings.variational_bayes:
-            mass = exp_digamma(mass.add_(settings.alpha))
-        torch.clamp(mass.mul_(scales.index_select(0, given)), LEAST_PROBABILITY, 1, out=piece)
-    return table
-
-
-class Trained(NamedTuple):
-    links: Links
-    likelihoods: Tensor
-    tensions: Tensor
-    table: Tensor
-    null_table: Tensor
-    tension: Tensor
-
-
-def _train_direction(
-    cells: Cells, axis: int, prior: DiagonalPrior, settings: Ibm2Settings, start: Learned | None
-) -> Trained:
-    given, emitted = cells.sides[axis], cells.sides[1 - axis]
-    given_words, slots, device = cells.pair_words[axis], emitted.token_slots, emitted.words.device
-    blocks = [
-        Block(*parts, axis)
-        for parts in zip(cells.blocks, given.split(given.places), emitted.split(emitted.places), strict=True)
+def decode_block(block: Block, table: Tensor | None) -> list[list[Tensor]]:
+    """By direction, each emitted slot's total weight, best position and that position's weight."""
+    return [
+        [ordered_sum(weights, axis).add_(view.nulls), *best_positions(weights, axis)]
+        for axis, (weights, view) in enumerate(zip(_link_weights(block, table)[0], block.views, strict=True))
     ]
-    words, vocabulary = emitted.words.index_select(0, slots), len(emitted.word_counts) - 1
-    partners = torch.zeros_like(given.word_counts, dtype=torch.int32)
-    null_row = torch.zeros_like(emitted.word_counts), partners.new_full((1,), vocabulary)
-    null_odds = settings.null_probability / (1 - settings.null_probability)
 
-    table, null_table = None, torch.ones(vocabulary + 1, device=device)
-    tension = torch.tensor(settings.tension, dtype=torch.float64, device=device)
-    counts = torch.zeros_like(given_words, dtype=torch.int64)
-    likelihoods, tensions = [], []
-    if start is not None:
-        table, (null_table,), tension = start.by_pair[axis], start.by_word[1 - axis], start.shared[axis][0]
-    for iteration in range(0 if start is None else settings.iterations - 1, settings.iterations):
+
+class Direction:
+    """What one direction learns besides the table: the null word's row, and the tension."""
+
+    def __init__(self, cells: Cells, axis: int, settings: Ibm2Settings, start: Learned | None) -> None:
+        self.cells, self.settings, self.emitted = cells, settings, cells.sides[1 - axis]
+        emitted, members = self.emitted, cells.layout.members[cells.layout.columns]
+        self.prior = DiagonalPrior.of(cells.sides[axis].lengths, emitted.lengths, members)
+        self.slot_settings = torch.zeros_like(emitted.words).scatter_(0, emitted.token_slots, self.prior.token_settings.int())
+        self.units = emitted.split(count_units(emitted.lexicon.counts).index_select(0, emitted.words))
+        self.vocabulary = emitted.lexicon.offsets.diff() - 1
+        self.null_table = torch.ones_like(emitted.lexicon.counts, dtype=torch.float32)
+        self.tension = torch.full_like(self.vocabulary, settings.tension, dtype=torch.float64)
+        if start is not None:
+            (self.null_table,), self.tension = start.by_word[1 - axis], start.shared[axis]
+        self.likelihoods, self.tensions = list[Tensor](), list[Tensor]()
+        self._normalise()
+        self._set_views()
+
+    def _normalise(self) -> None:
+        self.normalisers = self.prior.normalisers(self.tension).float().index_select(0, self.slot_settings)
+        rates = (self.tension / -log(2)).float()
+        # One value for a whole block multiplies faster than a row of them.
+        self.rates = [rates] * len(self.units) if len(rates) == 1 else self.cells.by_column(rates)
+
+    def _set_views(self) -> None:
         # Every weight of a token is scaled by Z / (1 - p0), which spares dividing the cells.
-        normaliser = prior.normalisers(tension).float().index_select(0, prior.token_settings)
-        null_weight = null_table.index_select(0, words).mul_(normaliser).mul_(null_odds)
-        null_weights = emitted.split(torch.ones_like(emitted.places).scatter_(0, slots, null_weight))
-        decoding, strength = iteration == settings.iterations - 1, tension.float()
-        results = [
-            decode_block(block, table, strength, null)
-            if decoding
-            else count_block(block, table, strength, null, counts)
-            for block, null in zip(blocks, null_weights, strict=True)
-        ]
-        total, *found = (emitted.join(pieces) for pieces in zip(*results, strict=True))
-        scale = (1 - settings.null_probability) / (vocabulary if table is None else 1)
-        likelihoods.append((total / normaliser).mul_(scale).log_().mean())
-        tensions.append(strength)
-        if decoding:
-            break
-        null_counts = (null_weight / total).mul_(ONE).long()
-        if iteration == 0:
-            partners.index_add_(0, given_words, counts.bool().int())
-        elif settings.learn_tension:
-            linked = torch.zeros_like(prior.spacing, dtype=torch.int64)
-            linked.index_add_(0, prior.token_settings, int(ONE) - null_counts)
-            tension = prior.step(tension, linked.double(), found[0].long().sum().double())
-        table = estimate_table(counts, given_words, partners, settings)
-        counts.zero_()
-        by_word = torch.zeros_like(emitted.word_counts).index_add_(0, words, null_counts)
-        null_table = estimate_table(by_word, *null_row, settings)
+        odds = self.settings.null_probability / (1 - self.settings.null_probability)
+        self.nulls = (self.null_table * odds).index_select(0, self.emitted.words).mul_(self.normalisers)
+        self.views = list(map(View, self.rates, self.emitted.split(self.nulls), self.units))
 
-    position, weight = found
-    linked = weight > null_weight
-    links = Links(torch.where(linked, position.long(), NO_LINK), weight / total * linked)
-    table = null_table.new_ones(len(counts)) if table is None else table
-    return Trained(links, torch.stack(likelihoods), torch.stack(tensions), table, null_table, tension[None])
+    def record(self, total: Tensor, uniform: bool) -> None:
+        """The pass's point on the curves."""
+        logs = self.emitted.member_sums((total / self.normalisers).log_().mul_(LOG_UNIT).long())
+        mean = logs / self.emitted.token_offsets.diff() / LOG_UNIT + log(1 - self.settings.null_probability)
+        self.likelihoods.append(mean - self.vocabulary.log() if uniform else mean)
+        self.tensions.append(self.tension.float())
+
+    def estimate(self, total: Tensor, distance: Tensor | None = None) -> None:
+        emitted, lexicon = self.emitted, self.emitted.lexicon
+        null_counts = (self.nulls / total).mul_(ONE).long()  # exactly ONE for padding
+        if distance is not None:
+            linked = torch.zeros_like(self.prior.members).index_add_(0, self.slot_settings, int(ONE) - null_counts)
+            travelled = emitted.member_sums(distance.div_(total).mul_(ONE).long())
+            self.tension = self.prior.step(self.tension, linked, travelled)
+            self._normalise()
+        by_word = torch.zeros_like(lexicon.counts).index_add_(0, emitted.words, null_counts).mul_(lexicon.counts.sign())
+        scale = scales(run_sums(by_word, lexicon.offsets), self.vocabulary, self.settings)[lexicon.members]
+        self.null_table = numerators(by_word / ONE, self.settings).mul_(scale).clamp_(LEAST_PROBABILITY, 1)
+        self._set_views()
+
+    def links(self, total: Tensor, position: Tensor, weight: Tensor) -> Links:
+        linked, ordered = weight > self.nulls, self.emitted.in_token_order
+        return Links(ordered(position.add_(1).mul_(linked)).long() + NO_LINK, ordered(weight.div_(total).mul_(linked)))
 
 
-def train_ibm2(
-    cells: Cells, lengths: Sequence[Tensor], settings: Ibm2Settings, start: Learned | None = None
-) -> tuple[Alignment, Learned]:
-    """`lengths` are each language's sentences'. With `start`, it only decodes."""
+def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = None) -> tuple[Alignment, Learned]:
+    """With `start`, it only decodes."""
+    directions = list(parallel_map(lambda axis: Direction(cells, axis, settings, start), (0, 1), cells.device))
+    places = list(zip(*(side.split(side.places) for side in cells.sides), strict=True))
+    table = TranslationTable(cells, settings)
+    if start is not None:
+        torch.stack(list(start.by_pair), 1, out=table.entries[:, None].view(torch.float32))
 
-    def train(axis: int) -> Trained:
-        return _train_direction(cells, axis, DiagonalPrior.of(lengths[axis], lengths[1 - axis]), settings, start)
+    def run_pass(first: bool, last: bool) -> list[Links | None]:
+        entries = None if first else table.entries
 
-    links, likelihoods, tensions, tables, nulls, last = zip(
-        *parallel_map(train, (0, 1), lengths[0].device), strict=True
-    )
-    return Alignment(links[0], links[1], torch.stack(likelihoods), torch.stack(tensions)), Learned(
-        tables, [nulls[1:], nulls[:1]], last
-    )
+        def expect(number: int, counts: Tensor) -> list[list[Tensor]]:
+            block = Block(cells.blocks[number], places[number], [own.views[number] for own in directions])
+            measuring = settings.learn_tension and not first
+            return decode_block(block, entries) if last else count_block(block, entries, counts, measuring)
+
+        def conclude(axis: int) -> Links | None:
+            found = [join_slots(pieces) for pieces in zip(*(own[axis] for own in results), strict=True)]
+            directions[axis].record(found[0], first)
+            if last:
+                return directions[axis].links(*found)
+            directions[axis].estimate(*found)
+            return None
+
+        results = cells.map_blocks(expect, table.counts)
+        if not last:
+            table.estimate()
+        elif first:
+            table.entries.view(torch.float32).fill_(1)
+        return list(parallel_map(conclude, (0, 1), cells.device))
+
+    for iteration in range(0 if start is None else settings.iterations - 1, settings.iterations):
+        forward, reverse = run_pass(iteration == 0, iteration == settings.iterations - 1)
+    assert forward is not None
+    assert reverse is not None
+    likelihoods = torch.stack([torch.stack(own.likelihoods) for own in directions])
+    tensions = torch.stack([torch.stack(own.tensions) for own in directions])
+    by_word = [[own.null_table] for own in reversed(directions)]
+    learned = Learned(halves(table.entries, torch.float32), by_word, [own.tension for own in directions])
+    return Alignment(forward, reverse, likelihoods, tensions), learned

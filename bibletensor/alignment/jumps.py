@@ -7,16 +7,19 @@ A null link remembers that position. The first jump is from just before the vers
 from typing import NamedTuple
 
 import torch
+from einops import rearrange
 from torch import Tensor
+
+from bibletensor.devices import ordered_sum
 
 FARTHEST_JUMP = 40  # farther ones weigh the same
 JUMP_UNIT = 256  # a count of 1
 
 
 class Jumps(NamedTuple):
-    posteriors: Tensor  # [emitted, given, verse]
-    counts: Tensor  # [jump] expected between linked tokens, in fixed point
-    log_likelihood: Tensor
+    posteriors: Tensor  # [emitted, tile, given, verse]
+    counts: Tensor  # [tile, jump] expected between linked tokens, in fixed point
+    log_likelihood: Tensor  # [tile]
 
 
 def _bucket(jumps: Tensor) -> Tensor:
@@ -24,34 +27,36 @@ def _bucket(jumps: Tensor) -> Tensor:
 
 
 def jump_posteriors(emissions: Tensor, nulls: Tensor, present: Tensor, weights: Tensor) -> Jumps:
-    """emissions: [emitted, given, verse] (1 - p0) t(f | e), 0 for padding on either side.
+    """The verses of a tile share their jump weights [tile, jump]. A verse may be empty on both sides.
 
-    nulls: [emitted, 1, verse] p0 t(f | null), 1 for padding. present: [given, verse] 1 or 0. weights: [jump].
+    emissions: [emitted, tile, given, verse] (1 - p0) t(f | e), 0 for padding on either side.
+    nulls: [emitted, tile, 1, verse] p0 t(f | null), 1 for padding. present: [tile, given, verse] 1 or 0.
     """
-    steps, width, verses = emissions.shape
-    places = torch.arange(width, device=emissions.device)
+    places = torch.arange(emissions.shape[2], device=emissions.device)
+    filled, present = present[:, :1], torch.maximum(present, (places == 0)[:, None]).contiguous()
     buckets = _bucket(places[:, None] - places)
-    matrix = weights[buckets]  # [to, from]
-    inverse = (matrix.T @ present).reciprocal_()
-    opening = weights[_bucket(places + 1)][:, None] * present
-    belief = opening / opening.sum(0)
-    leaving, linked = torch.empty_like(emissions), torch.empty_like(emissions)
-    scales = emissions.new_empty(steps, 1, verses)
-    rows = zip(emissions.unbind(), nulls.unbind(), leaving.unbind(), linked.unbind(), scales.unbind(), strict=True)
-    for step, (emission, null, left, link, scale) in enumerate(rows):
+    matrix = weights[:, buckets].contiguous()  # [tile, to, from]
+    back = matrix.mT
+    inverse = back.bmm(present).reciprocal_()
+    opening = weights[:, _bucket(places + 1), None] * present
+    belief = opening / ordered_sum(opening, 1)
+    leaving, linked, sums = torch.empty_like(emissions), torch.empty_like(emissions), []
+    rows = zip(emissions.unbind(), nulls.unbind(), leaving.unbind(), linked.unbind(), strict=True)
+    for step, (emission, null, left, link) in enumerate(rows):
         torch.mul(belief, inverse, out=left)
-        torch.mul(matrix @ left if step else belief, emission, out=link)
+        torch.mul(matrix.bmm(left) if step else belief, emission, out=link)
         belief = torch.addcmul(link, belief, null)
-        belief.div_(torch.sum(belief, 0, keepdim=True, out=scale))
+        sums.append(ordered_sum(belief, 1))
+        belief.div_(sums[-1])
 
-    closing = weights[_bucket(present.sum(0).long() - places[:, None])]
-    ending = (belief * closing).sum(0)
+    exits = _bucket(present.sum(1, keepdim=True).long() - places[:, None])
+    closing, scales = weights.gather(1, exits.flatten(1)).view_as(exits), torch.stack(sums)
+    ending = ordered_sum(belief * closing, 1)
     arriving, staying, future = emissions / scales, nulls / scales, closing / ending
     for arrival, stay, link in zip(arriving.unbind()[::-1], staying.unbind()[::-1], linked.unbind()[::-1], strict=True):
         link.mul_(future)
-        future = (matrix.T @ arrival.mul_(future)).mul_(inverse).addcmul_(future, stay)
-    uses = (arriving[1:] @ leaving[1:].mT).sum(0) * matrix
-    counts = torch.zeros_like(weights, dtype=torch.int64).index_add_(
-        0, buckets.flatten(), (uses.flatten() * JUMP_UNIT).long()
-    )
-    return Jumps(linked.div_(scales), counts, scales.log().sum() + ending.log().sum())
+        future = back.bmm(arrival.mul_(future)).mul_(inverse).addcmul_(future, stay)
+    joined = [rearrange(own[1:], "step tile given verse -> tile given (step verse)") for own in (arriving, leaving)]
+    uses = joined[0].bmm(joined[1].mT).mul_(matrix).mul_(JUMP_UNIT)
+    counts = torch.zeros_like(weights, dtype=torch.int64).index_add_(1, buckets.flatten(), uses.flatten(1).long())
+    return Jumps(linked.div_(scales), counts, scales.log().sum((0, 2, 3)) + ending.log_().mul_(filled).sum((1, 2)))

@@ -24,6 +24,8 @@ class Links(NamedTuple):
 
 
 class Alignment(NamedTuple):
+    """A batch's has its members' tokens in turn, and the member as a last axis of its curves."""
+
     forward: Links  # per target token
     reverse: Links  # per source token
     log_likelihood: Tensor  # [direction, pass] per token, under the parameters that the pass began with
@@ -35,7 +37,7 @@ def no_links(token_count: int, device: torch.device) -> Links:
 
 
 class Learned(NamedTuple):
-    """The parameters of an aligner's last pass, numbered as its cells are."""
+    """The parameters of an aligner's last pass, numbered as its cells are. Only a batch of one is kept."""
 
     by_pair: Sequence[Tensor]  # each [pair]
     by_word: Sequence[Sequence[Tensor]]  # [language] of several [word]

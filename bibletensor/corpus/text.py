@@ -25,6 +25,11 @@ def ragged_range(starts: Tensor, lengths: Tensor) -> Tensor:
     return shift + torch.arange(len(shift), device=shift.device)
 
 
+def run_sums(values: Tensor, offsets: Tensor) -> Tensor:
+    """The sum of each run of values. For integers it is exact."""
+    return offsets_of(values)[offsets].diff()
+
+
 def intern(strings: Iterable[str]) -> tuple[list[str], Tensor]:
     """The distinct strings in order of first use, and each string's place among them."""
     ids: defaultdict[str, int] = defaultdict(count().__next__)
@@ -52,9 +57,15 @@ class Text:
     offsets: Tensor  # [sentence + 1]
 
     @classmethod
-    def from_sentences(cls, sentences: Sequence[Sequence[str]]) -> Self:
-        words, tokens = intern(chain.from_iterable(sentences))
-        return cls(words, tokens, offsets_of(torch.tensor(list(map(len, sentences)), dtype=torch.int64)))
+    def from_sentences(cls, sentences: Iterable[Sequence[str]]) -> Self:
+        lengths: list[int] = []
+
+        def measured(sentence: Sequence[str]) -> Sequence[str]:
+            lengths.append(len(sentence))
+            return sentence
+
+        words, tokens = intern(chain.from_iterable(map(measured, sentences)))
+        return cls(words, tokens, offsets_of(torch.tensor(lengths, dtype=torch.int64)))
 
     @classmethod
     def join(cls, texts: Sequence["Text"]) -> Self:
@@ -103,7 +114,7 @@ class Text:
 
     def ranked(self, values: Tensor) -> Tensor:
         """The sentences, by the falling mean of their tokens' values."""
-        means = offsets_of(values.double())[self.offsets].diff() / self.lengths.clamp(min=1)
+        means = run_sums(values.double(), self.offsets) / self.lengths.clamp(min=1)
         return means.round(decimals=6).argsort(descending=True, stable=True)
 
     def scattered(self) -> Tensor:

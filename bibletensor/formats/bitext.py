@@ -11,21 +11,19 @@ from bibletensor.formats.files import describe, error_at, read_lines
 LONGEST_SIDE = 4096  # tokens
 
 
-def read_bitext(path: Path) -> tuple[list[list[str]], list[list[str]]]:
+def read_bitext(path: Path) -> tuple[Text, Text]:
     """A sentence pair for every line. A blank line is two empty sentences."""
-    sources, targets = [], []
+    lines = []
     for number, line in read_lines(path):
-        sides = line.split("|||") if line.strip() else ["", ""]
+        lines.append(sides := line.split("|||") if line.strip() else ["", ""])
         if len(sides) != 2:
             raise error_at(path, number, f"found {len(sides) - 1} of |||. Write it as: source ||| target.")
-        source, target = sides[0].split(), sides[1].split()
-        if max(len(source), len(target)) > LONGEST_SIDE:
+        if len(line) > 2 * LONGEST_SIDE and max(len(side.split()) for side in sides) > LONGEST_SIDE:
             raise error_at(path, number, f"a side has more than the limit of {LONGEST_SIDE} tokens. Split the line.")
-        sources.append(source)
-        targets.append(target)
-    if not sources:
+    if not lines:
         raise UserError(f"{describe(path)} is empty. Give lines of the form: source ||| target.")
-    return sources, targets
+    source, target = (Text.from_sentences(map(str.split, side)) for side in zip(*lines, strict=True))
+    return source, target
 
 
 def sentence_links(pairs: TokenPairs, source: Text, target: Text) -> list[list[tuple[int, int]]]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -22,17 +21,25 @@ from bibletensor.formats.records import encode, stored_records
 
 ALIGNER_FORMAT = 1
 
-Sentences = Sequence[Sequence[str]]
+Sentences = Sequence[Sequence[str]] | Text
 SentenceLinks = list[list[tuple[int, int]]]
 
 
-def _texts(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> tuple[Text, Text]:
-    if len(sources) != len(targets):
-        raise UserError(f"There are {len(sources)} source sentences and {len(targets)} targets. Give one for each.")
-    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in chain(sources, targets)):
+def _text(sentences: Sentences) -> Text:
+    if isinstance(sentences, Text):
+        return sentences
+    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in sentences):
         raise UserError(f"Give each sentence as a list of at most {LONGEST_SIDE} tokens.")
+    return Text.from_sentences(sentences)
+
+
+def _texts(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> tuple[Text, Text]:
     form = normalise if keep_case else lambda word: normalise(word).lower()
-    source, target = (Text.from_sentences(sentences).map_words(form).to(device) for sentences in (sources, targets))
+    source, target = (_text(sentences).map_words(form).to(device) for sentences in (sources, targets))
+    if source.sentence_count != target.sentence_count:
+        raise UserError(
+            f"There are {source.sentence_count} source sentences and {target.sentence_count} targets. Give one for each."
+        )
     return source, target
 
 
