@@ -138,7 +138,7 @@ class TrainedAligner:
         floor = hmm.LEAST_MASS if isinstance(settings, HmmSettings) else LEAST_PROBABILITY
         tables = torch.stack(list(learned.by_pair))
         listed = (tables > floor).any(0)
-        keys, order = (cells.pair_words[0].long() << 32 | cells.pair_words[1])[listed].sort()
+        keys, order = (learned.pair_words[0].long() << 32 | learned.pair_words[1])[listed].sort()
         tables = torch.nn.functional.pad(tables[:, listed][:, order], (0, 1), value=floor)
         left, right = map(Vocabulary.of, texts, cells.sides, stems, learned.by_word)
         return cls(left, right, keys, tables, torch.stack(list(learned.shared)))
@@ -155,7 +155,7 @@ class TrainedAligner:
             places[torch.nn.functional.pad(self.keys, (0, 1))[places] != wanted] = len(self.keys)
             by_word = self.source.values[:, left].unbind(), self.target.values[:, right].unbind()
             return _run(
-                cells, settings, Learned(self.tables[:, places].unbind(), by_word, self.shared.unbind())
+                cells, settings, Learned(cells.pair_words, self.tables[:, places].unbind(), by_word, self.shared.unbind())
             )[0]
 
         return _on_sentences([Bitext(source, target)], decode)[0]

@@ -6,9 +6,9 @@ Each member of the batch has its own run of word numbers: one for padding, then 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -53,7 +53,9 @@ class Side:
         return values.index_select(0, self.token_slots)
 
     def member_sums(self, values: Tensor) -> Tensor:
-        """[member] the sum of its tokens' per-slot integers."""
+        """[member] the sum of its per-slot integers, which are 0 for padding."""
+        if len(self.token_offsets) == 2:
+            return values.sum(0, keepdim=True)
         return run_sums(self.in_token_order(values), self.token_offsets)
 
 
@@ -80,6 +82,18 @@ class Cells:
         """[shard, pair] zeros."""
         shards = shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
         return torch.zeros(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
+
+    def pruned(self, kept: Tensor) -> Self:
+        """With only these pairs, numbered from 1, and pair 0 for all other cells. Overwrites the blocks."""
+        numbers = torch.zeros_like(self.pair_words[0])
+        numbers.index_copy_(0, kept, torch.arange(1, len(kept) + 1, dtype=torch.int32, device=self.device))
+
+        def renumber(block: Tensor) -> None:
+            block.view(-1).copy_(numbers.index_select(0, block.view(-1)))
+
+        list(parallel_map(renumber, self.blocks, self.device))
+        left, right = (torch.nn.functional.pad(words.index_select(0, kept), (1, 0)) for words in self.pair_words)
+        return replace(self, pair_words=(left, right))
 
     def map_blocks(self, function: Callable[[int, Tensor], Result], tables: Tensor) -> list[Result]:
         """Call it with each block's number and its shard's row of `tables`. Shards run side by side."""

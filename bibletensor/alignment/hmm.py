@@ -187,5 +187,5 @@ def train_hmm(cells: Cells, settings: HmmSettings, start: Learned | None = None)
     )
     trace, by_word = torch.stack(likelihoods, 1), list(zip(parameters.totals, parameters.nulls, strict=True))
     assert parameters.mass is not None
-    learned = Learned([parameters.mass], by_word, [own[0] for own in parameters.jumps])
+    learned = Learned(cells.pair_words, [parameters.mass], by_word, [own[0] for own in parameters.jumps])
     return Alignment(forward, reverse, trace, torch.full_like(trace, settings.tension)), learned

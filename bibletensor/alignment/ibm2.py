@@ -18,8 +18,9 @@ from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.translation import LEAST_PROBABILITY, TranslationTable, count_units, halves, numerators, scales
 from bibletensor.corpus.text import run_sums
-from bibletensor.devices import ordered_sum, parallel_map
+from bibletensor.devices import is_wide, ordered_sum, parallel_map
 
+PRUNED_PASS = 2  # by now, variational Bayes has starved about 7 word pairs in 8
 LOG_UNIT = float(1 << 20)  # a token's log-likelihood of 1, in fixed point
 
 
@@ -53,7 +54,7 @@ def count_block(block: Block, table: Tensor | None, counts: Tensor, measuring: b
     for axis, (weights, view, half) in enumerate(zip(both, block.views, halves(entries, torch.int32), strict=True)):
         total = ordered_sum(weights, axis).add_(view.nulls)
         found.append([total, ordered_sum(distance * weights, axis)] if measuring else [total])
-        half.copy_(weights.mul_(view.units / total).add_(0.5))
+        half.copy_(torch.addcmul(total.new_full((), 0.5), weights, view.units / total, out=weights))
     counts.scatter_add_(0, block.cells.view(-1).long(), entries.view(-1))
     return found
 
@@ -93,7 +94,8 @@ class Direction:
     def _set_views(self) -> None:
         # Every weight of a token is scaled by Z / (1 - p0), which spares dividing the cells.
         odds = self.settings.null_probability / (1 - self.settings.null_probability)
-        self.nulls = (self.null_table * odds).index_select(0, self.emitted.words).mul_(self.normalisers)
+        by_word = torch.where(self.emitted.lexicon.counts > 0, self.null_table * odds, 1)
+        self.nulls = by_word.index_select(0, self.emitted.words).mul_(self.normalisers)
         self.views = list(map(View, self.rates, self.emitted.split(self.nulls), self.units))
 
     def record(self, total: Tensor, uniform: bool) -> None:
@@ -145,7 +147,7 @@ def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = Non
             directions[axis].estimate(*found)
             return None
 
-        results = cells.map_blocks(expect, table.counts)
+        results = table.cells.map_blocks(expect, table.counts)
         if not last:
             table.estimate()
         elif first:
@@ -153,11 +155,13 @@ def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = Non
         return list(parallel_map(conclude, (0, 1), cells.device))
 
     for iteration in range(0 if start is None else settings.iterations - 1, settings.iterations):
+        if iteration == PRUNED_PASS < settings.iterations - 1 and not is_wide(cells.device):
+            table.prune()
         forward, reverse = run_pass(iteration == 0, iteration == settings.iterations - 1)
     assert forward is not None
     assert reverse is not None
     likelihoods = torch.stack([torch.stack(own.likelihoods) for own in directions])
     tensions = torch.stack([torch.stack(own.tensions) for own in directions])
     by_word = [[own.null_table] for own in reversed(directions)]
-    learned = Learned(halves(table.entries, torch.float32), by_word, [own.tension for own in directions])
+    learned = Learned(table.cells.pair_words, halves(table.entries, torch.float32), by_word, [own.tension for own in directions])
     return Alignment(forward, reverse, likelihoods, tensions), learned

@@ -39,6 +39,7 @@ def no_links(token_count: int, device: torch.device) -> Links:
 class Learned(NamedTuple):
     """The parameters of an aligner's last pass, numbered as its cells are. Only a batch of one is kept."""
 
+    pair_words: Sequence[Tensor]  # [language] of [pair]
     by_pair: Sequence[Tensor]  # each [pair]
     by_word: Sequence[Sequence[Tensor]]  # [language] of several [word]
     shared: Sequence[Tensor]  # [direction]

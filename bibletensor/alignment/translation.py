@@ -54,13 +54,21 @@ def scales(totals: Tensor, partners: Tensor, settings: Ibm2Settings) -> Tensor:
 
 class TranslationTable:
     def __init__(self, cells: Cells, settings: Ibm2Settings) -> None:
-        self.settings, self.counts = settings, cells.count_tables()
-        self.entries = torch.empty_like(self.counts[0])
-        self._inverse_units = [1 / count_units(side.lexicon.counts) for side in cells.sides]
+        self.settings, self._inverse_units = settings, [1 / count_units(side.lexicon.counts) for side in cells.sides]
         self._partners: list[Tensor] = []
-        size, shards = batch_elements(cells.device) // 4, len(self.counts)
-        pieces = list(zip(*(own.split(size, -1) for own in (self.counts, self.entries, *cells.pair_words)), strict=True))
+        self._adopt(cells, torch.empty_like(cells.pair_words[0], dtype=torch.int64))
+
+    def _adopt(self, cells: Cells, entries: Tensor) -> None:
+        self.cells, self.entries, self.counts = cells, entries, cells.count_tables()
+        size, shards = batch_elements(cells.device) // 2, len(self.counts)
+        pieces = list(zip(*(own.split(size, -1) for own in (self.counts, entries, *cells.pair_words)), strict=True))
         self._shares = [pieces[first::shards] for first in range(shards)]
+
+    def prune(self) -> None:
+        """Pool the pairs that have died out in both directions, so that the rest fit a CPU's cache."""
+        least = self.entries.new_full((2,), LEAST_PROBABILITY, dtype=torch.float32).view(torch.int64)
+        kept = (self.entries != least).nonzero().squeeze(1)
+        self._adopt(self.cells.pruned(kept), torch.cat([least, self.entries.index_select(0, kept)]))
 
     def _collect(self, pieces: Sequence[Sequence[Tensor]]) -> list[Tensor]:
         """Turn counts into numerators, kept in `entries` direction by direction. Returns totals and partners."""
@@ -95,3 +103,4 @@ class TranslationTable:
                     half.copy_(values)
 
         list(parallel_map(normalise, self._shares, self.counts.device))
+        self.entries[:1].view(torch.float32).fill_(LEAST_PROBABILITY)  # padding's, and the pruned pairs'
