@@ -7,6 +7,7 @@ from bibletensor.pipeline.alignments import alignment_tensor
 from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
 from bibletensor.pipeline.bitexts import Aligner, align
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
+from bibletensor.pipeline.team import Team
 from bibletensor.pipeline.tools import evaluate, evaluate_dictionary
 from bibletensor.pipeline.train import run_training
 from bibletensor.projection.voting import ProjectionSettings
@@ -53,8 +54,9 @@ def train(settings: TrainSettings, quiet: bool = False) -> dict[str, Any]:
 
     Languages that failed are listed under `failures`. If none can be trained, raises `UserError`.
     """
-    with LiveMonitor(quiet) as monitor:
-        return run_training(settings, monitor)
+    team = Team.join()
+    with LiveMonitor(quiet or not team.leads) as monitor:
+        return run_training(settings, monitor, team)
 
 
 def bhmm(settings: BhmmSettings, quiet: bool = False) -> dict[str, Any]:

@@ -14,10 +14,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_WORKERS = 8  # more would mostly wait for Python's lock
-MOST_HALVINGS = 8
 WIDE_TYPES = {"cuda"}
 
-_halvings: Counter[torch.device] = Counter()
+halvings: Counter[torch.device] = Counter()  # of a wide device's batches, after it ran out of memory
 
 
 def resolve_device(name: str) -> torch.device:
@@ -45,12 +44,7 @@ def batch_elements(device: torch.device) -> int:
     if not is_wide(device):
         return 1 << 18
     memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 1 << 36
-    return 1 << min(26, memory.bit_length() - 10) - _halvings[device]
-
-
-def halve_batches(device: torch.device) -> None:
-    """For the rest of the process. A CPU's are small already."""
-    _halvings[device] = min(MOST_HALVINGS, _halvings[device] + 1)
+    return 1 << min(26, memory.bit_length() - 10) - halvings[device]
 
 
 def ordered_sum(values: Tensor, axis: int) -> Tensor:

@@ -1,10 +1,14 @@
-"""The one exception that stands for a user's mistake, and checks that raise it."""
+"""The exception that stands for a user's mistake, and checks that raise it."""
 
 from collections.abc import Collection
 
 
 class UserError(Exception):
     """Bad input or settings. The message names the file or key, the place and the cure."""
+
+
+class RunStopped(UserError):
+    """What would fail every other language too, such as a full disk."""
 
 
 def require_choice(key: str, value: object, choices: Collection[object]) -> None:

@@ -9,11 +9,11 @@ from oracles import diagonal_prior, plain_ibm2, plain_symmetrise, seeds
 
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.cells import index_cells
-from bibletensor.alignment.translation import exp_digamma
 from bibletensor.alignment.links import Alignment, Links
+from bibletensor.alignment.pairs import PackedLinks
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
-from bibletensor.alignment.tensor import PackedLinks
+from bibletensor.alignment.translation import exp_digamma
 from bibletensor.corpus.text import Text
 from bibletensor.formats.bitext import sentence_links
 
@@ -122,7 +122,6 @@ def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
 
 def test_packing_keeps_far_positions_and_weak_links():
     links = Links(torch.tensor([-1, 0, 253, 254, 255, 1777]), torch.tensor([0, 1e-4, 0.5, 1, 0.2, 0.9]))
-    unpacked = PackedLinks.pack(links).unpack()
-    assert torch.equal(unpacked.positions, links.positions)
-    assert torch.allclose(unpacked.posteriors, links.posteriors, atol=1 / 255)
-    assert unpacked.posteriors[1] > 0
+    packed = PackedLinks.pack(links)
+    assert packed.places().tolist() == links.positions.tolist()
+    assert packed.weights.tolist() == [0, 1, 128, 255, 51, 230]

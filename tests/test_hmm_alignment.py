@@ -12,7 +12,7 @@ import bibletensor
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.jumps import FARTHEST_JUMP, JUMP_UNIT, jump_posteriors
 from bibletensor.alignment.settings import HmmSettings
-from bibletensor.alignment.stems import stemmed
+from bibletensor.corpus.stems import conflated, stemmed
 from bibletensor.corpus.text import Text
 
 
@@ -50,10 +50,15 @@ def test_forward_backward_matches_enumeration_on_a_ragged_block(shapes, seed):
             for j in range(length):
                 posteriors[j, places[j], verse] += linked[j] * weight / total
                 counts[places[j] - places[j - 1] + FARTHEST_JUMP] += (j > 0) * linked[j] * weight / total
-    found = jump_posteriors(emissions, nulls, present, weights)
-    assert torch.allclose(found.posteriors, posteriors)
-    assert torch.allclose(found.counts.double() / JUMP_UNIT, counts, atol=4 / JUMP_UNIT)
-    assert float(found.log_likelihood) == pytest.approx(likelihood)
+    # As the second of two tiles, and with an empty verse.
+    tiled = [
+        torch.nn.functional.pad(torch.stack([values] * 2, -3), (0, 1), value=fill)
+        for values, fill in ((emissions, 0), (nulls, 1), (present, 0))
+    ]
+    found = jump_posteriors(*tiled, torch.stack([weights.flip(0), weights]))
+    assert torch.allclose(found.posteriors[:, 1], torch.nn.functional.pad(posteriors, (0, 1)))
+    assert torch.allclose(found.counts[1].double() / JUMP_UNIT, counts, atol=4 / JUMP_UNIT)
+    assert float(found.log_likelihood[1]) == pytest.approx(likelihood)
 
 
 def swapped_halves(verses):
@@ -87,6 +92,9 @@ def test_rare_words_are_cut_to_their_longest_common_stem():
     words = ["walked", "walking", "walking", "walking", "walks", "talkative", "talkatives", "talkativeness", "lonely"]
     expected = ["walk", "walking", "walking", "walking", "walk", "talkative", "talkative", "talkative", "lone"]
     assert stemmed(Text.from_sentences([words]), 3).sentences() == [expected]
+    assert conflated(Text.from_sentences([words]), 3).sentences() == [
+        [words[expected.index(stem)] for stem in expected]
+    ]
 
 
 def test_a_text_of_three_lines_is_aligned_in_full():

@@ -13,8 +13,8 @@ from bibletensor.alignment import hmm, ibm2
 from bibletensor.alignment.cells import Cells, Side, index_cells
 from bibletensor.alignment.links import Alignment, Learned, Links, no_links
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
-from bibletensor.alignment.stems import LONGEST_STEM, SHORTEST_STEM, find_stems, stemmed
 from bibletensor.alignment.translation import LEAST_PROBABILITY
+from bibletensor.corpus.stems import LONGEST_STEM, SHORTEST_STEM, conflated, find_stems, stemmed
 from bibletensor.corpus.text import Text, look_up
 from bibletensor.errors import UserError
 
@@ -29,29 +29,36 @@ class Bitext(NamedTuple):
     source: Text
     target: Text
     usable: Tensor | bool = True
+    beginnings: Sequence[Tensor | None] = (None, None)  # of each side's words, if they are at hand
 
 
-def _on_sentences(bitexts: Sequence[Bitext], align: Callable[[list[Text], list[Text]], Alignment]) -> list[Alignment]:
-    """`align` sees the usable sentences of the bitexts that have any. The other sentences get no links."""
-    chosen = [_filled(*bitext) for bitext in bitexts]
+def _on_sentences(
+    bitexts: Sequence[Bitext], least: int, align: Callable[[list[Text], list[Text]], Alignment]
+) -> list[Alignment]:
+    """`align` sees the usable sentences of the bitexts that have any. The other sentences get no links.
+
+    Words seen under `least` times are stemmed.
+    """
+    chosen = [_filled(*bitext[:3]) for bitext in bitexts]
     members = [(bitext, verses) for bitext, verses in zip(bitexts, chosen, strict=True) if len(verses)]
-    sources = [_selected(bitext.source, verses) for bitext, verses in members]
-    targets = [_selected(bitext.target, verses) for bitext, verses in members]
+    sources = [_prepared(bitext.source, verses, least, bitext.beginnings[0]) for bitext, verses in members]
+    targets = [_prepared(bitext.target, verses, least, bitext.beginnings[1]) for bitext, verses in members]
     found = iter(_by_member(align(sources, targets), sources, targets) if members else ())
 
     def spread(links: Links, text: Text, verses: Tensor) -> Links:
         return links if len(verses) == text.sentence_count else links.spread(text.token_ids(verses), len(text.tokens))
 
     results = []
-    for (source, target, _), verses in zip(bitexts, chosen, strict=True):
+    for (source, target, _, _), verses in zip(bitexts, chosen, strict=True):
         nothing, trace = no_links(0, source.device), torch.zeros(2, 0, device=source.device)
         forward, reverse, *curves = next(found) if len(verses) else (nothing, nothing, trace, trace)
         results.append(Alignment(spread(forward, target, verses), spread(reverse, source, verses), *curves))
     return results
 
 
-def _selected(text: Text, verses: Tensor) -> Text:
-    return text if len(verses) == text.sentence_count else text.select(verses)
+def _prepared(text: Text, verses: Tensor, least: int, beginnings: Tensor | None) -> Text:
+    text = text if len(verses) == text.sentence_count else text.select(verses)
+    return conflated(text, least, beginnings) if least else text
 
 
 def _by_member(batch: Alignment, sources: Sequence[Text], targets: Sequence[Text]) -> list[Alignment]:
@@ -70,18 +77,13 @@ def _run(cells: Cells, settings: AlignerSettings, start: Learned | None = None) 
     raise TypeError("Give HmmSettings or Ibm2Settings.")
 
 
-def _stem_count(settings: AlignerSettings) -> int:
+def stem_count(settings: AlignerSettings) -> int:
     return settings.stem_count if isinstance(settings, HmmSettings) else 0
 
 
 def align_together(bitexts: Sequence[Bitext], settings: AlignerSettings) -> list[Alignment]:
     """Each has its own model, and they share the device's operations."""
-
-    def align(*sides: list[Text]) -> Alignment:
-        least = _stem_count(settings)
-        return _run(index_cells(*([stemmed(text, least) if least else text for text in side] for side in sides)), settings)[0]
-
-    return _on_sentences(bitexts, align)
+    return _on_sentences(bitexts, stem_count(settings), lambda *sides: _run(index_cells(*sides), settings)[0])
 
 
 def align_texts(source: Text, target: Text, settings: AlignerSettings, usable: Tensor | bool = True) -> Alignment:
@@ -131,8 +133,8 @@ class TrainedAligner:
         if len(verses := _filled(source, target)) == 0:
             raise UserError("No line has words on both sides, so there is no model to save.")
         whole = [text.select(verses) for text in (source, target)]
-        stems = [find_stems(text, _stem_count(settings)) for text in whole]
-        texts = [stemmed(text, _stem_count(settings)) for text in whole]
+        stems = [find_stems(text, stem_count(settings)) for text in whole]
+        texts = [stemmed(text, stem_count(settings)) for text in whole]
         cells = index_cells(texts[:1], texts[1:])
         _, learned = _run(cells, settings)
         floor = hmm.LEAST_MASS if isinstance(settings, HmmSettings) else LEAST_PROBABILITY
@@ -155,7 +157,9 @@ class TrainedAligner:
             places[torch.nn.functional.pad(self.keys, (0, 1))[places] != wanted] = len(self.keys)
             by_word = self.source.values[:, left].unbind(), self.target.values[:, right].unbind()
             return _run(
-                cells, settings, Learned(cells.pair_words, self.tables[:, places].unbind(), by_word, self.shared.unbind())
+                cells,
+                settings,
+                Learned(cells.pair_words, self.tables[:, places].unbind(), by_word, self.shared.unbind()),
             )[0]
 
-        return _on_sentences([Bitext(source, target)], decode)[0]
+        return _on_sentences([Bitext(source, target)], 0, decode)[0]

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 ONE = float(1 << 32)  # an expected count of 1, in fixed point
 PADDING_PLACES = (1e4, -1e4)  # so far off the diagonal that a padded cell's prior is exactly 0
 DIRECT_MEETINGS = 0.4  # a word pair expected to meet this often gets a slot without a sort
+POOL = 512  # numbers for pruned pairs: additions to just one would wait for each other
 MOST_SHARDS = 4  # each has a table of counts
 
 
@@ -84,15 +85,15 @@ class Cells:
         return torch.zeros(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
 
     def pruned(self, kept: Tensor) -> Self:
-        """With only these pairs, numbered from 1, and pair 0 for all other cells. Overwrites the blocks."""
-        numbers = torch.zeros_like(self.pair_words[0])
-        numbers.index_copy_(0, kept, torch.arange(1, len(kept) + 1, dtype=torch.int32, device=self.device))
+        """With only these pairs, numbered from POOL; the others share the numbers below. Overwrites the blocks."""
+        numbers = torch.arange(len(self.pair_words[0]), dtype=torch.int32, device=self.device).bitwise_and_(POOL - 1)
+        numbers.index_copy_(0, kept, torch.arange(POOL, POOL + len(kept), dtype=torch.int32, device=self.device))
 
         def renumber(block: Tensor) -> None:
             block.view(-1).copy_(numbers.index_select(0, block.view(-1)))
 
         list(parallel_map(renumber, self.blocks, self.device))
-        left, right = (torch.nn.functional.pad(words.index_select(0, kept), (1, 0)) for words in self.pair_words)
+        left, right = (torch.nn.functional.pad(words.index_select(0, kept), (POOL, 0)) for words in self.pair_words)
         return replace(self, pair_words=(left, right))
 
     def map_blocks(self, function: Callable[[int, Tensor], Result], tables: Tensor) -> list[Result]:
@@ -147,7 +148,9 @@ def _lay_out(texts: Sequence[Text], lengths: Tensor, axis: int, layout: Layout) 
     verse, positions = torch.repeat_interleave(lengths), ragged_range(torch.zeros_like(lengths), lengths)
     token_slots = strides.index_select(0, verse).mul_(positions).add_(first_slots.index_select(0, verse))
     padding = lexicon.offsets.int()[layout.members].split([shape.verse for shape in layout.shapes])
-    words = torch.cat([own.expand(shape[axis], -1).flatten() for own, shape in zip(padding, layout.shapes, strict=True)])
+    words = torch.cat(
+        [own.expand(shape[axis], -1).flatten() for own, shape in zip(padding, layout.shapes, strict=True)]
+    )
     places = torch.full_like(words, PADDING_PLACES[axis], dtype=torch.float32)
     return Side(
         [(shape.source, 1, shape.verse) if axis == 0 else (1, shape.target, shape.verse) for shape in layout.shapes],

@@ -108,7 +108,11 @@ def run_block(
     index: Tensor, prior: Tensor | None, directions: Sequence[Direction], table: Tensor | None, counts: Tensor | None
 ) -> list[BlockResult]:
     """IBM-2 if there is a `prior`, else the HMM. Adds to `counts`, or without them decodes."""
-    mass = index.new_ones((), dtype=torch.float32) if table is None else table.index_select(0, index.view(-1)).view_as(index)
+    mass = (
+        index.new_ones((), dtype=torch.float32)
+        if table is None
+        else table.index_select(0, index.view(-1)).view_as(index)
+    )
     both = [expect_hmm(mass, own) if prior is None else expect_ibm2(mass, prior, own) for own in directions]
     agreed = torch.mul(both[0].posteriors, both[1].posteriors, out=mass.new_empty(index.shape)).flatten(2)
     if counts is None or prior is not None:  # IBM-2 is too unsure for the product to leave enough
@@ -125,7 +129,10 @@ def _run_pass(
     cells: Cells, owners: Tensor, parameters: Parameters, settings: HmmSettings, number: int, tables: Tensor
 ) -> list[tuple[BlockResult, ...]]:
     """By direction and block. Passes of IBM-2 have negative numbers."""
-    places, indices = [_in_tiles(cells, side.split(side.places)) for side in cells.sides], _in_tiles(cells, cells.blocks)
+    places, indices = (
+        [_in_tiles(cells, side.split(side.places)) for side in cells.sides],
+        _in_tiles(cells, cells.blocks),
+    )
     directions = [_directions(cells, owners, parameters, settings.null_probability, axis) for axis in (0, 1)]
 
     def run(block: int, counts: Tensor) -> list[BlockResult]:
@@ -172,7 +179,9 @@ def train_hmm(cells: Cells, settings: HmmSettings, start: Learned | None = None)
 
     for number in range(first, settings.iterations):
         results = _run_pass(cells, owners, parameters, settings, number, tables)
-        likelihoods.append(torch.stack([by_member(one.log_likelihood for one in own) for own in results]) / token_counts)
+        likelihoods.append(
+            torch.stack([by_member(one.log_likelihood for one in own) for own in results]) / token_counts
+        )
         found = [list(map(join_slots, zip(*(one.per_slot for one in own), strict=True))) for own in results]
         if number < settings.iterations - 1:
             jumps = [_estimate_jumps(by_member(one.jumps for one in own)) for own in results if number >= 0]

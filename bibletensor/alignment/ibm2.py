@@ -16,7 +16,14 @@ from bibletensor.alignment.cells import ONE, Cells, best_positions, join_slots
 from bibletensor.alignment.diagonal import DiagonalPrior
 from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.alignment.translation import LEAST_PROBABILITY, TranslationTable, count_units, halves, numerators, scales
+from bibletensor.alignment.translation import (
+    LEAST_PROBABILITY,
+    TranslationTable,
+    count_units,
+    halves,
+    numerators,
+    scales,
+)
 from bibletensor.corpus.text import run_sums
 from bibletensor.devices import is_wide, ordered_sum, parallel_map
 
@@ -49,7 +56,7 @@ def _link_weights(block: Block, table: Tensor | None) -> tuple[list[Tensor], Ten
 
 
 def count_block(block: Block, table: Tensor | None, counts: Tensor, measuring: bool) -> list[list[Tensor]]:
-    """Add the posteriors to `counts`. By direction, each emitted slot's total weight, and if `measuring` its distance."""
+    """Add the posteriors to `counts`. By direction, each emitted slot's total weight and, if asked, distance."""
     (both, distance, entries), found = _link_weights(block, table), []
     for axis, (weights, view, half) in enumerate(zip(both, block.views, halves(entries, torch.int32), strict=True)):
         total = ordered_sum(weights, axis).add_(view.nulls)
@@ -74,7 +81,9 @@ class Direction:
         self.cells, self.settings, self.emitted = cells, settings, cells.sides[1 - axis]
         emitted, members = self.emitted, cells.layout.members[cells.layout.columns]
         self.prior = DiagonalPrior.of(cells.sides[axis].lengths, emitted.lengths, members)
-        self.slot_settings = torch.zeros_like(emitted.words).scatter_(0, emitted.token_slots, self.prior.token_settings.int())
+        self.slot_settings = torch.zeros_like(emitted.words).scatter_(
+            0, emitted.token_slots, self.prior.token_settings.int()
+        )
         self.units = emitted.split(count_units(emitted.lexicon.counts).index_select(0, emitted.words))
         self.vocabulary = emitted.lexicon.offsets.diff() - 1
         self.null_table = torch.ones_like(emitted.lexicon.counts, dtype=torch.float32)
@@ -163,5 +172,7 @@ def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = Non
     likelihoods = torch.stack([torch.stack(own.likelihoods) for own in directions])
     tensions = torch.stack([torch.stack(own.tensions) for own in directions])
     by_word = [[own.null_table] for own in reversed(directions)]
-    learned = Learned(table.cells.pair_words, halves(table.entries, torch.float32), by_word, [own.tension for own in directions])
+    learned = Learned(
+        table.cells.pair_words, halves(table.entries, torch.float32), by_word, [own.tension for own in directions]
+    )
     return Alignment(forward, reverse, likelihoods, tensions), learned

@@ -1,67 +1,31 @@
-"""The alignment tensor: verse by language by token, one sparse matrix per target language."""
+"""The alignment tensor: verse by language by token, held as packed links and read a target language at a time."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.aligner import align_texts
+from bibletensor.alignment.census import Census
 from bibletensor.alignment.links import NO_LINK, Links
-from bibletensor.alignment.settings import AlignerSettings
-from bibletensor.alignment.symmetrisation import partner_tokens
+from bibletensor.alignment.pairs import FULL_WEIGHT, PairAlignment
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import parse_reference
 from bibletensor.corpus.text import offsets_of
 from bibletensor.errors import UserError
 
-FULL_WEIGHT = 255
-ESCAPE = 255
-
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
-@dataclass(frozen=True)
-class PackedLinks:
-    """Two bytes a token. Fresh and cached runs both read these, so they agree."""
+class SharedLinks(NamedTuple):
+    """A target's links into one other language, for its tokens in the verses that both have."""
 
-    positions: Tensor  # [token] uint8 position + 1, 0 for no link, or ESCAPE
-    far_positions: Tensor  # [escaped token] int16
-    weights: Tensor  # [token] uint8 posterior, out of FULL_WEIGHT
-
-    @classmethod
-    def pack(cls, links: Links) -> Self:
-        shifted = links.positions + 1
-        weights = (links.posteriors * FULL_WEIGHT).ceil().clamp(max=FULL_WEIGHT)
-        return cls(shifted.clamp(max=ESCAPE).byte(), shifted[shifted >= ESCAPE].short(), weights.byte())
-
-    def unpack(self) -> Links:
-        shifted = self.positions.short().masked_scatter_(self.positions == ESCAPE, self.far_positions)
-        return Links(shifted.long() - 1, self.weights / FULL_WEIGHT)
-
-
-@dataclass(frozen=True)
-class PairAlignment:
-    """Two Bibles' links, for the tokens of the verses that both have."""
-
-    first: PackedLinks  # of the first Bible's tokens
-    second: PackedLinks
-    log_likelihood: Tensor  # [direction, pass]
-    tension: Tensor  # [direction, pass]
-
-    def swapped(self) -> "PairAlignment":
-        return PairAlignment(self.second, self.first, self.log_likelihood.flip(0), self.tension.flip(0))
-
-
-def align_bibles(first: Bible, second: Bible, settings: AlignerSettings) -> PairAlignment:
-    """Align the lower-cased verses that both have."""
-    source, target = (passages.text for passages in first.shared_passages(second))
-    usable = torch.maximum(source.lengths, target.lengths) <= settings.longest_verse
-    forward, reverse, log_likelihood, tension = align_texts(source, target, settings, usable)
-    return PairAlignment(PackedLinks.pack(reverse), PackedLinks.pack(forward), log_likelihood, tension)
+    tokens: Tensor  # [link] rising
+    partners: Tensor  # [link] the other's token; without a link, any
+    weights: Tensor  # [link] uint8 out of FULL_WEIGHT, or 0 for no link
 
 
 class VerseLink(NamedTuple):
@@ -79,31 +43,42 @@ class AlignmentTensor:
         self.bibles, self._pair = bibles, pair
         *starts, self.token_count = accumulate((len(bible.text.tokens) for bible in bibles.values()), initial=0)
         self.starts = dict(zip(bibles, starts, strict=True))
+        self.failed: set[frozenset[str]] = set()  # pairs that could not be aligned
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.bibles)
 
     def overlap(self, first: str, second: str) -> bool:
-        """Whether the two have a verse in common."""
-        return bool(torch.isin(self.bibles[first].references, self.bibles[second].references).any())
+        """Whether the two have a verse in common, and can be aligned."""
+        return self.census.verses(first, second) > 0 and frozenset((first, second)) not in self.failed
+
+    def shared_links(self, target: str, other: str, mutual: bool = False) -> SharedLinks:
+        """Each token's best link. A `mutual` one is the best in both directions, and weighs their product."""
+        pair, (own, theirs) = self._pair(target, other), self.bibles[target].shared_spans(self.bibles[other])
+        weights, count = pair.first.weights, len(pair.first.weights)
+        spans = torch.repeat_interleave(own.lengths.int(), output_size=count)
+        numbers, firsts = torch.arange(count, dtype=torch.int32, device=spans.device), offsets_of(own.lengths)[:-1]
+
+        def by_link(values: Tensor) -> Tensor:
+            return values.int().index_select(0, spans)
+
+        places = pair.first.places().clamp_(min=0)
+        if mutual:
+            reached = by_link(offsets_of(theirs.lengths)).add_(places)
+            agreed = by_link(firsts).add_(pair.second.places().index_select(0, reached)) == numbers
+            product = weights.float().mul_(pair.second.weights.index_select(0, reached)).mul_(agreed)
+            weights = torch.maximum(product.sign(), product.div(FULL_WEIGHT).round_()).byte()
+        return SharedLinks(by_link(own.starts - firsts).add_(numbers), by_link(theirs.starts).add_(places), weights)
 
     def links(self, target: str, other: str, mutual: bool = False) -> tuple[Tensor, Tensor]:
-        """[target token] its best partner among `other`'s tokens or NO_LINK, and the link's weight.
+        """[target token] its partner among `other`'s tokens or NO_LINK, and the link's weight.
 
-        A `mutual` link is the best in both directions, and weighs the product of both posteriors. Weights
-        are whole numbers up to FULL_WEIGHT, so float32 adds them exactly, in any order.
+        Weights are whole numbers up to FULL_WEIGHT, so float32 adds them exactly, in any order.
         """
-        own, theirs, pair = self.bibles[target], self.bibles[other], self._pair(target, other)
-        (own_text, own_tokens), (their_text, their_tokens) = own.shared_passages(theirs)
-        outward = pair.first.unpack()
-        partners, weights = partner_tokens(outward, own_text, their_text), outward.posteriors
-        linked, reached = partners != NO_LINK, partners.clamp(min=0)
-        if mutual:
-            inward = pair.second.unpack()
-            returned = partner_tokens(inward, their_text, own_text).index_select(0, reached)
-            linked &= returned == torch.arange(len(partners), device=partners.device)
-            weights = weights * inward.posteriors.index_select(0, reached)
-        partners = torch.where(linked, their_tokens.index_select(0, reached), NO_LINK)
-        weights = (weights * FULL_WEIGHT).round_().clamp_(min=1) * linked
-        spread = Links(partners, weights).spread(own_tokens, len(own.text.tokens))
-        return spread.positions, spread.posteriors
+        tokens, partners, weights = self.shared_links(target, other, mutual)
+        found = Links(torch.where(weights > 0, partners, NO_LINK).long(), weights.float())
+        return found.spread(tokens.long(), len(self.bibles[target].text.tokens))
 
     def matrix(self, target: str, others: Sequence[str], mutual: bool = False) -> Tensor:
         """[target token, token of any language] sparse CSR link weights, with int32 indices."""

@@ -11,7 +11,7 @@ from math import log
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.cells import ONE, Cells
+from bibletensor.alignment.cells import ONE, POOL, Cells
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.devices import batch_elements, parallel_map
 
@@ -55,7 +55,7 @@ def scales(totals: Tensor, partners: Tensor, settings: Ibm2Settings) -> Tensor:
 class TranslationTable:
     def __init__(self, cells: Cells, settings: Ibm2Settings) -> None:
         self.settings, self._inverse_units = settings, [1 / count_units(side.lexicon.counts) for side in cells.sides]
-        self._partners: list[Tensor] = []
+        self._partners, self._pooled = list[Tensor](), 0
         self._adopt(cells, torch.empty_like(cells.pair_words[0], dtype=torch.int64))
 
     def _adopt(self, cells: Cells, entries: Tensor) -> None:
@@ -66,8 +66,9 @@ class TranslationTable:
 
     def prune(self) -> None:
         """Pool the pairs that have died out in both directions, so that the rest fit a CPU's cache."""
-        least = self.entries.new_full((2,), LEAST_PROBABILITY, dtype=torch.float32).view(torch.int64)
-        kept = (self.entries != least).nonzero().squeeze(1)
+        least = self.entries.new_full((2 * POOL,), LEAST_PROBABILITY, dtype=torch.float32).view(torch.int64)
+        kept = (self.entries != least[0]).nonzero().squeeze(1)
+        self._pooled = POOL
         self._adopt(self.cells.pruned(kept), torch.cat([least, self.entries.index_select(0, kept)]))
 
     def _collect(self, pieces: Sequence[Sequence[Tensor]]) -> list[Tensor]:
@@ -77,7 +78,9 @@ class TranslationTable:
         for shards, entries, *words in pieces:
             merged = sum(shards[1:], shards[0]) if len(shards) > 1 else shards[0]
             met = None if self._partners else merged.bool().int()
-            for axis, (count, kept) in enumerate(zip(halves(merged, torch.int32), entries.view(torch.float32).chunk(2), strict=True)):
+            for axis, (count, kept) in enumerate(
+                zip(halves(merged, torch.int32), entries.view(torch.float32).chunk(2), strict=True)
+            ):
                 mass = count.float().mul_(self._inverse_units[1 - axis].index_select(0, words[1 - axis]))
                 totals[axis].index_add_(0, words[axis], (mass * ONE).long())
                 kept.copy_(numerators(mass, self.settings))
@@ -103,4 +106,4 @@ class TranslationTable:
                     half.copy_(values)
 
         list(parallel_map(normalise, self._shares, self.counts.device))
-        self.entries[:1].view(torch.float32).fill_(LEAST_PROBABILITY)  # padding's, and the pruned pairs'
+        self.entries[: self._pooled].view(torch.float32).fill_(LEAST_PROBABILITY)

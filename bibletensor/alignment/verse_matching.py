@@ -9,9 +9,9 @@ from torch import Tensor
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.alignment.settings import HmmSettings
-from bibletensor.alignment.stems import stemmed
 from bibletensor.alignment.symmetrisation import partner_tokens
 from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.stems import stemmed
 from bibletensor.corpus.text import Text, offsets_of
 
 TRUE_SPREAD, FALSE_SPREAD = 0.2, 0.55  # of the log length ratio, in translations and in unrelated verses

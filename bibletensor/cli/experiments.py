@@ -7,17 +7,19 @@ from typing import Any
 from bibletensor.api import BhmmSettings, bhmm, train
 from bibletensor.cli.configuration import launch
 from bibletensor.errors import UserError
-from bibletensor.pipeline.inputs import describe_failures
 from bibletensor.pipeline.reproduce import ReproduceSettings, reproduce
+from bibletensor.pipeline.scheduler import describe_failures
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.team import Team
 from bibletensor.reporting.tables import print_bhmm, print_run
 
 
 def train_job(settings: TrainSettings) -> float:
     metrics = train(settings)
-    print_run(metrics)
-    if metrics["failures"]:
-        raise UserError(f"Not every language went through:\n{describe_failures(metrics['failures'])}")
+    if Team.join().leads:
+        print_run(metrics)
+        if metrics["failures"]:
+            raise UserError(f"Not every language went through:\n{describe_failures(metrics['failures'])}")
     return nan if metrics["mean_accuracy"] is None else metrics["mean_accuracy"]
 
 
@@ -30,7 +32,9 @@ def bhmm_job(settings: BhmmSettings) -> float:
 def reproduce_job(settings: ReproduceSettings) -> float:
     from bibletensor.reporting.paper import report_reproduction  # matplotlib is slow to import
 
-    report_reproduction(reproduce(settings, train))
+    found = reproduce(settings, train)
+    if Team.join().leads:
+        report_reproduction(found)
     return nan
 
 

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.references import BOOKS, Verse, book_of
+from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 
@@ -74,6 +75,17 @@ def _close_han_gaps(verses: list[Verse]) -> list[Verse]:
     return [verse._replace(text=_HAN_GAP.sub("", verse.text)) for verse in verses] if is_spaced else verses
 
 
+def _find(rising: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each value is, and whether it is there."""
+    places = torch.searchsorted(rising, values).clamp_(max=len(rising) - 1)
+    return places, rising[places] == values
+
+
+class Spans(NamedTuple):
+    starts: Tensor  # [span] its first token
+    lengths: Tensor  # [span]
+
+
 class Passages(NamedTuple):
     text: Text  # in lower case, a sentence per passage
     tokens: Tensor  # [token] its index in the whole Bible
@@ -110,21 +122,46 @@ class Bible:
     def lower_case(self) -> Text:
         return self.text.map_words(str.lower)
 
-    def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:
-        """The shortest runs of verses that start and end alike in both: single verses, unless one has a bridge."""
+    @cached_property
+    def beginnings(self) -> Tensor:
+        return number_beginnings(self.lower_case.words, self.text.device)
+
+    @cached_property
+    def _has_bridges(self) -> bool:
+        return bool((self.ends > self.references).any())
+
+    def shared_spans(self, other: "Bible") -> tuple[Spans, Spans]:
+        """The shortest runs of verses that start and end alike in both: single verses, unless one has a bridge.
+
+        Empty spans stand among them, so that no size has to be read from the device.
+        """
+        if not (len(self.references) and len(other.references)):
+            return (Spans(self.references[:0], self.references[:0]),) * 2
+        if not (self._has_bridges or other._has_bridges):
+            verses, shared = _find(other.references, self.references)
+            own = Spans(self.text.offsets[:-1], self.text.lengths * shared)
+            return own, Spans(other.text.offsets[verses], other.text.lengths[verses] * shared)
         starts, order = torch.cat([self.references, other.references]).sort(stable=True)
         reach = torch.cat([self.ends, other.ends])[order].cummax(0).values
-        opens = starts > torch.nn.functional.pad(reach[:-1], (1, 0))
-        first, last = starts[opens], reach[opens.roll(-1)]
-        shared = torch.isin(first, self.references) & torch.isin(first, other.references)
-        shared &= torch.isin(last, self.ends) & torch.isin(last, other.ends)
-        return self._passages(first[shared], last[shared]), other._passages(first[shared], last[shared])
+        shared = starts > torch.nn.functional.pad(reach[:-1], (1, 0))
+        passages = shared.cumsum(0)
+        ends = reach[torch.searchsorted(passages, passages, right=True) - 1]
+        bounds = []
+        for bible in (self, other):
+            (first, opens), (last, closes) = _find(bible.references, starts), _find(bible.ends, ends)
+            bounds.append((bible.text.offsets[first], bible.text.offsets[last + 1]))
+            shared &= opens & closes
+        own, theirs = (Spans(start, (end - start) * shared) for start, end in bounds)
+        return own, theirs
 
-    def _passages(self, first: Tensor, last: Tensor) -> Passages:
-        text = self.lower_case
-        starts = text.offsets[torch.searchsorted(self.references, first)]
-        lengths = text.offsets[torch.searchsorted(self.references, last, right=True)] - starts
-        tokens = ragged_range(starts, lengths)
+    def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:
+        own, theirs = self.shared_spans(other)
+        shared = own.lengths.nonzero().squeeze(1)
+        return self._passages(own, shared), other._passages(theirs, shared)
+
+    def _passages(self, spans: Spans, chosen: Tensor) -> Passages:
+        text, lengths = self.lower_case, spans.lengths[chosen]
+        tokens = ragged_range(spans.starts[chosen], lengths)
         return Passages(Text(text.words, text.tokens.index_select(0, tokens), offsets_of(lengths)), tokens)
 
     def to(self, device: torch.device) -> Self:

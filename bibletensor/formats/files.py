@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import sys
 import uuid
 import zipfile
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from bibletensor.errors import UserError
+from bibletensor.errors import RunStopped, UserError
 
 STANDARD_INPUT = Path("-")
 MEGABYTE = 1 << 20
@@ -99,15 +100,25 @@ def read_lines(path: Path, megabytes: int | None = 1024) -> Iterator[tuple[int, 
             yield number, line.rstrip("\n").lstrip("\ufeff")
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """The file is either as it was or complete, whatever interrupts."""
+def cannot_write(path: Path, error: OSError) -> RunStopped:
+    return RunStopped(
+        f"Cannot write {path}: {error.strerror}. Free some space and run it again, or choose another place."
+    )
+
+
+def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
+    """The file is either as it was or complete, whatever interrupts: if `durable`, even a power cut."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Free some space or choose another place.") from None
+        raise cannot_write(path, error) from None

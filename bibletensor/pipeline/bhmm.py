@@ -182,21 +182,23 @@ def run_bhmm(settings: BhmmSettings, monitor: Monitor) -> Metrics:
     forms, gold, labelled, lexicon, vocabulary = read_inputs(settings, device, monitor)
     generator = torch.Generator(device).manual_seed(settings.seed)
     inference = Inference(settings, gold.text, labelled, lexicon, vocabulary, generator)
-    folder.start()
-    monitor.open(folder.path)
-    progress = _sample(inference, gold, folder.path / CHECKPOINT, monitor)
+    with folder.started():
+        monitor.open(folder.path)
+        progress = _sample(inference, gold, folder.path / CHECKPOINT, monitor)
 
-    tags = inference.decode(progress)
-    known = TagDictionary.join([lexicon, *[TagDictionary.from_tagged(labelled)] * settings.labelled_counts]).listed()
-    Model("bhmm", inference.tagger(progress), Tokeniser(), known).save(folder.model_path("bhmm"))
-    write_atomically(folder.path / TAGGED, _conllu(forms, tags, labelled.tagset))
-    write_atomically(
-        folder.path / SUFFIXES, "".join(f"{suffix}\t{score}\n" for suffix, score in inference.suffixes.items())
-    )
-    scores: Scores = _measure(inference, tags, gold, known) | (
-        {"note": GOLD_LEXICON_CAVEAT} if settings.lexicon == 1 else {}
-    )
-    folder.save(**scores, labelled_tokens=len(labelled.tags), models=["bhmm"], finished=True)
+        tags = inference.decode(progress)
+        known = TagDictionary.join(
+            [lexicon, *[TagDictionary.from_tagged(labelled)] * settings.labelled_counts]
+        ).listed()
+        Model("bhmm", inference.tagger(progress), Tokeniser(), known).save(folder.model_path("bhmm"))
+        write_atomically(folder.path / TAGGED, _conllu(forms, tags, labelled.tagset))
+        write_atomically(
+            folder.path / SUFFIXES, "".join(f"{suffix}\t{score}\n" for suffix, score in inference.suffixes.items())
+        )
+        scores: Scores = _measure(inference, tags, gold, known) | (
+            {"note": GOLD_LEXICON_CAVEAT} if settings.lexicon == 1 else {}
+        )
+        folder.save(**scores, labelled_tokens=len(labelled.tags), models=["bhmm"], finished=True)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
     monitor.outcome(config, {"accuracy/final": scores["accuracy"]} if "accuracy" in scores else {})
     return folder.results()

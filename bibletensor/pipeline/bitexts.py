@@ -37,9 +37,8 @@ def _texts(sources: Sentences, targets: Sentences, keep_case: bool, device: torc
     form = normalise if keep_case else lambda word: normalise(word).lower()
     source, target = (_text(sentences).map_words(form).to(device) for sentences in (sources, targets))
     if source.sentence_count != target.sentence_count:
-        raise UserError(
-            f"There are {source.sentence_count} source sentences and {target.sentence_count} targets. Give one for each."
-        )
+        counts = f"{source.sentence_count} source sentences and {target.sentence_count} targets"
+        raise UserError(f"There are {counts}. Give one for each.")
     return source, target
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import torch
 import yaml
 
+from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.alignment.settings import ALIGNERS
-from bibletensor.alignment.tensor import FULL_WEIGHT, AlignmentTensor
+from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.bible import Bible, choose_verses
 from bibletensor.corpus.references import format_reference, select_books
 from bibletensor.corpus.text import offsets_of
@@ -18,9 +19,9 @@ from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.conllu import new_sentence
 from bibletensor.formats.files import read_bytes
 from bibletensor.formats.tsv import tsv_line
-from bibletensor.pipeline.alignments import CachedPairs, renumbered
+from bibletensor.pipeline.alignments import CachedPairs
 from bibletensor.pipeline.cache import Cache
-from bibletensor.pipeline.inputs import load_bible
+from bibletensor.pipeline.inputs import load_bible, renumbered
 from bibletensor.pipeline.run_folder import read_metrics
 from bibletensor.pipeline.tools import tag_sentences
 from bibletensor.taggers.model import Model

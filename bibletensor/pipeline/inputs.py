@@ -1,46 +1,17 @@
-"""Reading a run's files, where one bad file costs only its own language."""
+"""A run's Bibles: tokenised, and in one numbering."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-
+from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
-from bibletensor.devices import parallel_map
-from bibletensor.errors import UserError
+from bibletensor.corpus.references import select_books
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.cache import Cache, file_digest
-from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.discovery import Plan
+from bibletensor.pipeline.memory import TOKEN_BYTES
+from bibletensor.pipeline.scheduler import Scheduler
+from bibletensor.pipeline.settings import TrainSettings
 
-Result = TypeVar("Result")
-
-
-class Failures:
-    """The messages of what went wrong, by language."""
-
-    def __init__(self) -> None:
-        self.messages: dict[str, list[str]] = {}
-
-    def add(self, name: str, message: str) -> None:
-        if message not in self.messages.setdefault(name, []):
-            self.messages[name].append(message)
-
-    def attempt(self, name: str, function: Callable[[str], Result]) -> Result | None:
-        try:
-            return function(name)
-        except UserError as error:
-            self.add(name, str(error))
-            return None
-
-    def each(
-        self, stage: str, names: Sequence[str], function: Callable[[str], Result], cache: Cache, monitor: Monitor
-    ) -> dict[str, Result]:
-        """The results of the languages for which `function` succeeds."""
-        results = parallel_map(lambda name: self.attempt(name, function), names, cache.device)
-        finished = zip(monitor.track(stage, results, len(names)), names, strict=True)
-        return {name: result for result, name in finished if result is not None}
-
-
-def describe_failures(messages: dict[str, list[str]]) -> str:
-    return "\n".join(f"{name}: {message}" for name, own in sorted(messages.items()) for message in own)
+READING_BYTES = 200 << 20  # for a whole Bible
+HELD_TOKEN_BYTES, HELD_WORD_BYTES = 17, 200  # ids as written and in lower case, a tag; strings and stems
 
 
 def load_bible(files: BibleFiles, books: list[int], cache: Cache) -> Bible:
@@ -48,3 +19,32 @@ def load_bible(files: BibleFiles, books: list[int], cache: Cache) -> Bible:
     return cache.get(
         "bibles", key, Bible, lambda: Bible.from_verses(files.in_usual_numbering(), set(books)).to(cache.device)
     )
+
+
+def renumbered(bible: Bible, pivot: Bible, cache: Cache) -> Bible:
+    key = bible.digest, pivot.digest, bible.tokeniser, bible.skipped
+    return cache.get("renumbered", key, Bible, lambda: renumber(bible, pivot))
+
+
+def job_sizes(bibles: dict[str, Bible]) -> dict[str, int]:
+    """The bytes that it takes to work on each."""
+    return {name: TOKEN_BYTES * len(bible.text.tokens) for name, bible in bibles.items()}
+
+
+def load_bibles(
+    settings: TrainSettings, plan: Plan, cache: Cache, scheduler: Scheduler
+) -> tuple[dict[str, Bible], str | None]:
+    """Also the pivot of their numbering: the most typical source, so that adding a target changes no other Bible."""
+    books, files, pivot = select_books(settings.books), plan.translations, None
+    bibles = read = scheduler.each(
+        "Reading Bibles", dict.fromkeys(files, READING_BYTES), lambda name: load_bible(files[name].bible, books, cache)
+    )
+    scheduler.budget.held = sum(
+        HELD_TOKEN_BYTES * len(bible.text.tokens) + HELD_WORD_BYTES * len(bible.text.words) for bible in read.values()
+    )
+    if settings.renumber and read:
+        chosen = pivot = choose_pivot({name: read[name] for name in plan.sources if name in read} or read)
+        bibles = scheduler.each(
+            f"Matching verses to {pivot}", job_sizes(read), lambda name: renumbered(read[name], read[chosen], cache)
+        )
+    return bibles, pivot

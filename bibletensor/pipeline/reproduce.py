@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
 from bibletensor.pipeline.discovery import files_by_language, plan_run
-from bibletensor.pipeline.inputs import describe_failures
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.run_folder import Metrics, new_dated_folder
+from bibletensor.pipeline.scheduler import describe_failures
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.team import Team
 from bibletensor.pipeline.tools import evaluate_dictionary
 from bibletensor.taggers.brown import BrownSettings
 from bibletensor.taggers.feature_hmm import FeatureHmmSettings
@@ -83,7 +84,8 @@ def reproduce(settings: ReproduceSettings, train: Callable[[TrainSettings], Metr
     available = plan_run(replace(common, languages=None), Monitor()).translations
     plan_run(common, Monitor())
     dictionaries = files_by_language("dictionaries", settings.dictionaries, list(available))
-    folder = Path(settings.out).expanduser() if settings.out else new_dated_folder()
+    team = Team.join()
+    folder = Path(team.leaders(team.leads and str(settings.out or new_dated_folder()))).expanduser()
 
     def run(name: str, **changes: Any) -> Metrics:
         metrics = train(replace(common, out=str(folder / name), **changes))

@@ -62,12 +62,18 @@ class TrainSettings(RunSettings):
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
     tagger: TaggerSettings = field(default_factory=StackedSettings)
     cache: str | None = None  # default: the user's cache folder
+    partners: int | None = None  # how many other targets join the sources in a second round; default: all
+    memory: float | None = None  # gigabytes on the device, for each process; default: from what is free
 
     def __post_init__(self) -> None:
         super().__post_init__()
         select_books(self.books)
         require_choice("tagset", self.tagset, TAGSETS)
         require_choice("rounds", self.rounds, (1, 2))
+        if self.memory is not None:
+            require_range("memory", self.memory, 0.001, 10**5)
+        if self.partners is not None:
+            require_range("partners", self.partners, 1, 10**6)
         if isinstance(self.tagger, StackedSettings) and self.projection.kept_verses < 1:
             raise UserError("projection.kept_verses: tagger=stacked pools all verses. Choose another, such as tnt.")
 

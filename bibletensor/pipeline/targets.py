@@ -2,59 +2,43 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.tagsets import TAGSETS, class_names
-from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.errors import UserError
 from bibletensor.evaluation.estimate import estimate, signals
 from bibletensor.evaluation.scores import Scores, score_model, share
 from bibletensor.formats.files import write_atomically
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.pipeline.cache import seeded
-from bibletensor.pipeline.discovery import Plan
-from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.run_folder import RunFolder
-from bibletensor.pipeline.samples import sample_verses
-from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.samples import Samples
+from bibletensor.pipeline.study import Study
 from bibletensor.pipeline.teaching import School
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.voting import ballots, count_votes, project
+from bibletensor.projection.voting import add_votes, project
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.protocol import Supervision
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.tagger import Stacked, Transfer
 
 
-class Round:
-    """The tags of the Bibles that vote."""
-
-    def __init__(self, name: str, tags: Mapping[str, Tensor], tensor: AlignmentTensor, tag_count: int) -> None:
-        self.name, self.tags = name, tags
-        self.columns = torch.cat(
-            [tags.get(own, torch.full_like(bible.text.tokens, NO_TAG)).char() for own, bible in tensor.bibles.items()]
-        )
-        self.ballots = ballots(self.columns, tag_count)
-
-
-@dataclass(frozen=True)
 class TargetTrainer:
-    settings: TrainSettings
-    plan: Plan
-    tensor: AlignmentTensor
-    school: School | None  # for the stacked tagger
-    dev: Mapping[str, TaggedText]
-    labelled: Mapping[str, TaggedText]
-    raw: Mapping[str, Text]
-    folder: RunFolder
-    monitor: Monitor
+    def __init__(self, study: Study, school: School | None, folder: RunFolder) -> None:
+        self.study, self.school, self.folder = study, school, folder
+        self.settings, self.plan, self.tensor, self.monitor = (
+            study.settings,
+            study.plan,
+            study.tensor,
+            study.scheduler.monitor,
+        )
 
     def scores(self, name: str, model: Model) -> Scores:
-        return score_model(model, self.dev[name]) if name in self.dev else {}
+        return score_model(model, self.study.dev[name]) if name in self.study.dev else {}
 
     def _fit(self, name: str, stage: str, supervision: Supervision) -> Model:
         settings, dictionary, text = self.settings.tagger, supervision.dictionary, supervision.labelled.text
@@ -68,33 +52,39 @@ class TargetTrainer:
             dictionary = TagDictionary.from_tagged(TaggedText(text, tagger.tag(text), class_names(dictionary.tagset)))
         return Model(name, tagger, self.tensor.bibles[name].tokeniser, dictionary)
 
-    def projected(self, name: str, voting: Round, voters: list[str], model_name: str) -> Scores:
+    def projected(self, name: str, stage: str, voters: Mapping[str, Tensor], model_name: str) -> Scores:
+        """From the tags of each voter's Bible. Only one voter's links are unpacked at a time."""
         settings, text = self.settings, self.tensor.bibles[name].text
-        links = self.tensor.matrix(name, voters, mutual=settings.projection.links == "intersect")
-        votes = count_votes(links, voting.ballots, weighted=settings.projection.vote == "weighted")
+        samples = Samples(self.tensor, name, voters)
+        votes = text.tokens.new_zeros(len(text.tokens), len(TAGSETS[settings.tagset]), dtype=torch.int32)
+        for voter, tags in voters.items():
+            links = self.tensor.shared_links(name, voter, mutual=settings.projection.links == "intersect")
+            add_votes(votes, links, tags, weighted=settings.projection.vote == "weighted")
+            samples.note(voter, links)
+        votes = votes.float()
         if not votes.any():
             raise UserError(f"No word of {self.plan.translations[name].bible} could be aligned. Give more verses.")
         labelled, dictionary, agreement = project(text, votes, TAGSETS[settings.tagset], settings.projection)
-        covered, gold = labelled.tags != NO_TAG, self.labelled.get(name)
+        covered, gold = labelled.tags != NO_TAG, self.study.labelled.get(name)
         found: Scores = {
             "voters": len(voters),
             "coverage": share(covered),
             "agreement": round(100 * float(agreement[covered].mean()), 2),
         }
-        supervision = Supervision(labelled, dictionary, agreement, self.raw.get(name))
+        supervision = Supervision(labelled, dictionary, agreement, self.study.raw.get(name))
         if gold is not None:
             supervision, found["labelled_tokens"] = supervision.corrected(gold), int((gold.tags != NO_TAG).sum())
         if self.school:
-            evidence = self.school.evidence(name, {voter: voting.tags[voter] for voter in voters})
-            network = self.school.networks.get(self.school.teachers(name))
+            evidence = self.school.evidence(name, voters)
+            network = self.school.network(self.school.teachers(name))
             supervision = Transfer(**vars(supervision), evidence=evidence, network=network, gold=gold)
             weighing = network or Network.untrained(len(labelled.tagset), torch.Generator(text.device))
             found["signals"] = signals(Stacked(labelled.tagset, evidence, weighing), text)
             found["estimate"] = estimate(found["signals"])
-        model = replace(self._fit(name, voting.name, supervision), estimate=found.get("estimate"))
+        model = replace(self._fit(name, stage, supervision), estimate=found.get("estimate"))
         if model_name == name:
-            samples = sample_verses(self.tensor, model, links, voting.columns, votes, labelled.tagset)
-            write_atomically(self.folder.path / "samples" / f"{name}.json", json.dumps(samples, ensure_ascii=False))
+            shown = samples.describe(model, votes, labelled.tagset)
+            write_atomically(self.folder.path / "samples" / f"{name}.json", json.dumps(shown, ensure_ascii=False))
         model.save(self.folder.model_path(model_name))
         return found | self.scores(name, model)
 

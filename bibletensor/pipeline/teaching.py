@@ -10,7 +10,8 @@ from functools import cache
 
 from torch import Tensor
 
-from bibletensor.alignment.tensor import FULL_WEIGHT, AlignmentTensor
+from bibletensor.alignment.pairs import FULL_WEIGHT
+from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.tagsets import TAGSETS, conversion
 from bibletensor.devices import parallel_map
 from bibletensor.pipeline.cache import Cache, seeded
@@ -23,6 +24,7 @@ from bibletensor.taggers.stacked.learning import Teacher, teach
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.tagger import StackedSettings
 
+NETWORK_BYTES = 1500 << 20  # at the peak of teaching one
 UNIT = 10  # a link's weight times its word's sureness is a whole number of these parts
 
 
@@ -36,13 +38,19 @@ class WordVotes:
 
 class School:
     def __init__(
-        self, tensor: AlignmentTensor, sources: Mapping[str, Source], plan: Plan, settings: TrainSettings, store: Cache
+        self,
+        tensor: AlignmentTensor,
+        sources: Mapping[str, Source],
+        plan: Plan,
+        settings: TrainSettings,
+        store: Cache,
+        monitor: Monitor,
     ) -> None:
         self.tensor, self.sources, self.plan, self.settings, self.store = tensor, sources, plan, settings, store
         assert isinstance(settings.tagger, StackedSettings)
         names, count = sorted(sources), min(len(sources), settings.tagger.teachers)
         self.staff = [names[place * len(names) // count] for place in range(count)]
-        self.networks: dict[tuple[str, ...], Network] = {}
+        self.monitor = monitor
         self._staff_profile = cache(self._profile)
         self._link_settings = settings.aligner, settings.projection.links, settings.projection.vote
 
@@ -53,11 +61,17 @@ class School:
         others = self.plan.others(target, self.staff)
         return tuple(name for name in others if self.plan.voters(name, others, self.tensor))
 
+    def groups(self, targets: Sequence[str]) -> list[tuple[str, ...]]:
+        """Of teachers, for a network each. All the targets that are not sources share one."""
+        return sorted(set(map(self.teachers, targets)) - {()})
+
     def pairs(self, targets: Sequence[str]) -> set[tuple[str, str]]:
         """Those that teaching needs aligned."""
-        groups = set(map(self.teachers, targets))
         return {
-            (name, other) for group in groups for name in group for other in self.plan.voters(name, group, self.tensor)
+            (name, other)
+            for group in self.groups(targets)
+            for name in group
+            for other in self.plan.voters(name, group, self.tensor)
         }
 
     def _count(self, name: str, voter: str, tags: Tensor) -> WordVotes:
@@ -87,7 +101,7 @@ class School:
         profile = self._staff_profile(name) if name in self.staff else self._profile(name)
         return Evidence.gather(profile, [self._voter(name, voter, own) for voter, own in tags.items()])
 
-    def _network(self, teachers: tuple[str, ...], monitor: Monitor) -> Network:
+    def network(self, teachers: tuple[str, ...]) -> Network | None:
         def played(name: str) -> Teacher:
             voters = [
                 self._voter(name, voter, self.sources[voter].tags)
@@ -103,17 +117,18 @@ class School:
             line = f"without_{absent}" if absent else "all"
             generator = seeded(self.store.device, self.settings.seed)
             return teach(
-                lessons, generator, lambda curve, value, step: monitor.scalar(f"network_{curve}/{line}", value, step)
+                lessons,
+                generator,
+                lambda curve, value, step: self.monitor.scalar(f"network_{curve}/{line}", value, step),
             )
 
-        key = [self.sources[name].digest for name in teachers], self._link_settings, self.settings.seed
-        return self.store.get("networks", (key, self.store.device.type), Network, train)
+        return self.store.get("networks", self._network_key(teachers), Network, train) if teachers else None
 
-    def teach(self, targets: Sequence[str], monitor: Monitor) -> None:
-        """All the targets that are not sources share one network."""
-        groups = sorted(set(map(self.teachers, targets)) - {()})
-        trained = parallel_map(lambda group: self._network(group, monitor), groups, self.store.device)
-        self.networks = {
-            group: network
-            for network, group in zip(monitor.track("Teaching the network", trained, len(groups)), groups, strict=True)
-        }
+    def _network_key(self, teachers: tuple[str, ...]) -> tuple[object, ...]:
+        digests = [self.sources[name].digest for name in teachers]
+        unaligned = sorted(sorted(pair) for pair in self.tensor.failed if pair <= set(teachers))
+        return digests, unaligned, self._link_settings, self.settings.seed, self.store.device.type
+
+    def untaught(self, targets: Sequence[str]) -> int:
+        """How many of their networks the cache lacks."""
+        return sum(not self.store.path("networks", self._network_key(group)).exists() for group in self.groups(targets))

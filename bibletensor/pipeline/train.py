@@ -1,32 +1,28 @@
 """Algorithm 1 of Agić, Hovy and Søgaard (2015): tag the sources, align, vote, train, and go round again."""
 
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from torch import Tensor
 
 from bibletensor.alignment.settings import aligner_name
-from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.references import select_books
-from bibletensor.corpus.tagsets import TAGSETS
-from bibletensor.corpus.text import Text
-from bibletensor.devices import parallel_map, resolve_device
-from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
-from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.alignments import CachedPairs, renumber_all
-from bibletensor.pipeline.cache import Cache, file_digest
-from bibletensor.pipeline.discovery import Plan, plan_run, require_sources
-from bibletensor.pipeline.inputs import Failures, describe_failures, load_bible
+from bibletensor.pipeline.alignments import pair_sizes
+from bibletensor.pipeline.cache import digest_of, file_digest
+from bibletensor.pipeline.discovery import plan_run, require_sources
+from bibletensor.pipeline.forecast import announce, link_bytes
+from bibletensor.pipeline.memory import Failed
 from bibletensor.pipeline.monitor import Monitor
 from bibletensor.pipeline.run_folder import Metrics, RunFolder, plain_settings
+from bibletensor.pipeline.scheduler import Scheduler
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.pipeline.sources import Source
-from bibletensor.pipeline.targets import Round, TargetTrainer
-from bibletensor.pipeline.teaching import School
-from bibletensor.pipeline.texts import read_labelled, read_text
+from bibletensor.pipeline.study import Study
+from bibletensor.pipeline.targets import TargetTrainer
+from bibletensor.pipeline.teaching import NETWORK_BYTES, School
+from bibletensor.pipeline.team import Team
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.registry import tagger_name
 from bibletensor.taggers.stacked.tagger import StackedSettings
@@ -41,97 +37,90 @@ def mean_accuracy(languages: Mapping[str, Scores], key: str = "accuracy") -> flo
 
 
 class Training:
-    """One run's state. Creating it reads and checks the inputs; `run` does the work."""
+    """The stages of one run. Each leaves out what an earlier attempt finished."""
 
-    def __init__(self, settings: TrainSettings, plan: Plan, cache: Cache, folder: RunFolder, monitor: Monitor) -> None:
-        self.settings, self.plan, self.cache, self.folder, self.monitor = (settings, plan, cache, folder, monitor)
-        self.tagset, self.failures, files = TAGSETS[settings.tagset], Failures(), plan.translations
-        books = select_books(settings.books)
-
-        def each(stage: str, names: list[str], function: Any) -> dict[str, Any]:
-            return self.failures.each(stage, names, function, cache, monitor)
-
-        self.bibles = each("Reading Bibles", list(files), lambda name: load_bible(files[name].bible, books, cache))
-        self.pivot = None
-        if settings.renumber and self.bibles:
-            self.bibles, self.pivot = renumber_all(self.bibles, plan.sources, cache, monitor)
-        self.pairs = CachedPairs(self.bibles, settings.aligner, cache)
-        self.tensor = AlignmentTensor(self.bibles, self.pairs)
-
-        def given(kind: str, read: Callable[[str], Any]) -> dict[str, Any]:
-            return each(f"Reading {kind} text", [name for name in self.bibles if getattr(files[name], kind)], read)
-
-        dev = given("dev", lambda name: read_treebank(files[name].dev, self.tagset, files[name].tag_maps))
-        labelled = given("labelled", lambda name: read_labelled(files[name].labelled, self.tagset).to(cache.device))
-        raw = given(
-            "raw",
-            lambda name: Text.join([read_text(path, self.bibles[name].tokeniser) for path in files[name].raw]).to(
-                cache.device
-            ),
-        )
-        self.sources: dict[str, Source] = each(
-            "Tagging the sources",
-            [name for name in plan.sources if name in self.bibles],
-            lambda name: Source.prepare(name, self.bibles[name], files[name], settings, cache),
-        )
-        unread = {
-            name
-            for name, own in files.items()
-            if (own.labelled and name not in labelled) or (own.raw and name not in raw)
-        }
-        self.targets = [
-            name for name in plan.targets if name in self.bibles.keys() - unread and self._is_reachable(name)
-        ]
-        if not self.targets:
-            lone = "The only source cannot be projected to itself. Add another Bible to languages, or another source."
-            raise UserError(describe_failures(self.failures.messages) or lone)
-        is_stacked = isinstance(settings.tagger, StackedSettings)
-        self.school = School(self.tensor, self.sources, plan, settings, cache) if is_stacked else None
-        self.trainer = TargetTrainer(settings, plan, self.tensor, self.school, dev, labelled, raw, folder, monitor)
-
-    def _is_reachable(self, name: str) -> bool:
-        if self.plan.voters(name, list(self.sources), self.tensor):
-            return True
-        if not self.plan.others(name, self.plan.sources):
-            self.monitor.note(f"{name} is the only source language, so no tagger is projected for it.")
-        elif others := self.plan.others(name, list(self.sources)):
-            self.failures.add(
-                name,
-                f"{self.plan.translations[name].bible} shares no verse with the sources ({', '.join(others)}) in "
-                f"books={self.settings.books}. Choose sources and books that overlap with it.",
-            )
-        return False
+    def __init__(self, study: Study, folder: RunFolder) -> None:
+        self.study, self.folder, self.settings, self.scheduler = study, folder, study.settings, study.scheduler
+        self.monitor, self.team, self.school = self.scheduler.monitor, self.scheduler.team, None
+        if isinstance(self.settings.tagger, StackedSettings):
+            self.school = School(study.tensor, study.sources, study.plan, self.settings, study.cache, self.monitor)
+        self.trainer = TargetTrainer(study, self.school, folder)
 
     def _model_name(self, name: str, number: int) -> str:
         return name if number == self.settings.last_round else f"round{number}/{name}"
 
-    def _train_each(
-        self, stage: str, models: dict[str, str], done: dict[str, Scores], train: Callable[[str], Scores]
-    ) -> None:
-        """Train the languages that an earlier attempt at this run did not, recording each as it finishes."""
-        names = [
-            name for name, model in models.items() if name not in done or not self.folder.model_path(model).exists()
+    def _align(self) -> None:
+        study, last = self.study, self.settings.last_round
+        wanted = {(name, other) for name in study.targets for other in study.voters(name, last)}
+        pairs = sorted(
+            set(map(study.pairs.ordered, wanted | (self.school.pairs(study.targets) if self.school else set())))
+        )
+        self.scheduler.budget.keep_resident(link_bytes(pairs, study.tensor))
+        trainings = [
+            (name, study.voters(name, number))
+            for number in range(1, last + 1)
+            for name in study.targets
+            if not self.folder.model_path(self._model_name(name, number)).exists()
         ]
-        results = parallel_map(lambda name: self.failures.attempt(name, train), names, self.cache.device)
-        for scores, name in zip(self.monitor.track(f"Training {stage}", results, len(names)), names, strict=True):
-            if scores is not None:
-                done[name] = scores
-                self.folder.save()
+        announce(study, pairs, trainings, self.school.untaught(study.targets) if self.school else 0)
+        study.tensor.failed = study.pairs.align(pair_sizes(pairs, study.tensor.census), self.scheduler)
 
-    def _run_round(self, number: int, tags: dict[str, Tensor]) -> dict[str, Scores]:
-        """Project from the languages in `tags`."""
-        record = self.folder.metrics.setdefault("rounds", {}).setdefault(ROUND_NAMES[number - 1], {"languages": {}})
-        voting, done = Round(ROUND_NAMES[number - 1], tags, self.tensor, len(self.tagset)), record["languages"]
+    def _teach(self, school: School) -> None:
+        """A network that fails here is tried again for its targets, and reported with them."""
+        sizes = dict.fromkeys(school.groups(self.study.targets), NETWORK_BYTES)
+        own = self.scheduler.own_share(sizes)
+        list(self.scheduler.run("Teaching the network", lambda batch: school.network(batch[0]), own, len(sizes)))
+        self.team.gather()
+
+    def _train_each(
+        self,
+        stage: str,
+        models: Mapping[str, str],
+        done: dict[str, Scores],
+        train: Callable[[str], Scores],
+        is_current: Callable[[str, Scores], bool] = lambda name, scores: True,
+    ) -> None:
+        """Complete `done`, the stage's part of the metrics."""
+        earlier = done | self.folder.kept_scores(stage)
+        kept = [name for name in models if name in earlier and self.folder.model_path(models[name]).exists()]
+        kept = self.team.leaders([name for name in kept if is_current(name, earlier[name])])
+        sizes, fresh = {name: self.study.sizes[name] for name in models if name not in kept}, {}
+
+        def job(batch: list[str]) -> Scores:
+            self.folder.keep_scores(stage, batch[0], scores := train(batch[0]))
+            return scores
+
+        for name, result in self.scheduler.run(f"Training {stage}", job, self.scheduler.own_share(sizes), len(models)):
+            if isinstance(result, Failed):
+                self.scheduler.fail(name, result.message)
+            else:
+                fresh[name] = result
+        self.scheduler.pool_failures()
+        found = ChainMap(*self.team.gather(fresh), {name: earlier[name] for name in kept})
+        done.clear()
+        done |= {name: found[name] for name in models if name in found}
+
+    def _run_round(
+        self, number: int, targets: Iterable[str], tags: Mapping[str, Tensor], origins: Mapping[str, str]
+    ) -> dict[str, Scores]:
+        """Project from the languages in `tags`. `origins` are digests of the taggers that gave them."""
+        stage, models = ROUND_NAMES[number - 1], {name: self._model_name(name, number) for name in targets}
+        record = self.folder.metrics.get("rounds", {}).get(stage, {"languages": {}})
+        voters = {name: [voter for voter in self.study.voters(name, number) if voter in tags] for name in models}
+        # A tagger is stale once a language that had failed can vote.
+        marks = {name: digest_of([origins[voter] for voter in own]) for name, own in voters.items()}
+
+        def train(name: str) -> Scores:
+            own = {voter: tags[voter] for voter in voters[name]}
+            return self.trainer.projected(name, stage, own, models[name]) | {"voted_by": marks[name]}
+
+        done = record["languages"]
         self._train_each(
-            ROUND_NAMES[number - 1],
-            {name: self._model_name(name, number) for name in self.targets},
-            done,
-            lambda name: self.trainer.projected(
-                name, voting, self.plan.voters(name, list(tags), self.tensor), self._model_name(name, number)
-            ),
+            stage, models, done, train, lambda name, scores: scores.get("voted_by", marks[name]) == marks[name]
         )
         record |= {"mean_accuracy": mean_accuracy(done)} | ({"note": SECOND_ROUND_CAVEAT} if number > 1 else {})
-        for key in ("accuracy", "coverage", "agreement"):
+        self.folder.save(rounds=self.folder.metrics.get("rounds", {}) | {stage: record})
+        for key in ("accuracy", "coverage", "agreement") if self.team.leads else ():
             if (mean := mean_accuracy(done, key)) is not None:
                 self.monitor.scalar(f"mean/{key}", mean, number)
             for name, scores in done.items():
@@ -139,70 +128,61 @@ class Training:
                     self.monitor.scalar(f"{key}/{name}", scores[key], number)
         return done
 
-    def _retag(self, name: str) -> Tensor:
-        model = Model.load(self.folder.model_path(self._model_name(name, 1)), self.cache.device)
-        return model.tag_ids(self.bibles[name].text).char()
-
-    def _describe_data(self) -> dict[str, Any]:
-        described = {}
-        for name, bible in self.bibles.items():
-            too_long = int((bible.text.lengths > self.settings.aligner.longest_verse).sum())
-            skipped = bible.skipped | ({"verses too long to align": too_long} if too_long else {})
-            for verb, counts in (("skipped", skipped), ("has", bible.renumbering)):
-                if counts:
-                    self.monitor.note(
-                        f"{name} {verb} " + ", ".join(f"{count} {what}" for what, count in counts.items())
-                    )
-            described[name] = {
-                "files": [str(path.absolute()) for path in self.plan.translations[name].bible.files],
-                "digest": bible.digest,
-                "verses": len(bible.references),
-                "tokens": len(bible.text.tokens),
-                "skipped": skipped,
-                "renumbering": bible.renumbering,
-            }
-        return described
+    def _retag(self, name: str) -> tuple[Tensor, str]:
+        """A target's Bible as its first tagger tags it, and that tagger's digest."""
+        path, bible, cache = (
+            self.folder.model_path(self._model_name(name, 1)),
+            self.study.bibles[name],
+            self.study.cache,
+        )
+        origin = file_digest(path)
+        tags = cache.get(
+            "tags", (origin, bible.digest), Tensor, lambda: Model.load(path, cache.device).tag_ids(bible.text).char()
+        )
+        return tags, origin
 
     def run(self) -> None:
-        self.folder.start()
+        study, sources = self.study, self.study.sources
         self.monitor.open(self.folder.path)
-        for name, source in self.sources.items():
-            source.model.save(self.folder.model_path(f"{name}.supervised"))
-        supervised = {name: self.trainer.scores(name, source.model) for name, source in self.sources.items()}
-        self.folder.save(data=self._describe_data(), pivot=self.pivot, supervised=supervised)
-        voters = list(self.sources) if self.settings.last_round == 1 else sorted({*self.sources, *self.targets})
-        wanted = {(name, other) for name in self.targets for other in self.plan.voters(name, voters, self.tensor)}
-        self.pairs.align(wanted | (self.school.pairs(self.targets) if self.school else set()), self.monitor)
+        for name in self.team.share(list(sources)):
+            sources[name].model.save(self.folder.model_path(f"{name}.supervised"))
+        supervised = {name: self.trainer.scores(name, source.model) for name, source in sources.items()}
+        self.folder.save(data=study.describe(), pivot=study.pivot, supervised=supervised)
+        self._align()
         if self.school:
-            self.school.teach(self.targets, self.monitor)
+            self._teach(self.school)
 
-        tags = {name: source.tags for name, source in self.sources.items()}
-        done = self._run_round(1, tags)
+        tags = {name: source.tags for name, source in sources.items()}
+        origins = {name: source.digest for name, source in sources.items()}
+        done = self._run_round(1, study.targets, tags, origins)
         if self.settings.last_round == 2:
-            self.targets = [name for name in self.targets if name in done]
-            projected = [name for name in self.targets if name not in tags]
-            tags |= self.failures.each("Tagging the targets", projected, self._retag, self.cache, self.monitor)
-            done = self._run_round(2, tags)
+            projected = {name: study.sizes[name] for name in done if name not in sources}
+            for name, found in self.scheduler.each("Tagging the targets", projected, self._retag).items():
+                tags[name], origins[name] = found
+            done = self._run_round(2, list(done), tags, origins)
         if self.settings.upper_bound and not self.settings.tagger.induces_classes:
-            models = {name: f"upper_bound/{name}" for name in self.targets if self.plan.translations[name].train}
+            models = {name: f"upper_bound/{name}" for name in done if study.plan.translations[name].train}
             bounds = self.folder.metrics.setdefault("upper_bound", {"languages": {}})["languages"]
             self._train_each("upper bounds", models, bounds, self.trainer.upper_bound)
         self.folder.save(
             mean_accuracy=mean_accuracy(done),
-            models=[*done, *(f"{name}.supervised" for name in self.sources)],
-            failures=self.failures.messages,
-            finished=not self.failures.messages,
+            models=[*done, *(f"{name}.supervised" for name in sources)],
+            failures=dict(sorted(self.scheduler.failures.items())),
+            finished=not self.scheduler.failures,
         )
+        self.folder.forget_scores()
 
 
-def run_training(settings: TrainSettings, monitor: Monitor) -> Metrics:
-    device = resolve_device(settings.device)
+def run_training(settings: TrainSettings, monitor: Monitor, team: Team) -> Metrics:
+    scheduler = Scheduler(settings, team, monitor)
     plan = plan_run(settings, monitor)
     require_sources(plan, settings)
     config = plain_settings(settings)
     config["tagger"] = {"name": tagger_name(settings.tagger)} | config["tagger"]
     config["aligner"] = {"name": aligner_name(settings.aligner)} | config["aligner"]
     config["cache"] = settings.cache and str(Path(settings.cache).expanduser().absolute())
+    if settings.partners is None:
+        del config["partners"]  # so that run folders without this setting keep their fingerprint
     contents = {
         name: [list(map(file_digest, paths)) for paths in files.inputs()] for name, files in plan.translations.items()
     }
@@ -212,14 +192,17 @@ def run_training(settings: TrainSettings, monitor: Monitor) -> Metrics:
         "sources": plan.sources,
         "books": select_books(settings.books),
     }
-    folder = RunFolder(settings, config, inputs, ("samples",))
+    folder = RunFolder(settings, config, inputs, ("samples",), team)
     if folder.is_finished():
         monitor.note(f"{folder.path} already holds this run, finished.")
-    else:
-        Training(settings, plan, Cache(settings.cache, device), folder, monitor).run()
-        rounds = folder.metrics["rounds"]
-        scores = {name: record["mean_accuracy"] for name, record in rounds.items()} | {
-            "last": folder.metrics["mean_accuracy"]
-        }
+        return folder.results()
+    if "data" in folder.metrics:
+        monitor.note(f"Resuming the run in {folder.path}.")
+    training = Training(Study(settings, plan, scheduler), folder)
+    with folder.started():
+        training.run()
+    scores = {name: record["mean_accuracy"] for name, record in folder.metrics["rounds"].items()}
+    scores["last"] = folder.metrics["mean_accuracy"]
+    if team.leads:
         monitor.outcome(config, {f"mean_accuracy/{name}": value for name, value in scores.items() if value is not None})
     return folder.results()

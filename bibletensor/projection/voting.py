@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from bibletensor.alignment.tensor import SharedLinks
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.errors import require_choice, require_range
 from bibletensor.projection.dictionary import TagDictionary, force_shapes
@@ -46,6 +47,15 @@ def count_votes(links: Tensor, voter_ballots: Tensor, weighted: bool) -> Tensor:
             links.crow_indices(), links.col_indices(), ones, links.shape, check_invariants=False
         )
     return links @ voter_ballots
+
+
+def add_votes(votes: Tensor, links: SharedLinks, voter_tags: Tensor, weighted: bool) -> None:
+    """One voter's part of `count_votes`, added to int32 votes [target token, tag]. The voter has no gaps.
+
+    This reads a byte of the voter's for each link, where the product reads a row of floats.
+    """
+    places = torch.add(voter_tags.index_select(0, links.partners), links.tokens, alpha=votes.shape[1])
+    votes.view(-1).index_add_(0, places, (links.weights if weighted else links.weights.clamp(max=1)).int())
 
 
 def project(text: Text, votes: Tensor, tagset: tuple[str, ...], settings: ProjectionSettings) -> Projection:
