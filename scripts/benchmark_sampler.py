@@ -23,6 +23,15 @@ from bibletensor.taggers.bayesian.sampler import Sampler, State
 Samples = Iterator[Tensor]  # [chain, token] after each sweep
 
 
+def bengali(data: Path) -> BhmmSettings:
+    files = {
+        "text": "bengali/ben-test.tsv.gz",
+        "labelled": "bengali/ben-train.tsv.gz",
+        "unlabelled": "bibles/ben.txt.gz",
+    }
+    return BhmmSettings(**{key: str(data / name) for key, name in files.items()}, labelled_tokens=5000)
+
+
 def prepare(settings: BhmmSettings, device: torch.device, copies: int = 1) -> tuple[Sampler, State, Tensor]:
     _, gold, labelled, lexicon, vocabulary = read_inputs(settings, device, Monitor())
     generator = torch.Generator(device).manual_seed(1)
@@ -90,12 +99,7 @@ def ten_sweeps(settings: BhmmSettings, device: torch.device, copies: int) -> Cal
 
 if __name__ == "__main__":
     options = arguments(__doc__, "speed", "mixing", "scaling")
-    files = {
-        "text": "bengali/ben-test.tsv.gz",
-        "labelled": "bengali/ben-train.tsv.gz",
-        "unlabelled": "bibles/ben.txt.gz",
-    }
-    default = BhmmSettings(**{key: str(options.data / name) for key, name in files.items()}, labelled_tokens=5000)
+    default = bengali(options.data)
     if "speed" in options.only:
         print("The default model, with 5,000 labelled tokens")
         sampler, state, gold = prepare(default, options.device)

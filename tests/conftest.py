@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,3 +72,18 @@ def cli(capsys):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def as_gpu(monkeypatch):
+    """A context in which the CPU gets a GPU's batches."""
+
+    @contextmanager
+    def context():
+        with monkeypatch.context() as patches:
+            patches.setattr("bibletensor.devices.WIDE_TYPES", {"cpu", "cuda"})
+            # On the CPU alone, exp2 rounds a vector's last few elements differently from the rest.
+            patches.setattr(torch.Tensor, "exp2_", lambda values: values.copy_(values.double().exp2()))
+            yield
+
+    return context
