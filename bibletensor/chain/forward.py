@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.chain.packing import Batch, pack, read_steps, with_boundary
-from bibletensor.devices import batch_elements
+from bibletensor.devices import batch_elements, parallel_map
 
 
 class Filtered(NamedTuple):
@@ -121,9 +121,14 @@ def sample_paths(
     (bounded, _), matrices = _probabilities(emissions), step_matrices(transitions)
     rows = torch.nn.functional.pad(rows, (0, 1), value=emissions.shape[1])
     paths = rows.new_zeros(len(emissions), len(rows))
-    for batch in batches:
+    uniforms = [1 - bounded.new_empty(len(paths), 1, len(own.rows)).uniform_(generator=generator) for own in batches]
+
+    def sample(number: int) -> tuple[Tensor, Tensor]:
+        batch = batches[number]
         tokens = batch.rows.clamp(max=len(rows) - 1)
         filtered = filter_forward(read_steps(bounded, batch._replace(rows=rows[tokens])), matrices, batch.widths)
-        uniforms = 1 - bounded.new_empty(len(paths), 1, len(tokens)).uniform_(generator=generator)
-        paths.index_copy_(1, tokens, sample_backward(filtered, matrices, uniforms))
+        return tokens, sample_backward(filtered, matrices, uniforms[number])
+
+    for tokens, drawn in parallel_map(sample, range(len(batches)), paths.device):
+        paths.index_copy_(1, tokens, drawn)
     return paths[:, :-1]

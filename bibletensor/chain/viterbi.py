@@ -104,9 +104,11 @@ def decode_trigrams(lattice: Lattice, table: Tensor) -> Tensor:
     found = torch.full_like(lattice.variants, tags - 1)
     starts = list(accumulate(widths, initial=0))
     keys, variants = torch.arange(len(found), device=found.device) * tags, lattice.variants * tags * tags
+    node_at = found.new_zeros(len(found) * tags, dtype=torch.int32)
+    node_at.scatter_(0, lattice.nodes, torch.arange(len(lattice.nodes), dtype=torch.int32, device=found.device))
     for step in range(len(widths) - 1, 2, -1):
         oldest, middle, new = (slice(start, start + widths[step]) for start in starts[step - 2 : step + 1])
-        node = torch.searchsorted(lattice.nodes, keys[middle] + found[middle])
+        node = node_at.index_select(0, keys[middle] + found[middle])
         row = (variants[new] + found[new]).add_(found[middle], alpha=tags)
         found[oldest] = scores.index_select(0, node).add_(table.index_select(0, row)).argmax(1)
     return found[widths[0] :]
