@@ -123,9 +123,7 @@ def growth(data: Path, bibles: dict[str, Bible], device: torch.device) -> None:
                 verses = (bible.references % step == 0).nonzero().flatten().tolist()
                 write_bible(Path(scratch, "bibles", f"{name}.txt"), bible, verses)
             seconds, megabytes = peak_growth(paper_run, data, Path(scratch), device)
-        print(
-            f"{len(verses):,} verses of 4 Bibles: recipe=paper takes {seconds:.1f} s and {megabytes:.0f} MB more"
-        )
+        print(f"{len(verses):,} verses of 4 Bibles: recipe=paper takes {seconds:.1f} s and {megabytes:.0f} MB more")
 
 
 def hundred(data: Path, bibles: dict[str, Bible], device: torch.device, languages: int = 100) -> None:

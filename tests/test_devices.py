@@ -1,17 +1,25 @@
 """Inner steps run on the meta device, which holds no values: so they read nothing back to the host."""
 
+from dataclasses import is_dataclass, replace
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.diagonal import DiagonalPrior
-from bibletensor.alignment.hmm import Direction, Parameters, run_block
-from bibletensor.alignment.ibm2 import Block, count_block, decode_block, estimate_table
-from bibletensor.alignment.settings import Ibm2Settings
+from bibletensor.alignment.hmm import Direction, run_block, train_hmm
+from bibletensor.alignment.ibm2 import Block, View, count_block, decode_block, train_ibm2
+from bibletensor.alignment.pairs import PackedLinks, PairAlignment
+from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
+from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.chain.forward import filter_forward, sample_backward, smooth_backward, step_matrices
 from bibletensor.chain.viterbi import Lattice, decode_bigrams, decode_trigrams
+from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.text import Text
 from bibletensor.devices import parallel_map
+from bibletensor.projection.voting import add_votes
 
 
 class StaysOnDevice(TorchDispatchMode):
@@ -35,11 +43,30 @@ def integers(*shape, dtype=torch.int64):
 
 
 def em_pass(verses):
-    block = Block(integers(5, 7, verses, dtype=torch.int32), floats(5, 1, verses), floats(1, 7, verses), 0)
-    count_block(block, floats(99), floats(), floats(1, 7, verses), integers(99))
-    decode_block(block, floats(99), floats(), floats(1, 7, verses))
-    estimate_table(integers(99), integers(99), integers(9), Ibm2Settings())
-    DiagonalPrior(integers(verses), floats(8), floats(2, 8), floats(2, 8)).step(floats(), floats(8), floats())
+    sides = floats(5, 1, verses), floats(1, 7, verses)
+    views = [View(floats(verses), sides[1 - axis], sides[1 - axis]) for axis in (0, 1)]
+    block = Block(integers(5, 7, verses, dtype=torch.int32), sides, views)
+    count_block(block, integers(99), integers(99), True)
+    decode_block(block, integers(99))
+    prior = DiagonalPrior(integers(verses), integers(8), integers(3), floats(8), floats(2, 8), floats(2, 8))
+    prior.step(floats(2), integers(8), integers(2))
+
+
+def voting(verses):
+    text = Text([], integers(9 * verses), integers(verses + 1))
+    bibles = {name: Bible(text, integers(verses), integers(verses), None, {}) for name in "ab"}
+    packed = PackedLinks(
+        *(
+            integers(size, dtype=dtype)
+            for size, dtype in ((8 * verses, torch.uint8), (2, torch.int16), (8 * verses, torch.uint8))
+        )
+    )
+    tensor = AlignmentTensor(bibles, lambda *_: PairAlignment(packed, packed, None, None))
+    for has_bridges in (False, True):
+        for bible in bibles.values():
+            vars(bible)["_has_bridges"] = has_bridges
+        votes, tags = integers(9 * verses, 12, dtype=torch.int32), integers(9 * verses, dtype=torch.int8)
+        add_votes(votes, tensor.shared_links("a", "b", mutual=True), tags, True)
 
 
 def bigram_decoding(verses):
@@ -55,11 +82,10 @@ def trigram_decoding(verses):
 
 
 def hmm_alignment(verses):
-    sides = floats(5, 1, verses), floats(1, 7, verses)
-    directions = tuple(Direction(axis, sides[axis], sides[1 - axis], sides[axis], sides[1 - axis]) for axis in (0, 1))
-    parameters, index = Parameters(floats(99), [], [], [floats(81)] * 2), integers(5, 7, verses, dtype=torch.int32)
-    for prior, counts in ((floats(5, 7, verses), integers(99)), (None, integers(99)), (None, None)):
-        run_block(index, prior, directions, parameters, counts)
+    sides, index = (floats(5, 1, 2, verses), floats(1, 7, 2, verses)), integers(5, 7, 2, verses, dtype=torch.int32)
+    directions = [Direction(axis, *[sides[axis], sides[1 - axis]] * 2, floats(2, 81)) for axis in (0, 1)]
+    for prior, counts in ((floats(5, 7, 2, verses), integers(99)), (None, integers(99)), (None, None)):
+        run_block(index, prior, directions, floats(99), counts)
 
 
 def filtering_and_sampling(verses):
@@ -69,12 +95,39 @@ def filtering_and_sampling(verses):
     sample_backward(filtered, matrices, floats(2, 1, 3 * verses - 1))
 
 
-@pytest.mark.parametrize("step", [em_pass, hmm_alignment, bigram_decoding, trigram_decoding, filtering_and_sampling])
+@pytest.mark.parametrize(
+    "step", [em_pass, voting, hmm_alignment, bigram_decoding, trigram_decoding, filtering_and_sampling]
+)
 def test_inner_steps_stay_on_the_device_and_launch_as_much_for_any_number_of_verses(step):
     counts = []
     for verses in (3, 3000):
         with StaysOnDevice() as mode:
             step(verses)
+        counts.append(mode.ops)
+    assert counts[0] == counts[1] > 0
+
+
+def on_meta(value):
+    if isinstance(value, torch.Tensor):
+        return value.to("meta")
+    if is_dataclass(value):
+        return replace(value, **{name: on_meta(part) for name, part in vars(value).items()})
+    if hasattr(value, "_fields"):
+        return value._make(map(on_meta, value))
+    return type(value)(map(on_meta, value)) if isinstance(value, list | tuple) else value
+
+
+@pytest.mark.parametrize(("train", "settings"), [(train_ibm2, Ibm2Settings()), (train_hmm, HmmSettings())])
+def test_all_of_em_stays_on_the_device_and_launches_as_much_for_any_number_of_pairs(train, settings, monkeypatch):
+    monkeypatch.setattr("bibletensor.devices.WIDE_TYPES", {"cpu", "meta"})
+    text, counts = Text.from_sentences([list("abc"), list("abcde")]), []
+    for members in (2, 20):
+        cells = index_cells([text] * members, [text] * members)
+        prior = on_meta(DiagonalPrior.of(*[cells.sides[0].lengths] * 2, cells.layout.members[cells.layout.columns]))
+        cells = on_meta(cells)
+        with monkeypatch.context() as patches, StaysOnDevice() as mode:
+            patches.setattr(DiagonalPrior, "of", lambda *_, prior=prior: prior)  # made before EM, from the lengths
+            train(cells, settings)
         counts.append(mode.ops)
     assert counts[0] == counts[1] > 0
 

@@ -5,7 +5,7 @@ import bibletensor
 from bibletensor.corpus.references import format_reference
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
-from bibletensor.projection.voting import ProjectionSettings, ballots, count_votes, project
+from bibletensor.projection.voting import ProjectionSettings, add_votes, ballots, count_votes, project
 
 
 @pytest.fixture
@@ -18,8 +18,8 @@ def tensor(data, tmp_path, device):
 
 @pytest.mark.parametrize("mutual", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_the_sparse_product_counts_each_verses_links(tensor, mutual, weighted, device):
-    tags, others = torch.randint(-1, 4, (tensor.token_count,)), ["spa", "eng"]
+def test_the_sparse_product_and_the_tally_count_each_verses_links(tensor, mutual, weighted, device):
+    tags, others = torch.randint(4, (tensor.token_count,)), ["spa", "eng"]
     matrix = tensor.matrix("nld", others, mutual)
     assert matrix.layout == torch.sparse_csr
     assert matrix.col_indices().dtype == torch.int32
@@ -28,12 +28,15 @@ def test_the_sparse_product_counts_each_verses_links(tensor, mutual, weighted, d
         for link in tensor.verse_links("nld", format_reference(reference), others, mutual):
             other = tensor.bibles[link.language]
             start = other.text.offsets[other.references.tolist().index(reference)]
-            if (tag := tags[tensor.starts[link.language] + int(start) + link.other_position]) >= 0:
-                expected[int(dutch.text.offsets[verse]) + link.position, tag] += (
-                    round(link.weight * 255) if weighted else 1
-                )
+            tag = tags[tensor.starts[link.language] + int(start) + link.other_position]
+            expected[int(dutch.text.offsets[verse]) + link.position, tag] += round(link.weight * 255) if weighted else 1
     assert expected.sum() > 300
     assert torch.equal(count_votes(matrix, ballots(tags.to(device), 4), weighted).cpu(), expected)
+    votes = torch.zeros_like(expected, dtype=torch.int32, device=device)
+    for other in others:
+        own_tags = tags[tensor.starts[other] :].char().to(device)
+        add_votes(votes, tensor.shared_links("nld", other, mutual), own_tags, weighted)
+    assert torch.equal(votes.cpu(), expected)
 
 
 def test_a_verse_shows_its_tokens_and_links(tensor):

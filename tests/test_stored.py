@@ -34,3 +34,9 @@ def test_a_stored_run_gives_its_report_and_dictionary(cli):
     cli("report", "run")
     assert all(part in Path("run/report.html").read_text() for part in ("language-nld", "<svg", "confusions"))
     assert "zee\tNOUN\t1.000" in cli("export", "run", "dictionary", "nld").out
+
+
+def test_a_stored_run_is_still_known_as_finished(cli, data):
+    shutil.copytree(STORED / "run-1", "run")
+    settings = "languages=[nld]", "sources=[eng,deu]", "data.labelled=treebanks/nld-dev.conllu"
+    assert "already holds this run" in cli("train", *data, *settings, "out=run").err

@@ -34,7 +34,9 @@ def edit(path, change):
 def aligned(monkeypatch):
     """The pairs aligned since the list was last cleared."""
     calls, original = [], alignments.align_bibles
-    monkeypatch.setattr(alignments, "align_bibles", lambda *arguments: calls.append(arguments) or original(*arguments))
+    monkeypatch.setattr(
+        alignments, "align_bibles", lambda pairs, settings: calls.extend(pairs) or original(pairs, settings)
+    )
     return calls
 
 
@@ -200,6 +202,9 @@ def test_a_lone_source_is_skipped_with_a_note(cli):
         ("tagger=tmt", "tnt"),
         ("projection.vote=loud", "majority"),
         ("rounds=3", "rounds=3"),
+        ("memory=0", "memory=0"),
+        ("memory=8GB", "8GB"),
+        ("partners=0", "partners=0"),
         ("books=[MRK,XYZ]", "XYZ"),
         ("languages=[xyz]", "no Bible for xyz"),
         ("languages=[eng", "cannot be read"),

@@ -20,11 +20,14 @@ settings, as KEY=VALUE:
   recipe=best           best, or paper for Agić et al. (2015) as written
   tagger=stacked        stacked, tnt, garrette, perceptron, bhmm, or the baselines brown and hmm
   rounds=1              2 projects again, from every language's first tagger
+  partners=20           in round 2, only the sources and each language's 20 best partners vote
+  memory=8              gigabytes to stay within (default: from what the device has free)
   out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
   overwrite=true        replace a different run in that folder
   cache=DIR  device=auto  seed=1
 
   -m KEY=A,B            sweep: one job for each combination, in out/0, out/1, ...
+  -m launcher=joblib    run the jobs side by side; launcher=slurm submits them; search=optuna chooses them
   --cfg job             print every setting and stop
 
 example:
@@ -167,6 +170,15 @@ def build_parser() -> ArgumentParser:
     )
     report.add_argument("run", type=Path, help="the out folder of train or bhmm")
     report.add_argument("--out", type=Path, metavar="FILE", help="default: report.html in that folder")
+
+    cache = commands.add_parser(
+        "cache",
+        help="show the cache's size, or clear it",
+        description="Show what the cache holds. Clearing it loses no model: later runs compute again what they need.",
+    )
+    cache.add_argument("folder", type=Path, nargs="?", help="as given to train with cache= (default: the user's cache)")
+    cache.add_argument("--clear", action="store_true", help="remove the entries")
+    cache.add_argument("--only", metavar="STAGE", help="just one row of the table, such as links")
 
     fetch = commands.add_parser(
         "fetch",

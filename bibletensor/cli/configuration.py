@@ -19,8 +19,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from bibletensor.alignment.settings import ALIGNERS
+from bibletensor.devices import resolve_device
 from bibletensor.errors import UserError
 from bibletensor.pipeline.bhmm import BhmmSettings
+from bibletensor.pipeline.memory import default_budget
 from bibletensor.pipeline.reproduce import ReproduceSettings
 from bibletensor.pipeline.settings import RunSettings, TrainSettings
 from bibletensor.taggers.registry import SETTINGS
@@ -126,6 +128,14 @@ def _hydra_arguments(arguments: list[str]) -> Iterator[None]:
         sys.argv = earlier
 
 
+def _with_share_of_memory(settings: RunSettings, jobs: int) -> RunSettings:
+    """`jobs` is joblib's: how many run at once, or if negative about one for each core."""
+    if not isinstance(settings, TrainSettings) or settings.memory is not None or jobs == 1:
+        return settings
+    sharers = jobs if jobs > 0 else os.cpu_count() or 1
+    return replace(settings, memory=max(0.001, default_budget(resolve_device(settings.device)) / sharers))
+
+
 def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> None:
     """Call `job` with the typed settings of each job that the arguments describe."""
     register_schemas()
@@ -139,6 +149,7 @@ def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> N
         assert isinstance(settings, RunSettings)
         if launched.mode == RunMode.MULTIRUN:
             settings = replace(settings, out=launched.runtime.output_dir)
+            settings = _with_share_of_memory(settings, launched.launcher.get("n_jobs", 1))
         return job(settings)
 
     try:
@@ -147,6 +158,14 @@ def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> N
     except OverrideParseException as error:
         raise UserError(f"'{error.override}' cannot be read. Write KEY=VALUE, and a list as KEY=[a,b].") from None
     except (HydraException, OmegaConfBaseException) as error:
+        if "Could not find 'hydra/" in str(error):
+            raise UserError(f"{_explain(error)}. Install the launchers and Optuna: pip install '.[sweeps]'") from None
         raise UserError(f"{_explain(error)}. See the settings with: bibletensor {command} --help") from None
+    except RuntimeError as error:
+        if "srun" not in str(error):
+            raise
+        raise UserError(
+            "launcher=slurm: this machine has no srun. Use a Slurm login node, or launcher=joblib."
+        ) from None
     except (NotADirectoryError, FileExistsError, PermissionError) as error:
         raise UserError(f"Cannot use {error.filename}: {error.strerror}. Choose another place.") from None

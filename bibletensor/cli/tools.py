@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from itertools import chain
 
 from bibletensor.alignment.settings import ALIGNERS
 from bibletensor.corpus.references import format_reference
@@ -12,11 +13,12 @@ from bibletensor.formats.bibles import read_verses
 from bibletensor.formats.bitext import format_pharaoh, read_bitext
 from bibletensor.formats.versification import read_mapping, remap
 from bibletensor.pipeline.bitexts import Aligner, align, link_mode
+from bibletensor.pipeline.cache import STAGE_VERSIONS, cache_folder, clear, stored_files
 from bibletensor.pipeline.collections import COLLECTIONS
 from bibletensor.pipeline.downloads import download_all
 from bibletensor.pipeline.exports import StoredRun
 from bibletensor.pipeline.tools import evaluate, evaluate_dictionary, tag_file
-from bibletensor.reporting.tables import print_scores
+from bibletensor.reporting.tables import print_scores, print_table
 from bibletensor.taggers.model import Model
 
 
@@ -93,7 +95,22 @@ def run_fetch(options: Namespace) -> None:
         raise UserError("Not every file came:\n" + "\n".join(problems))
 
 
+def run_cache(options: Namespace) -> None:
+    folder, stages = cache_folder(options.folder), [options.only] if options.only else list(STAGE_VERSIONS)
+    if stages[0] not in STAGE_VERSIONS:
+        raise UserError(f"--only {options.only} is not known. Choose from: {', '.join(STAGE_VERSIONS)}.")
+    if options.folder and not folder.is_dir():
+        raise UserError(f"{folder} is not a folder. Give the cache of a run.")
+    sizes = {stage: list(stored_files(folder, stage).values()) for stage in stages}
+    rows = {**sizes, "total": list(chain.from_iterable(sizes.values()))}
+    print_table(["stage", "entries", "MB"], ([name, len(own), sum(own) / 1e6] for name, own in rows.items()))
+    for stage in stages if options.clear else ():
+        clear(folder, stage)
+    print(f"These were removed from {folder}" if options.clear else f"The cache is {folder}")
+
+
 TOOLS = {
+    "cache": run_cache,
     "export": run_export,
     "report": run_report,
     "fetch": run_fetch,

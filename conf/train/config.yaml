@@ -9,4 +9,6 @@ defaults:
   - recipe: best
   - benchmark: null
   - data: null
+  - launcher: null
+  - search: null
   - override hydra/job_logging: none
