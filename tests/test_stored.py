@@ -36,7 +36,8 @@ def test_a_stored_run_gives_its_report_and_dictionary(cli):
     assert "zee\tNOUN\t1.000" in cli("export", "run", "dictionary", "nld").out
 
 
-def test_a_stored_run_is_still_known_as_finished(cli, data):
+def test_a_stored_run_is_resumed_and_keeps_its_model(cli, data):
     shutil.copytree(STORED / "run-1", "run")
     settings = "languages=[nld]", "sources=[eng,deu]", "data.labelled=treebanks/nld-dev.conllu"
-    assert "already holds this run" in cli("train", *data, *settings, "out=run").err
+    assert "Resuming" in cli("train", *data, *settings, "out=run").err  # it was stored without the sources' models
+    assert Path("run/models/nld.safetensors").read_bytes() == (STORED / "run-1/models/nld.safetensors").read_bytes()

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.utils.tensorboard import SummaryWriter
 
 import bibletensor
 from bibletensor import TrainSettings
@@ -199,3 +200,8 @@ def test_damaged_cache_entries_are_rebuilt(plain, damage):
         entry.write_bytes(damage(entry.read_bytes()))
     train()
     assert outcome() == plain["paper"]
+
+
+def test_a_disk_too_full_for_the_curves_is_said_plainly(cli, monkeypatch):
+    fail_when(monkeypatch, SummaryWriter, "add_scalar", OSError(errno.ENOSPC, "No space left"), lambda *_: True)
+    assert "tensorboard: No space left" in cli("train", "recipe=paper", *PLACES, status=1).err

@@ -1,6 +1,7 @@
 """Progress and notes on standard error, curves in TensorBoard."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
+from bibletensor.formats.files import cannot_write
 from bibletensor.pipeline.monitor import Item, Monitor
 from bibletensor.pipeline.run_folder import PLACE_SETTINGS
 
@@ -33,11 +35,22 @@ class LiveMonitor(Monitor):
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._writer:
-            self._writer.close()
+        with suppress(OSError):  # the results are saved, or an error is on its way
+            if self._writer:
+                self._writer.close()
 
     def open(self, folder: Path) -> None:
-        self._writer = SummaryWriter(str(folder / "tensorboard"))
+        try:
+            self._writer = SummaryWriter(str(folder / "tensorboard"))
+        except OSError as error:
+            raise cannot_write(folder / "tensorboard", error) from None
+
+    def _write(self, write: Callable[[SummaryWriter], None]) -> None:
+        if self._writer:
+            try:
+                write(self._writer)
+            except OSError as error:
+                raise cannot_write(Path(self._writer.get_logdir()), error) from None
 
     def note(self, message: str) -> None:
         self._console.print(message)
@@ -58,16 +71,13 @@ class LiveMonitor(Monitor):
             self.note(f"{stage}: {total} done in {monotonic() - start:.1f} s")
 
     def scalar(self, name: str, value: float, step: int) -> None:
-        if self._writer:
-            self._writer.add_scalar(name, value, step)
+        self._write(lambda writer: writer.add_scalar(name, value, step))
 
     def spread(self, name: str, values: Tensor, step: int) -> None:
         for statistic, value in (("mean", values.mean()), ("lowest", values.min()), ("highest", values.max())):
             self.scalar(f"{name}/{statistic}", float(value), step)
-        if self._writer:
-            self._writer.add_histogram(name, values, step, bins="sqrt")
+        self._write(lambda writer: writer.add_histogram(name, values, step, bins="sqrt"))
 
     def outcome(self, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:
-        if self._writer:
-            compared = {key: value for key, value in flatten(settings) if key not in PLACE_SETTINGS}
-            self._writer.add_hparams(compared, dict(scores), run_name=".")
+        compared = {key: value for key, value in flatten(settings) if key not in PLACE_SETTINGS}
+        self._write(lambda writer: writer.add_hparams(compared, dict(scores), run_name="."))
