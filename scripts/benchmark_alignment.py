@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
@@ -25,17 +26,22 @@ def ibm2(data: Path, other: str, device: torch.device, folder: Path) -> None:
     def from_file() -> None:
         align_texts(*(side.to(device) for side in read_bitext(path)), settings)
 
-    ours, _ = timed(from_file, 5)
-    from_ids, _ = timed(lambda: align_texts(source.to(device), target.to(device), settings), 5)
-    cells = int((source.lengths * target.lengths).sum())
-    print(f"eng-{other}, {cells / 1e6:.1f} M cells: IBM-2 {ours:.2f} s ({from_ids:.2f} s from token ids)")
-    if find_spec("systran_align"):
+    def peer() -> None:
         from systran_align import generate_alignment_probabilities
 
         files = [str(name) for name in (path, folder / "forward", folder / "reverse")]
         flags = {"favor_diagonal": True, "optimize_tension": True, "variational_bayes": True}
-        theirs, _ = timed(lambda: generate_alignment_probabilities(*files, iterations=5, **flags))
-        print(f"  systran-align {theirs:.2f} s: {theirs / ours:.1f} times as long")
+        generate_alignment_probabilities(*files, iterations=5, **flags)
+
+    tools = [from_file, lambda: align_texts(source.to(device), target.to(device), settings)]
+    tools += [peer] * bool(find_spec("systran_align"))
+    turns = [[timed(tool)[0] for tool in tools] for _ in range(5)]  # in turn, as a shared machine's speed drifts
+    ours, from_ids, *theirs = map(median, zip(*turns, strict=True))
+    cells = int((source.lengths * target.lengths).sum())
+    print(f"eng-{other}, {cells / 1e6:.1f} M cells: IBM-2 {ours:.2f} s ({from_ids:.2f} s from token ids)")
+    if theirs:
+        ratios = ", ".join(f"{turn[2] / turn[0]:.1f}" for turn in turns)
+        print(f"  systran-align {theirs[0]:.2f} s: {theirs[0] / ours:.1f} times as long (by turn: {ratios})")
 
 
 def hmm(gold_set: Path, device: torch.device, folder: Path) -> None:

@@ -82,7 +82,9 @@ class Cells:
     def count_tables(self) -> Tensor:
         """[shard, pair] zeros."""
         shards = shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
-        return torch.zeros(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
+        tables = torch.empty(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
+        list(parallel_map(Tensor.zero_, tables.unbind(), self.device))
+        return tables
 
     def pruned(self, kept: Tensor) -> Self:
         """With only these pairs, numbered from POOL; the others share the numbers below. Overwrites the blocks."""
@@ -92,8 +94,8 @@ class Cells:
         def renumber(block: Tensor) -> None:
             block.view(-1).copy_(numbers.index_select(0, block.view(-1)))
 
-        list(parallel_map(renumber, self.blocks, self.device))
         left, right = (torch.nn.functional.pad(words.index_select(0, kept), (POOL, 0)) for words in self.pair_words)
+        list(parallel_map(renumber, self.blocks, self.device))
         return replace(self, pair_words=(left, right))
 
     def map_blocks(self, function: Callable[[int, Tensor], Result], tables: Tensor) -> list[Result]:

@@ -6,7 +6,9 @@ so no count overflows, and a rare word keeps its precision.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from math import log
+from operator import add
 
 import torch
 from torch import Tensor
@@ -55,7 +57,8 @@ def scales(totals: Tensor, partners: Tensor, settings: Ibm2Settings) -> Tensor:
 class TranslationTable:
     def __init__(self, cells: Cells, settings: Ibm2Settings) -> None:
         self.settings, self._inverse_units = settings, [1 / count_units(side.lexicon.counts) for side in cells.sides]
-        self._partners, self._pooled = list[Tensor](), 0
+        self._partners: Sequence[Tensor] = ()
+        self._pooled = 0
         self._adopt(cells, torch.empty_like(cells.pair_words[0], dtype=torch.int64))
 
     def _adopt(self, cells: Cells, entries: Tensor) -> None:
@@ -76,7 +79,7 @@ class TranslationTable:
         totals = [torch.zeros_like(own, dtype=torch.int64) for own in self._inverse_units]
         partners = [torch.zeros_like(own, dtype=torch.int32) for own in self._inverse_units]
         for shards, entries, *words in pieces:
-            merged = sum(shards[1:], shards[0]) if len(shards) > 1 else shards[0]
+            merged = reduce(add, shards)
             met = None if self._partners else merged.bool().int()
             for axis, (count, kept) in enumerate(
                 zip(halves(merged, torch.int32), entries.view(torch.float32).chunk(2), strict=True)
@@ -91,10 +94,14 @@ class TranslationTable:
 
     def estimate(self) -> None:
         """Set `entries` from `counts`, and clear those."""
-        found = parallel_map(self._collect, self._shares, self.counts.device)
-        sums = [sum(parts[1:], parts[0]) for parts in zip(*found, strict=True)]
-        self._partners = self._partners or sums[2:]
-        by_word = [scales(sums[axis], self._partners[axis], self.settings) for axis in (0, 1)]
+        found = list(zip(*parallel_map(self._collect, self._shares, self.counts.device), strict=True))
+
+        # Small as this is, it runs on the pool: OpenMP's threads would spin after it, and hold up the next step.
+        def by_given_word(axis: int) -> tuple[Tensor, Tensor]:
+            partners = self._partners[axis] if self._partners else reduce(add, found[2 + axis])
+            return scales(reduce(add, found[axis]), partners, self.settings), partners
+
+        by_word, self._partners = zip(*parallel_map(by_given_word, (0, 1), self.counts.device), strict=True)
 
         def normalise(pieces: Sequence[Sequence[Tensor]]) -> None:
             for _, entries, *words in pieces:

@@ -13,17 +13,18 @@ LONGEST_SIDE = 4096  # tokens
 
 def read_bitext(path: Path) -> tuple[Text, Text]:
     """A sentence pair for every line. A blank line is two empty sentences."""
-    lines = []
+    sources, targets = [], []
     for number, line in read_lines(path):
-        lines.append(sides := line.split("|||") if line.strip() else ["", ""])
+        sides = line.split("|||") if line.strip() else ["", ""]
         if len(sides) != 2:
             raise error_at(path, number, f"found {len(sides) - 1} of |||. Write it as: source ||| target.")
         if len(line) > 2 * LONGEST_SIDE and max(len(side.split()) for side in sides) > LONGEST_SIDE:
             raise error_at(path, number, f"a side has more than the limit of {LONGEST_SIDE} tokens. Split the line.")
-    if not lines:
+        sources.append(sides[0])
+        targets.append(sides[1])
+    if not sources:
         raise UserError(f"{describe(path)} is empty. Give lines of the form: source ||| target.")
-    source, target = (Text.from_sentences(map(str.split, side)) for side in zip(*lines, strict=True))
-    return source, target
+    return Text.from_sentences(map(str.split, sources)), Text.from_sentences(map(str.split, targets))
 
 
 def sentence_links(pairs: TokenPairs, source: Text, target: Text) -> list[list[tuple[int, int]]]:

@@ -30,7 +30,7 @@ def link_bytes(pairs: Sequence[Pair], tensor: AlignmentTensor) -> int:
 
 def _cell_work(settings: AlignerSettings) -> float:
     if isinstance(settings, HmmSettings):
-        return (1 + 1.3 * settings.ibm2_iterations + 3.5 * settings.iterations) / 6
+        return (1 + settings.ibm2_iterations + 3 * settings.iterations) / 6
     return (1 + settings.iterations) / 6
 
 
