@@ -44,8 +44,8 @@ def integers(*shape, dtype=torch.int64):
 
 def em_pass(verses):
     sides = floats(5, 1, verses), floats(1, 7, verses)
-    views = [View(floats(verses), sides[1 - axis], sides[1 - axis]) for axis in (0, 1)]
-    block = Block(integers(5, 7, verses, dtype=torch.int32), sides, views)
+    views = [View(sides[1 - axis], sides[1 - axis]) for axis in (0, 1)]
+    block = Block(integers(5, 7, verses, dtype=torch.int32), sides, [floats(verses)] * 2, views)
     count_block(block, integers(99), integers(99), True)
     decode_block(block, integers(99))
     prior = DiagonalPrior(integers(verses), integers(8), integers(3), floats(8), floats(2, 8), floats(2, 8))

@@ -34,7 +34,6 @@ LOG_UNIT = float(1 << 20)  # a token's log-likelihood of 1, in fixed point
 class View(NamedTuple):
     """One direction's parameters on one block."""
 
-    rates: Tensor  # per verse: -tension / log 2
     nulls: Tensor  # per emitted slot: the null link's weight
     units: Tensor  # per emitted slot: a count of 1
 
@@ -42,26 +41,33 @@ class View(NamedTuple):
 class Block(NamedTuple):
     cells: Tensor  # [source, target, verse]
     places: Sequence[Tensor]  # [language] per slot
+    rates: Sequence[Tensor]  # per verse, -tension / log 2: for each direction, or one for both
     views: Sequence[View]  # [given language]
 
 
 def _link_weights(block: Block, table: Tensor | None) -> tuple[list[Tensor], Tensor, Tensor]:
     """Each direction's exp(-tension * distance) t(f | e), the distance, and int64 scratch. No table means t = 1."""
     distance = (block.places[0] - block.places[1]).abs_()
-    weights = [(distance * view.rates).exp2_() for view in block.views]
+    priors = [(distance * rates).exp2_() for rates in block.rates]
     if table is None:
-        return weights, distance, torch.empty_like(block.cells, dtype=torch.int64)
+        return [priors[0].clone(), priors[-1]], distance, torch.empty_like(block.cells, dtype=torch.int64)
     entries = table.index_select(0, block.cells.view(-1)).view_as(block.cells)
-    return list(map(Tensor.mul_, weights, halves(entries, torch.float32))), distance, entries
+    forward, reverse = halves(entries, torch.float32)
+    return (
+        [priors[0].mul_(forward) if len(priors) > 1 else priors[0] * forward, priors[-1].mul_(reverse)],
+        distance,
+        entries,
+    )
 
 
 def count_block(block: Block, table: Tensor | None, counts: Tensor, measuring: bool) -> list[list[Tensor]]:
     """Add the posteriors to `counts`. By direction, each emitted slot's total weight and, if asked, distance."""
     (both, distance, entries), found = _link_weights(block, table), []
+    rounding = distance.new_full((), 0.5)
     for axis, (weights, view, half) in enumerate(zip(both, block.views, halves(entries, torch.int32), strict=True)):
         total = ordered_sum(weights, axis).add_(view.nulls)
         found.append([total, ordered_sum(distance * weights, axis)] if measuring else [total])
-        half.copy_(torch.addcmul(total.new_full((), 0.5), weights, view.units / total, out=weights))
+        half.copy_(torch.addcmul(rounding, weights, view.units / total, out=weights))
     counts.scatter_add_(0, block.cells.view(-1).long(), entries.view(-1))
     return found
 
@@ -105,7 +111,7 @@ class Direction:
         odds = self.settings.null_probability / (1 - self.settings.null_probability)
         by_word = torch.where(self.emitted.lexicon.counts > 0, self.null_table * odds, 1)
         self.nulls = by_word.index_select(0, self.emitted.words).mul_(self.normalisers)
-        self.views = list(map(View, self.rates, self.emitted.split(self.nulls), self.units))
+        self.views = list(map(View, self.emitted.split(self.nulls), self.units))
 
     def record(self, total: Tensor, uniform: bool) -> None:
         """The pass's point on the curves."""
@@ -140,11 +146,13 @@ def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = Non
     if start is not None:
         torch.stack(list(start.by_pair), 1, out=table.entries[:, None].view(torch.float32))
 
-    def run_pass(first: bool, last: bool) -> list[Links | None]:
-        entries = None if first else table.entries
+    def run_pass(iteration: int) -> list[Links | None]:
+        first, last = iteration == 0, iteration == settings.iterations - 1
+        entries, has_one_tension = None if first else table.entries, iteration < 2 or not settings.learn_tension
 
         def expect(number: int, counts: Tensor) -> list[list[Tensor]]:
-            block = Block(cells.blocks[number], places[number], [own.views[number] for own in directions])
+            rates = [own.rates[number] for own in (directions[:1] if has_one_tension else directions)]
+            block = Block(cells.blocks[number], places[number], rates, [own.views[number] for own in directions])
             measuring = settings.learn_tension and not first
             return decode_block(block, entries) if last else count_block(block, entries, counts, measuring)
 
@@ -166,7 +174,7 @@ def train_ibm2(cells: Cells, settings: Ibm2Settings, start: Learned | None = Non
     for iteration in range(0 if start is None else settings.iterations - 1, settings.iterations):
         if iteration == PRUNED_PASS < settings.iterations - 1 and not is_wide(cells.device):
             table.prune()
-        forward, reverse = run_pass(iteration == 0, iteration == settings.iterations - 1)
+        forward, reverse = run_pass(iteration)
     assert forward is not None
     assert reverse is not None
     likelihoods = torch.stack([torch.stack(own.likelihoods) for own in directions])
