@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 MOST_WORKERS = 8  # more would mostly wait for Python's lock
 WIDE_TYPES = {"cuda"}
 
-halvings: Counter[torch.device] = Counter()  # of a wide device's batches, after it ran out of memory
+halvings: Counter[str] = Counter()  # by device type: of its batches, after it ran out of memory
 
 
 def resolve_device(name: str) -> torch.device:
@@ -44,7 +44,7 @@ def batch_elements(device: torch.device) -> int:
     if not is_wide(device):
         return 1 << 18
     memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 1 << 36
-    return 1 << min(26, memory.bit_length() - 10) - halvings[device]
+    return 1 << min(26, memory.bit_length() - 10) - halvings[device.type]
 
 
 def ordered_sum(values: Tensor, axis: int) -> Tensor:

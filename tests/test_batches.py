@@ -61,7 +61,7 @@ def test_links_do_not_depend_on_the_other_members_or_the_size_of_a_block(setting
     batch = [bitext(seed, verses, device) for seed, verses in enumerate((400, 30, 200))]
     with as_gpu():
         together = align_together(batch, settings)
-        monkeypatch.setitem(halvings, batch[0].source.device, 13)
+        monkeypatch.setitem(halvings, device.type, 13)
         apart = [align_together([member], settings)[0] for member in batch]
     for first, second in zip(together, apart, strict=True):
         assert torch.equal(links(first), links(second))

@@ -1,5 +1,6 @@
 """Taking a run's data elsewhere, and keeping an aligner."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -79,3 +80,11 @@ def test_a_saved_aligner_gives_the_same_links_and_aligns_new_text(cli, sample_ru
         "not a bibletensor aligner"
         in cli("align", "all.txt", "--load", sample_run / "models/nld.safetensors", status=1).err
     )
+
+
+def test_links_are_exported_where_verse_matching_comes_out_otherwise(cli, sample_run):
+    shutil.copytree(sample_run, "run")
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    metrics["data"]["nld"]["digest"] = "as matched on another device"
+    Path("run/metrics.json").write_text(json.dumps(metrics))
+    assert cli("export", "run", "links", "nld", "eng").out == cli("export", sample_run, "links", "nld", "eng").out != ""

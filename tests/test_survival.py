@@ -160,7 +160,7 @@ def test_running_out_of_device_memory_shrinks_the_batches(as_gpu, monkeypatch):
         train(out="roomy", cache="roomy-cache", memory=100)
         assert [len(pairs) for pairs, _ in batches] == [10]
         batches = fail_when(monkeypatch, alignments, "align_bibles", short, lambda pairs, _: len(pairs) > 3)
-        fail_when(monkeypatch, targets, "project", short, lambda text, *_: halvings[text.device] < 2)
+        fail_when(monkeypatch, targets, "project", short, lambda text, *_: halvings[text.device.type] < 2)
         train(memory=100)
         assert 1 < max(len(pairs) for pairs, _ in batches) <= 3
     assert outcome() == outcome("roomy", "roomy-cache")

@@ -81,7 +81,8 @@ class CachedPairs:
         Checking awaits the pairs of other jobs, and aligns singly those that are damaged or whose batch failed.
         """
         own, curves, failed = scheduler.own_share(sizes), [], []
-        missing = {names: size for names, size in own.items() if not self.is_stored(names)}
+        # In order of name, sizes are mixed, so the time left can be told from the time so far.
+        missing = {names: own[names] for names in sorted(own) if not self.is_stored(names)}
         list(scheduler.run("Aligning", self._align_unclaimed, missing, len(sizes), together=True))
         for names, result in scheduler.run("Checking links", self._curves, own, len(sizes)):
             if isinstance(result, Failed):
@@ -103,7 +104,7 @@ def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
     """The tensor of a run's Bibles. Pairs are read from the cache, or aligned, when first looked up."""
     scheduler = Scheduler(settings, Team(), Monitor())
     cache = Cache(settings.cache, scheduler.device)
-    bibles, _ = load_bibles(settings, plan_run(settings, Monitor()), cache, scheduler)
+    bibles = load_bibles(settings, plan_run(settings, Monitor()), cache, scheduler).bibles
     if scheduler.failures:
         raise UserError(describe_failures(scheduler.failures))
     return AlignmentTensor(bibles, CachedPairs(bibles, settings.aligner, cache))

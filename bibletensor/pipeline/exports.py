@@ -60,9 +60,11 @@ class StoredRun:
         cache, books = Cache(self.config["cache"], self.device), select_books(self.config["books"])
 
         def load(name: str) -> Bible:
-            bible, pivot = load_bible(self._files(name), books, cache), self.metrics["pivot"]
-            bible = renumbered(bible, load_bible(self._files(pivot), books, cache), cache) if pivot else bible
-            if bible.digest != self._described(name)["digest"]:
+            read, pivot = load_bible(self._files(name), books, cache), self.metrics["pivot"]
+            bible = renumbered(read, load_bible(self._files(pivot), books, cache), cache) if pivot else read
+            # On another device, a near tie in verse matching may fall the other way.
+            described = self._described(name)
+            if bible.digest != described["digest"] and read.digest != described.get("read_digest"):
                 raise UserError(f"{self._files(name)} is not read as it was in this run. Train again.")
             return bible
 

@@ -13,7 +13,7 @@ from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.devices import is_wide, shard_count
 from bibletensor.errors import RunStopped
 from bibletensor.pipeline.alignments import Pair, pair_sizes
-from bibletensor.pipeline.memory import CELL_BYTES, GIGABYTE
+from bibletensor.pipeline.memory import CELL_BYTES, GIGABYTE, Failed
 from bibletensor.pipeline.scheduler import Scheduler
 from bibletensor.pipeline.study import Study
 from bibletensor.taggers.registry import tagger_name
@@ -41,14 +41,18 @@ def _seconds_a_cell(sizes: Mapping[Pair, int], tensor: AlignmentTensor, schedule
         pair: sizes[pair] for pair in (by_size[(2 * step + 1) * len(by_size) // (2 * count)] for step in range(count))
     }
 
-    def align(batch: list[Pair]) -> None:
-        align_bibles([(tensor.bibles[first], tensor.bibles[second]) for first, second in batch], Ibm2Settings())
+    def seconds(batch: list[Pair]) -> float:
+        bibles = [(tensor.bibles[first], tensor.bibles[second]) for first, second in batch]
+        for first, second in bibles:
+            first.shared_passages(second)  # lower-cases both, which a run does only once
+        start = monotonic()
+        align_bibles(bibles, Ibm2Settings(learn_tension=False))
+        return monotonic() - start
 
-    for name in set().union(*probe):
-        tensor.bibles[name].lower_case  # noqa: B018 - made once a run, so not to be timed
-    start = monotonic()
-    list(scheduler.budget.map(align, probe, len(sizes), together=True))
-    return (monotonic() - start) * CELL_BYTES / sum(probe.values())
+    budget = scheduler.budget
+    spent = sum(own for _, own in budget.map(seconds, probe, len(sizes), together=True) if not isinstance(own, Failed))
+    workers = 1 if is_wide(scheduler.device) else budget.workers(max(sizes.values()), len(sizes))
+    return spent / workers * CELL_BYTES / sum(probe.values())
 
 
 def _duration(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """A run's Bibles: tokenised, and in one numbering."""
 
+from typing import NamedTuple
+
 from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import select_books
@@ -31,10 +33,13 @@ def job_sizes(bibles: dict[str, Bible]) -> dict[str, int]:
     return {name: TOKEN_BYTES * len(bible.text.tokens) for name, bible in bibles.items()}
 
 
-def load_bibles(
-    settings: TrainSettings, plan: Plan, cache: Cache, scheduler: Scheduler
-) -> tuple[dict[str, Bible], str | None]:
-    """Also the pivot of their numbering: the most typical source, so that adding a target changes no other Bible."""
+class Library(NamedTuple):
+    bibles: dict[str, Bible]
+    pivot: str | None  # of their numbering: the most typical source, so that adding a target changes no other Bible
+    read_digests: dict[str, str]  # before renumbering
+
+
+def load_bibles(settings: TrainSettings, plan: Plan, cache: Cache, scheduler: Scheduler) -> Library:
     books, files, pivot = select_books(settings.books), plan.translations, None
     bibles = read = scheduler.each(
         "Reading Bibles", dict.fromkeys(files, READING_BYTES), lambda name: load_bible(files[name].bible, books, cache)
@@ -47,4 +52,4 @@ def load_bibles(
         bibles = scheduler.each(
             f"Matching verses to {pivot}", job_sizes(read), lambda name: renumbered(read[name], read[chosen], cache)
         )
-    return bibles, pivot
+    return Library(bibles, pivot, {name: bible.digest for name, bible in read.items()})

@@ -58,7 +58,7 @@ class Budget:
         self.limit, self.device = int(gigabytes * GIGABYTE), device
         self.held = 0  # bytes that stay for the whole run
         self.resident: dict[Any, Any] | None = None  # what is kept only while memory lasts
-        self._resident_bytes = halvings[device] = 0
+        self._resident_bytes = halvings[device.type] = 0
 
     def keep_resident(self, size: int) -> None:
         """If that leaves as much again to work in."""
@@ -68,7 +68,7 @@ class Budget:
     def _room(self) -> int:
         return self.limit - self.held - self._resident_bytes
 
-    def _workers(self, largest: int, crowd: int) -> int:
+    def workers(self, largest: int, crowd: int) -> int:
         most = WIDE_WORKERS if is_wide(self.device) else shard_count(self.device, crowd)
         return max(1, min(most, self._room() // max(1, largest)))
 
@@ -78,7 +78,7 @@ class Budget:
     def peak(self, sizes: Mapping[Any, int], together: bool = False) -> int:
         """The bytes in use while these jobs run."""
         largest = max(self._batch_bytes(together), *sizes.values(), 0)
-        working = min(sum(sizes.values()), largest * self._workers(largest, len(sizes)))
+        working = min(sum(sizes.values()), largest * self.workers(largest, len(sizes)))
         return self.held + self._resident_bytes + working
 
     def _batches(self, sizes: Mapping[Item, int], most_bytes: int) -> list[list[Item]]:
@@ -107,7 +107,7 @@ class Budget:
         on which the last bits of a sum may depend.
         """
         share = torch.get_num_threads() // shard_count(self.device, crowd)
-        most_bytes, workers = self._batch_bytes(together), self._workers(max(sizes.values(), default=0), crowd)
+        most_bytes, workers = self._batch_bytes(together), self.workers(max(sizes.values(), default=0), crowd)
 
         def run(short: Event, batch: list[Item]) -> Result | Failed:
             result = Failed("", True) if short.is_set() else _attempt(lambda: function(batch))
@@ -125,14 +125,11 @@ class Budget:
             if not left:
                 return
             if self._release() or workers > 1 or len(left[0][0]) > 1:
-                most_bytes, workers = (
-                    max(sum(map(sizes.__getitem__, batch)) for batch, _ in left) // 2,
-                    (workers + 1) // 2,
-                )
-                most_bytes *= together and is_wide(self.device)
-            elif is_wide(self.device) and halvings[self.device] < MOST_HALVINGS:
-                halvings[self.device] += 1
+                largest = max(sum(sizes[item] for item in batch) for batch, _ in left)
+                most_bytes, workers = min(most_bytes, largest) // 2, (workers + 1) // 2
+            elif is_wide(self.device) and halvings[self.device.type] < MOST_HALVINGS:
+                halvings[self.device.type] += 1
             else:
-                halvings[self.device] = 0
+                halvings[self.device.type] = 0
                 yield left.pop(0)
             sizes = {item: sizes[item] for batch, _ in left for item in batch}

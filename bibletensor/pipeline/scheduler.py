@@ -1,7 +1,10 @@
 """Running a stage's jobs within the budget and among the team, where a failure costs only its own language."""
 
 from collections.abc import Callable, Iterator, Mapping
+from math import ceil
 from typing import Any
+
+import torch
 
 from bibletensor.devices import resolve_device
 from bibletensor.pipeline.memory import Budget, Failed, Item, Result, default_budget
@@ -17,7 +20,7 @@ def describe_failures(messages: dict[str, list[str]]) -> str:
 class Scheduler:
     def __init__(self, settings: TrainSettings, team: Team, monitor: Monitor) -> None:
         self.team, self.monitor, self.device = team, monitor, resolve_device(team.device_name(settings.device))
-        sharers = team.local_size if self.device.type == "cpu" else 1
+        sharers = ceil(team.local_size / (torch.cuda.device_count() if self.device.type == "cuda" else 1))
         self.budget = Budget(settings.memory or default_budget(self.device) / sharers, self.device)
         self.failures: dict[str, list[str]] = {}  # messages, by language
 

@@ -23,7 +23,7 @@ class Study:
         self.settings, self.plan, self.scheduler = settings, plan, scheduler
         self.cache = cache = Cache(settings.cache, scheduler.device)
         tagset, files = TAGSETS[settings.tagset], plan.translations
-        self.bibles, self.pivot = load_bibles(settings, plan, cache, scheduler)
+        self.bibles, self.pivot, self._read_digests = load_bibles(settings, plan, cache, scheduler)
         self.sizes = job_sizes(self.bibles)
         self.pairs = CachedPairs(self.bibles, settings.aligner, cache, scheduler.budget)
         self.tensor = AlignmentTensor(self.bibles, self.pairs)
@@ -95,6 +95,7 @@ class Study:
             described[name] = {
                 "files": [str(path.absolute()) for path in self.plan.translations[name].bible.files],
                 "digest": bible.digest,
+                "read_digest": self._read_digests[name],
                 "verses": len(bible.references),
                 "tokens": len(bible.text.tokens),
                 "skipped": skipped,
