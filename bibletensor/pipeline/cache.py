@@ -21,7 +21,7 @@ from bibletensor.pipeline.locks import locked
 Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
-STAGE_VERSIONS = {"bibles": 3, "renumbered": 2, "links": 2, "tags": 1, "votes": 2, "networks": 2}
+STAGE_VERSIONS = {"bibles": 3, "renumbered": 1, "links": 2, "tags": 1, "votes": 2, "networks": 2}
 LONGEST_WRITE = 600  # seconds
 
 _ENTRY, _PARTIAL = re.compile(r"[0-9a-f]{32}\.safetensors"), re.compile(r"\.[0-9a-f]{32}\.partial")

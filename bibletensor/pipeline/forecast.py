@@ -60,13 +60,13 @@ def _duration(seconds: float) -> str:
 
 
 def _size(size: float) -> str:
-    return f"{size / GIGABYTE:.1f} GB"
+    return f"{size / GIGABYTE:.1f} GB" if size >= GIGABYTE else f"{size / 1e6:.0f} MB"
 
 
 def announce(
-    study: Study, wanted: Sequence[Pair], trainings: Sequence[tuple[str, Sequence[str]]], networks: int
+    study: Study, wanted: Sequence[Pair], trainings: Sequence[tuple[str, Sequence[str]]], networks: Sequence[int]
 ) -> None:
-    """`trainings` are the taggers still to train, each as its language and its voters."""
+    """`trainings` are the taggers still to train, each as its language and its voters. `networks` are sizes."""
     pairs, tensor, settings, scheduler = study.pairs, study.tensor, study.settings, study.scheduler
     missing, sizes = [pair for pair in wanted if not pairs.is_stored(pair)], pair_sizes(wanted, tensor.census)
     note, budget, census = scheduler.monitor.note, scheduler.budget, tensor.census
@@ -77,12 +77,16 @@ def announce(
             f"cache: the links need {_size(disk)} more in {pairs.cache.folder}, which has {_size(free)} free. "
             "Free some space (see: bibletensor cache), or choose another cache."
         )
-    memory = max(budget.peak({pair: sizes[pair] for pair in missing}, together=True), budget.peak(study.sizes))
+    memory = max(
+        budget.peak({pair: sizes[pair] for pair in missing}, together=True),
+        budget.peak(dict(enumerate(networks))),
+        budget.peak(study.sizes),
+    )
     if memory > budget.limit:
         note(f"One job at a time takes about {_size(memory)}, which is over the budget of {_size(budget.limit)}.")
     aligning = _cell_work(settings.aligner) * sum(census.cells(*pair) for pair in missing)
     token_work = TOKEN_WORK + TAGGER_WORK.get(tagger_name(settings.tagger), 0)
-    work = aligning + NETWORK_WORK * networks
+    work = aligning + NETWORK_WORK * len(networks)
     for name, voters in trainings:
         work += token_work * census.tokens(name, name) + LINK_WORK * sum(census.tokens(name, own) for own in voters)
     if work >= LONG_RUN and scheduler.team.leads:

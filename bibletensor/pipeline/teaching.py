@@ -24,7 +24,7 @@ from bibletensor.taggers.stacked.learning import Teacher, teach
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.tagger import StackedSettings
 
-NETWORK_BYTES = 1500 << 20  # at the peak of teaching one
+TEACHER_BYTES = 150 << 20  # for each, at the peak of teaching a network
 UNIT = 10  # a link's weight times its word's sureness is a whole number of these parts
 
 
@@ -129,6 +129,7 @@ class School:
         unaligned = sorted(sorted(pair) for pair in self.tensor.failed if pair <= set(teachers))
         return digests, unaligned, self._link_settings, self.settings.seed, self.store.device.type
 
-    def untaught(self, targets: Sequence[str]) -> int:
-        """How many of their networks the cache lacks."""
-        return sum(not self.store.path("networks", self._network_key(group)).exists() for group in self.groups(targets))
+    def untaught(self, targets: Sequence[str]) -> list[int]:
+        """The bytes that it takes to teach each of their networks that the cache lacks."""
+        paths = {group: self.store.path("networks", self._network_key(group)) for group in self.groups(targets)}
+        return [TEACHER_BYTES * len(group) for group, path in paths.items() if not path.exists()]
