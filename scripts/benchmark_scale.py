@@ -120,7 +120,7 @@ def growth(data: Path, bibles: dict[str, Bible], device: torch.device) -> None:
     for step in (10, 1):
         with TemporaryDirectory() as scratch:
             for name, bible in whole.items():
-                verses = (bible.references % step == 0).nonzero().flatten().tolist()
+                verses = ((bible.references // 1000 + bible.references) % step == 0).nonzero().flatten().tolist()
                 write_bible(Path(scratch, "bibles", f"{name}.txt"), bible, verses)
             seconds, megabytes = peak_growth(paper_run, data, Path(scratch), device)
         print(f"{len(verses):,} verses of 4 Bibles: recipe=paper takes {seconds:.1f} s and {megabytes:.0f} MB more")
