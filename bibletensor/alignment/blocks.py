@@ -3,16 +3,18 @@
 Several bitexts may share blocks. They are the members of a batch, and each is aligned as if it were alone.
 """
 
-from math import isqrt, log
+from math import log
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.devices import batch_elements, is_wide
 
-BAND_GROWTH = 1.15  # a band's longest sentence over its shortest
+BAND_GROWTH, BAND_OFFSET = 1.12, 10  # from band to band, source length plus the offset grows by this factor
+BLOCK_COST = 20_000  # in cells: padding may grow until it costs about what a further block would
 TILE_WIDTHS = (4, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128, 192, 256, 400, 512, 1024, 2048, 4096)
 TILE_CELLS = 1 << 14
 
@@ -33,19 +35,20 @@ class Layout(NamedTuple):
 def tight_blocks(source_lengths: Tensor, target_lengths: Tensor) -> Layout:
     """For one bitext: little padding, in blocks that fit a CPU's cache."""
     budget = batch_elements(source_lengths.device)
-    band = (source_lengths.double().log() / log(BAND_GROWTH)).long()
+    band = ((source_lengths + BAND_OFFSET).double().log() / log(BAND_GROWTH)).long()
     order = (band * (1 << 20) + target_lengths).argsort(stable=True)
     sources, targets = (lengths[order].cpu().numpy() for lengths in (source_lengths, target_lengths))
     shapes, start = [], 0
     for end in band[order].unique_consecutive(return_counts=True)[1].cumsum(0).tolist():
         width = int(sources[start:end].max())
         while start < end:
-            shortest = int(targets[start])
-            # Padding is allowed to grow until it costs about what a further block would.
-            longest = shortest + max(shortest // 6, isqrt(budget // width) // 8)
-            fitting = int(targets[start:end].searchsorted(longest, side="right"))
-            verses = min(fitting, max(1, budget // (width * shortest)))
-            shapes.append(BlockShape(width, int(targets[start + verses - 1]), verses, verses))
+            lengths = targets[start:end]
+            cells = width * lengths * np.arange(1, len(lengths) + 1)  # of a block that ends at each verse
+            padding = cells - width * lengths.cumsum()
+            verses = max(1, int(min(padding.searchsorted(BLOCK_COST), cells.searchsorted(budget))))
+            shapes.append(
+                BlockShape(int(sources[start : start + verses].max()), int(lengths[verses - 1]), verses, verses)
+            )
             start += verses
     return Layout(shapes, order.argsort(), torch.zeros_like(order))
 

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 ONE = float(1 << 32)  # an expected count of 1, in fixed point
 PADDING_PLACES = (1e4, -1e4)  # so far off the diagonal that a padded cell's prior is exactly 0
-DIRECT_MEETINGS = 0.4  # a word pair expected to meet this often gets a slot without a sort
+DIRECT_MEETINGS = 0.7  # a word pair expected to meet this often gets a slot without a sort
 POOL = 512  # numbers for pruned pairs: additions to just one would wait for each other
 MOST_SHARDS = 4  # each has a table of counts
 
@@ -110,7 +110,7 @@ class Cells:
 
 
 def join_slots(pieces: Sequence[Tensor]) -> Tensor:
-    return torch.cat([piece.reshape(-1) for piece in pieces])
+    return torch.cat(list(map(Tensor.flatten, pieces)))
 
 
 def best_positions(weights: Tensor, axis: int) -> tuple[Tensor, Tensor]:
@@ -187,6 +187,7 @@ def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
     row_offsets = offsets_of(ends - firsts)
     row_starts, direct_count = (row_offsets[:-1] - firsts).int(), int(row_offsets[-1])
     column_bits = len(right.lexicon.counts).bit_length()
+    key_type = torch.int32 if len(left.lexicon.counts) << column_bits < 1 << 31 else torch.int64  # sorts faster
     per_block = zip(
         left.split(left.words),
         left.split(row_starts.index_select(0, left.words)),
@@ -200,8 +201,8 @@ def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
         cells = (starts + columns).contiguous()
         rare = (columns >= limits).flatten().nonzero().squeeze(1)
         row = rows.expand_as(cells).take(rare)
-        column = columns.expand_as(cells).take(rare)
-        return cells, rare, row.long() << column_bits | column
+        column = cells.view(-1).index_select(0, rare).sub_(row_starts.index_select(0, row))
+        return cells, rare, row.to(key_type) << column_bits | column
 
     blocks, rare_cells, rare_keys = zip(*parallel_map(address, list(per_block), device), strict=True)
     keys, by_key = torch.cat(rare_keys).sort()

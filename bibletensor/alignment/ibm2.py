@@ -21,6 +21,7 @@ from bibletensor.alignment.translation import (
     TranslationTable,
     count_units,
     halves,
+    interleaved,
     numerators,
     scales,
 )
@@ -28,6 +29,7 @@ from bibletensor.corpus.text import run_sums
 from bibletensor.devices import is_wide, ordered_sum, parallel_map
 
 PRUNED_PASS = 2  # by now, variational Bayes has starved about 7 word pairs in 8
+CACHED_ENTRIES = 1 << 19
 LOG_UNIT = float(1 << 20)  # a token's log-likelihood of 1, in fixed point
 
 
@@ -45,30 +47,30 @@ class Block(NamedTuple):
     views: Sequence[View]  # [given language]
 
 
-def _link_weights(block: Block, table: Tensor | None) -> tuple[list[Tensor], Tensor, Tensor]:
-    """Each direction's exp(-tension * distance) t(f | e), the distance, and int64 scratch. No table means t = 1."""
+def _link_weights(block: Block, table: Tensor | None) -> tuple[list[Tensor], Tensor]:
+    """Each direction's exp(-tension * distance) t(f | e), and the distance. No table means t = 1."""
     distance = (block.places[0] - block.places[1]).abs_()
     priors = [(distance * rates).exp2_() for rates in block.rates]
     if table is None:
-        return [priors[0].clone(), priors[-1]], distance, torch.empty_like(block.cells, dtype=torch.int64)
+        return [priors[0].clone(), priors[-1]], distance
     entries = table.index_select(0, block.cells.view(-1)).view_as(block.cells)
     forward, reverse = halves(entries, torch.float32)
-    return (
-        [priors[0].mul_(forward) if len(priors) > 1 else priors[0] * forward, priors[-1].mul_(reverse)],
-        distance,
-        entries,
-    )
+    return ([priors[0].mul_(forward) if len(priors) > 1 else priors[0] * forward, priors[-1].mul_(reverse)], distance)
 
 
 def count_block(block: Block, table: Tensor | None, counts: Tensor, measuring: bool) -> list[list[Tensor]]:
     """Add the posteriors to `counts`. By direction, each emitted slot's total weight and, if asked, distance."""
-    (both, distance, entries), found = _link_weights(block, table), []
+    (both, distance), found = _link_weights(block, table), []
     rounding = distance.new_full((), 0.5)
-    for axis, (weights, view, half) in enumerate(zip(both, block.views, halves(entries, torch.int32), strict=True)):
+    for axis, (weights, view) in enumerate(zip(both, block.views, strict=True)):
         total = ordered_sum(weights, axis).add_(view.nulls)
         found.append([total, ordered_sum(distance * weights, axis)] if measuring else [total])
-        half.copy_(torch.addcmul(rounding, weights, view.units / total, out=weights))
-    counts.scatter_add_(0, block.cells.view(-1).long(), entries.view(-1))
+        torch.addcmul(rounding, weights, view.units / total, out=weights)
+    entries = interleaved(*both).int().view(torch.int64).view(-1)
+    if len(counts) < CACHED_ENTRIES:
+        counts.index_add_(0, block.cells.view(-1), entries)
+    else:  # this overlaps its cache misses better, which repays widening the index
+        counts.scatter_add_(0, block.cells.view(-1).long(), entries)
     return found
 
 

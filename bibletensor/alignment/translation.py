@@ -30,6 +30,11 @@ def halves(entries: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
     return entries[..., None].view(dtype).unbind(-1)
 
 
+def interleaved(forward: Tensor, reverse: Tensor) -> Tensor:
+    """[..., direction] as `torch.stack` gives it, but faster."""
+    return torch.view_as_real(torch.complex(forward, reverse))
+
+
 def exp_digamma(value: Tensor) -> Tensor:
     """exp(ψ(x)) to a relative 1e-4 for x > 0.02 and 0 below, several times as fast as `torch.digamma`.
 
@@ -109,8 +114,7 @@ class TranslationTable:
                     scale.index_select(0, own).mul_(kept).clamp_(LEAST_PROBABILITY, 1)
                     for scale, own, kept in zip(by_word, words, entries.view(torch.float32).chunk(2), strict=True)
                 ]
-                for half, values in zip(halves(entries, torch.float32), both, strict=True):
-                    half.copy_(values)
+                torch.complex(both[0], both[1], out=entries.view(torch.complex64))
 
         list(parallel_map(normalise, self._shares, self.counts.device))
         self.entries[: self._pooled].view(torch.float32).fill_(LEAST_PROBABILITY)
