@@ -135,7 +135,7 @@ def hundred(data: Path, bibles: dict[str, Bible], device: torch.device, language
             verses = [verse for verse in range(len(bible.references)) if verse != number]
             write_bible(Path(scratch, "bibles", f"{name}.txt"), bible, verses)
         seconds, _ = timed(paper_run(data, Path(scratch), device))
-    print(f"{languages} languages, as copies of four: the paper's recipe takes {seconds:.0f} s from token ids")
+    print(f"{languages} languages, copies of four, 2 sources: recipe=paper takes {seconds:.0f} s from token ids")
 
 
 SECTIONS = {"paths": hot_paths, "operations": operations, "growth": growth, "hundred": hundred}
