@@ -23,10 +23,9 @@ def run_until_write(fatal):
     os._exit(0)
 
 
-for fatal in itertools.chain([2, 6, 9], itertools.repeat(16, 20)):
+for fatal in itertools.chain([2, 6, 9], itertools.count(12)):
     if (child := os.fork()) == 0:
         run_until_write(fatal)
     if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
         sys.exit(status)
     print("killed", flush=True)
-sys.exit("It never finished.")

@@ -153,10 +153,10 @@ def test_a_new_language_in_a_project_aligns_only_its_own_pairs(cli, data, monkey
     book = r"\id MRK " + "".join(rf"\c {int(place[2:5])} \p \v {int(place[5:])} {text} " for place, text in verses)
     project("Ana's [new] projét", "af", book=book)
     cli("train", *data, "languages=[ita]")
-    before = set(Path("user-cache/links").iterdir())
+    before = set(Path("user-cache/links").glob("*.safetensors"))
     shutil.rmtree("runs")
     out = cli("train", data[1], "data.bibles=[bibles, Ana's [new] projét]", "languages=[afr]", "out=run").out
-    assert len(set(Path("user-cache/links").iterdir()) - before) == 3
+    assert len(set(Path("user-cache/links").glob("*.safetensors")) - before) == 3
     assert "estimate" in out
     assert "# sent_id = MRK_" in cli("export", "run", "bible", "afr").out
 

@@ -46,7 +46,18 @@ def train(recipe="paper", **changes):
 
 
 @pytest.fixture(scope="module")
-def plain(tmp_path_factory):
+def two_threads():
+    """Here and in child processes, so that each op has one thread however the work is shared."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    with pytest.MonkeyPatch.context() as patches:
+        patches.setenv("OMP_NUM_THREADS", "2")
+        yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory, two_threads):
     found = {}
     for recipe in RECIPES:
         places = {name: str(tmp_path_factory.mktemp(name)) for name in ("out", "cache")}
