@@ -14,7 +14,7 @@ from bibletensor.alignment.cells import Cells, Side, index_cells
 from bibletensor.alignment.links import Alignment, Learned, Links, no_links
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
 from bibletensor.alignment.translation import LEAST_PROBABILITY
-from bibletensor.corpus.stems import LONGEST_STEM, SHORTEST_STEM, conflated, find_stems, stemmed
+from bibletensor.corpus.stems import LONGEST_STEM, SHORTEST_STEM, conflated, find_stems, with_stems
 from bibletensor.corpus.text import Text, look_up
 from bibletensor.errors import UserError
 
@@ -134,7 +134,7 @@ class TrainedAligner:
             raise UserError("No line has words on both sides, so there is no model to save.")
         whole = [text.select(verses) for text in (source, target)]
         stems = [find_stems(text, stem_count(settings)) for text in whole]
-        texts = [stemmed(text, stem_count(settings)) for text in whole]
+        texts = list(map(with_stems, whole, stems))
         cells = index_cells(texts[:1], texts[1:])
         _, learned = _run(cells, settings)
         floor = hmm.LEAST_MASS if isinstance(settings, HmmSettings) else LEAST_PROBABILITY

@@ -29,9 +29,12 @@ def find_stems(text: Text, least: int) -> dict[str, str]:
     return {word: word[:cut] for word, cut in zip(text.words, cuts, strict=True) if cut}
 
 
-def stemmed(text: Text, least: int) -> Text:
-    stems = find_stems(text, least)
+def with_stems(text: Text, stems: dict[str, str]) -> Text:
     return text.map_words(lambda word: stems.get(word, word))
+
+
+def stemmed(text: Text, least: int) -> Text:
+    return with_stems(text, find_stems(text, least))
 
 
 def conflated(text: Text, least: int, beginnings: Tensor | None = None) -> Text:

@@ -174,8 +174,8 @@ class RunFolder:
 
 
 def read_metrics(folder: Path) -> Metrics:
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        metrics = json.loads((folder / "metrics.json").read_bytes())
+    with suppress(TypeError, KeyError):
+        metrics = _stored_metrics(folder)
         if metrics["format"] > RUN_FORMAT:
             raise UserError(f"{folder} was written by a later bibletensor. Upgrade to open it.")
         return metrics

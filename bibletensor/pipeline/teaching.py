@@ -61,9 +61,9 @@ class School:
         others = self.plan.others(target, self.staff)
         return tuple(name for name in others if self.plan.voters(name, others, self.tensor))
 
-    def groups(self, targets: Sequence[str]) -> list[tuple[str, ...]]:
-        """Of teachers, for a network each. All the targets that are not sources share one."""
-        return sorted(set(map(self.teachers, targets)) - {()})
+    def groups(self, targets: Sequence[str]) -> dict[tuple[str, ...], int]:
+        """Each network's teachers, and the bytes that teaching takes. The targets that are not sources share one."""
+        return {group: TEACHER_BYTES * len(group) for group in sorted(set(map(self.teachers, targets)) - {()})}
 
     def pairs(self, targets: Sequence[str]) -> set[tuple[str, str]]:
         """Those that teaching needs aligned."""
@@ -131,5 +131,5 @@ class School:
 
     def untaught(self, targets: Sequence[str]) -> list[int]:
         """The bytes that it takes to teach each of their networks that the cache lacks."""
-        paths = {group: self.store.path("networks", self._network_key(group)) for group in self.groups(targets)}
-        return [TEACHER_BYTES * len(group) for group, path in paths.items() if not path.exists()]
+        sizes = self.groups(targets).items()
+        return [size for group, size in sizes if not self.store.path("networks", self._network_key(group)).exists()]

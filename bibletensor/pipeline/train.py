@@ -21,7 +21,7 @@ from bibletensor.pipeline.scheduler import Scheduler
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.study import Study
 from bibletensor.pipeline.targets import TargetTrainer
-from bibletensor.pipeline.teaching import TEACHER_BYTES, School
+from bibletensor.pipeline.teaching import School
 from bibletensor.pipeline.team import Team
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.registry import tagger_name
@@ -67,7 +67,7 @@ class Training:
 
     def _teach(self, school: School) -> None:
         """A network that fails here is tried again for its targets, and reported with them."""
-        sizes = {group: TEACHER_BYTES * len(group) for group in school.groups(self.study.targets)}
+        sizes = school.groups(self.study.targets)
         own = self.scheduler.own_share(sizes)
         list(self.scheduler.run("Teaching the network", lambda batch: school.network(batch[0]), own, len(sizes)))
         self.team.gather()
