@@ -3,23 +3,23 @@
 from typing import Any
 
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
+from bibletensor.commands.align import Aligner, align
+from bibletensor.commands.bhmm import BhmmSettings, run_bhmm
+from bibletensor.commands.evaluate import evaluate, evaluate_dictionary
 from bibletensor.pipeline.alignments import alignment_tensor
-from bibletensor.pipeline.bhmm import BhmmSettings, run_bhmm
-from bibletensor.pipeline.bitexts import Aligner, align
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
-from bibletensor.pipeline.team import Team
-from bibletensor.pipeline.tools import evaluate, evaluate_dictionary
 from bibletensor.pipeline.train import run_training
 from bibletensor.projection.voting import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
+from bibletensor.runtime.team import Team
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
-from bibletensor.taggers.brown import BrownSettings
-from bibletensor.taggers.feature_hmm import FeatureHmmSettings
-from bibletensor.taggers.garrette.tagger import GarretteSettings
+from bibletensor.taggers.classic.brown import BrownSettings
+from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
+from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
+from bibletensor.taggers.classic.perceptron import PerceptronSettings
+from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.perceptron import PerceptronSettings
 from bibletensor.taggers.stacked.tagger import StackedSettings
-from bibletensor.taggers.tnt import TntSettings
 
 __all__ = [
     "Aligner",

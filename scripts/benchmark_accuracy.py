@@ -15,7 +15,7 @@ from bibletensor.evaluation.scores import score_model
 from bibletensor.formats.bibles import read_verses
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.reporting.tables import format_cell
-from bibletensor.taggers.protocol import Supervision
+from bibletensor.taggers.supervision import Supervision
 
 SOURCES = [
     "bul",

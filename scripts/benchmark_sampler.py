@@ -14,9 +14,9 @@ from timing import arguments, peak_growth
 from torch import Tensor
 
 from bibletensor import BhmmSettings
+from bibletensor.commands.bhmm import read_inputs
 from bibletensor.corpus.text import Text
-from bibletensor.pipeline.bhmm import read_inputs
-from bibletensor.pipeline.monitor import Monitor
+from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.bayesian.inference import Inference
 from bibletensor.taggers.bayesian.sampler import Sampler, State
 

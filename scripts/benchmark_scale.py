@@ -20,12 +20,12 @@ from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import format_reference
 from bibletensor.corpus.tagsets import UD
-from bibletensor.devices import is_wide
-from bibletensor.formats.records import encode
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.projection.voting import add_votes, ballots, count_votes
-from bibletensor.taggers.protocol import Supervision
-from bibletensor.taggers.tnt import Tnt
+from bibletensor.runtime.devices import is_wide
+from bibletensor.runtime.records import encode
+from bibletensor.taggers.classic.tnt import Tnt
+from bibletensor.taggers.supervision import Supervision
 
 SAMPLED = ("eng", "deu", "eus", "wol")  # two whole Bibles and two New Testaments
 

@@ -10,13 +10,13 @@ import torch
 from timing import arguments, peak_growth, read_bible, timed
 
 import bibletensor
+from bibletensor.commands.tag import tag_file
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.tools import tag_file
-from bibletensor.taggers.protocol import Supervision
+from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.registry import SETTINGS
-from bibletensor.taggers.tnt import TntSettings
+from bibletensor.taggers.supervision import Supervision
 
 
 def tnt(data: Path, language: str, device: torch.device) -> None:

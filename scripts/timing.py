@@ -13,8 +13,8 @@ import torch
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import select_books
-from bibletensor.devices import resolve_device
 from bibletensor.formats.bibles import read_verses
+from bibletensor.runtime.devices import resolve_device
 
 Result = TypeVar("Result")
 

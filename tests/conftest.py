@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import bibletensor
 from bibletensor.cli.main import main
-from bibletensor.pipeline.discovery import SAMPLE
+from bibletensor.data.discovery import SAMPLE
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 settings.register_profile(
@@ -81,7 +81,7 @@ def as_gpu(monkeypatch):
     @contextmanager
     def context():
         with monkeypatch.context() as patches:
-            patches.setattr("bibletensor.devices.WIDE_TYPES", {"cpu", "cuda"})
+            patches.setattr("bibletensor.runtime.devices.WIDE_TYPES", {"cpu", "cuda"})
             # On the CPU alone, exp2 rounds a vector's last few elements differently from the rest.
             patches.setattr(torch.Tensor, "exp2_", lambda values: values.copy_(values.double().exp2()))
             yield

@@ -10,8 +10,8 @@ from oracles import seeds, tagged
 
 from bibletensor.corpus.text import Text
 from bibletensor.evaluation.scores import score_tags
-from bibletensor.taggers.brown import cluster_words
-from bibletensor.taggers.feature_hmm import Emissions, run_em
+from bibletensor.taggers.classic.brown import cluster_words
+from bibletensor.taggers.classic.feature_hmm import Emissions, run_em
 
 
 def zipfian_text(seed):

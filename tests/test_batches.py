@@ -11,7 +11,7 @@ from bibletensor.alignment.aligner import Bitext, align_texts, align_together
 from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.corpus.text import Text
-from bibletensor.devices import halvings
+from bibletensor.runtime.devices import halvings
 
 
 def bitext(seed, verses, device="cpu"):

@@ -12,8 +12,8 @@ import bibletensor
 from bibletensor import BhmmSettings
 from bibletensor.cli.configuration import launch
 from bibletensor.corpus.text import Text
+from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.tagged import read_tagged
-from bibletensor.pipeline.discovery import SAMPLE
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.bayesian.emitter import Emitter
 from bibletensor.taggers.bayesian.inference import Inference
@@ -173,7 +173,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, monkeypatch):
         return advance(self, progress, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr("bibletensor.pipeline.bhmm.CHECKPOINT_SECONDS", 0)
+        patch.setattr("bibletensor.commands.bhmm.CHECKPOINT_SECONDS", 0)
         patch.setattr(Inference, "advance", interrupted)
         cli("bhmm", *FILES, "recipe=paper", status=130)
     assert "Resuming from sweep 10" in cli("bhmm", *FILES, "recipe=paper").err

@@ -9,9 +9,9 @@ import pytest
 from bibletensor import UserError
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import Verse, select_books
+from bibletensor.data.translations import find_bibles
 from bibletensor.formats.bibles import BibleFiles, read_verses
-from bibletensor.pipeline.monitor import Monitor
-from bibletensor.pipeline.translations import find_bibles
+from bibletensor.runtime.monitor import Monitor
 
 EXPECTED = [Verse(41001001, "Så var det, ja."), Verse(41001002, 'Han sa "nej".', 2), Verse(41002001, "Slut")]
 USFM = r"""\id MRK A title

@@ -18,8 +18,8 @@ from bibletensor.chain.forward import filter_forward, sample_backward, smooth_ba
 from bibletensor.chain.viterbi import Lattice, decode_bigrams, decode_trigrams
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import Text
-from bibletensor.devices import parallel_map
 from bibletensor.projection.voting import add_votes
+from bibletensor.runtime.devices import parallel_map
 
 
 class StaysOnDevice(TorchDispatchMode):
@@ -119,7 +119,7 @@ def on_meta(value):
 
 @pytest.mark.parametrize(("train", "settings"), [(train_ibm2, Ibm2Settings()), (train_hmm, HmmSettings())])
 def test_all_of_em_stays_on_the_device_and_launches_as_much_for_any_number_of_pairs(train, settings, monkeypatch):
-    monkeypatch.setattr("bibletensor.devices.WIDE_TYPES", {"cpu", "meta"})
+    monkeypatch.setattr("bibletensor.runtime.devices.WIDE_TYPES", {"cpu", "meta"})
     text, counts = Text.from_sentences([list("abc"), list("abcde")]), []
     for members in (2, 20):
         cells = index_cells([text] * members, [text] * members)

@@ -8,9 +8,9 @@ import conllu
 import pytest
 
 import bibletensor
+from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.dictionaries import read_dictionary
 from bibletensor.formats.tsv import tsv_line
-from bibletensor.pipeline.discovery import SAMPLE
 
 
 def test_the_tagged_bible_is_conllu_that_keeps_the_text(cli, sample_run):

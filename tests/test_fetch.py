@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import pytest
 
+from bibletensor.data.collections import EBIBLE, EDINBURGH
+from bibletensor.data.discovery import SAMPLE
+from bibletensor.data.downloads import Download, download_all
 from bibletensor.formats.bibles import read_verses
-from bibletensor.pipeline.collections import EBIBLE, EDINBURGH
-from bibletensor.pipeline.discovery import SAMPLE
-from bibletensor.pipeline.downloads import Download, download_all
-from bibletensor.pipeline.monitor import Monitor
+from bibletensor.runtime.monitor import Monitor
 
 SPANISH, UD = (SAMPLE / "bibles/spa.xml").read_bytes(), "UniversalDependencies/UD_Spanish-AnCora/r2.15"
 FILES = {

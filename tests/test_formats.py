@@ -7,9 +7,9 @@ from bibletensor import UserError
 from bibletensor.corpus.bible import Bible, clean
 from bibletensor.corpus.references import Verse, select_books
 from bibletensor.corpus.tagsets import UD, UNIVERSAL
+from bibletensor.data.languages import bible_language, leading_code, matching_key
 from bibletensor.formats.bibles import BibleFiles, read_verses
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.languages import bible_language, leading_code, matching_key
 
 BIBLES = {
     "ces.xml": '<cesDoc>\n<seg id="b.MAR.1.1">Så <i>var</i>\n det.</seg><seg id="JOH.3.16 3:17">Ja</seg></cesDoc>',

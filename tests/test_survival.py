@@ -16,12 +16,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 import bibletensor
 from bibletensor import TrainSettings
-from bibletensor.devices import halvings
+from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.bibles import read_verses
 from bibletensor.pipeline import alignments, targets
-from bibletensor.pipeline.cache import Cache
-from bibletensor.pipeline.discovery import SAMPLE
-from bibletensor.pipeline.locks import locked
+from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.devices import halvings
+from bibletensor.runtime.locks import locked
 
 RECIPES = {"paper": TrainSettings.paper(), "best": TrainSettings(rounds=2)}
 PLACES = ["rounds=2", "out=run", "cache=cache"]

@@ -12,15 +12,15 @@ import bibletensor
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.discovery import SAMPLE
 from bibletensor.evaluation.dictionaries import relation
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.discovery import SAMPLE
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ProjectionSettings, project
+from bibletensor.taggers.classic.perceptron import coupled_lattice
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.perceptron import coupled_lattice
-from bibletensor.taggers.protocol import Supervision
 from bibletensor.taggers.registry import SETTINGS
+from bibletensor.taggers.supervision import Supervision
 
 CONSTRAINED = {name: SETTINGS[name]() for name in ("perceptron", "garrette", "bhmm")}
 CONSTRAINED |= {name: SETTINGS[name](constrained=True) for name in ("tnt", "hmm")}

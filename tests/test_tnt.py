@@ -10,9 +10,9 @@ from bibletensor.chain.ngrams import count_trigrams
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.taggers.protocol import Supervision
-from bibletensor.taggers.suffix_model import SuffixModel
-from bibletensor.taggers.tnt import TntSettings
+from bibletensor.taggers.classic.suffix_model import SuffixModel
+from bibletensor.taggers.classic.tnt import TntSettings
+from bibletensor.taggers.supervision import Supervision
 
 
 def tag(tagger, sentence):

@@ -11,9 +11,9 @@ import torch
 from oracles import tagged
 
 import bibletensor
+from bibletensor.data.discovery import SAMPLE
 from bibletensor.evaluation.scores import score_tags
-from bibletensor.formats.records import encode
-from bibletensor.pipeline.discovery import SAMPLE
+from bibletensor.runtime.records import encode
 
 BITEXT = "the dog ||| de hond\nthe cat ||| de kat\n\n ||| leeg\nempty |||\nA dog ||| een hond\na cat ||| een kat\n"
 

@@ -6,11 +6,11 @@ import torch
 from hypothesis import given
 from oracles import seeds
 
-from bibletensor.alignment.verse_matching import best_monotone_matching
-from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.bibles import read_verses
+from bibletensor.verses.matching import best_monotone_matching
+from bibletensor.verses.renumbering import choose_pivot, renumber
 
 PSALMS = 19
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import offsets_of, ragged_range
-from bibletensor.devices import batch_elements, is_wide
+from bibletensor.runtime.devices import batch_elements, is_wide
 
 BAND_GROWTH, BAND_OFFSET = 1.12, 10  # from band to band, source length plus the offset grows by this factor
 BLOCK_COST = 20_000  # in cells: padding may grow until it costs about what a further block would

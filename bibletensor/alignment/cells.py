@@ -15,7 +15,7 @@ from torch import Tensor
 
 from bibletensor.alignment.blocks import Layout, plan_blocks
 from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
-from bibletensor.devices import parallel_map, shard_count
+from bibletensor.runtime.devices import parallel_map, shard_count
 
 Result = TypeVar("Result")
 

@@ -17,7 +17,7 @@ from bibletensor.alignment.jumps import FARTHEST_JUMP, JUMP_UNIT, jump_posterior
 from bibletensor.alignment.links import NO_LINK, Alignment, Learned, Links
 from bibletensor.alignment.settings import HmmSettings
 from bibletensor.corpus.text import run_sums
-from bibletensor.devices import ordered_sum
+from bibletensor.runtime.devices import ordered_sum
 
 LEAST_MASS = 1e-6
 LEAST_POSTERIOR = 0.1

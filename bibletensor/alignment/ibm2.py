@@ -26,7 +26,7 @@ from bibletensor.alignment.translation import (
     scales,
 )
 from bibletensor.corpus.text import run_sums
-from bibletensor.devices import is_wide, ordered_sum, parallel_map
+from bibletensor.runtime.devices import is_wide, ordered_sum, parallel_map
 
 PRUNED_PASS = 2  # by now, variational Bayes has starved about 7 word pairs in 8
 CACHED_ENTRIES = 1 << 19

@@ -10,7 +10,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from bibletensor.devices import ordered_sum
+from bibletensor.runtime.devices import ordered_sum
 
 FARTHEST_JUMP = 40  # farther ones weigh the same
 JUMP_UNIT = 256  # a count of 1

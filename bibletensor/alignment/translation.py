@@ -15,7 +15,7 @@ from torch import Tensor
 
 from bibletensor.alignment.cells import ONE, POOL, Cells
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.devices import batch_elements, parallel_map
+from bibletensor.runtime.devices import batch_elements, parallel_map
 
 LEAST_PROBABILITY = 1e-24  # keeps products clear of float32's slow subnormal range
 

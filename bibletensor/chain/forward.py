@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.chain.packing import Batch, pack, read_steps, with_boundary
-from bibletensor.devices import batch_elements, parallel_map
+from bibletensor.runtime.devices import batch_elements, parallel_map
 
 
 class Filtered(NamedTuple):

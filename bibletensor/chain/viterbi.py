@@ -15,7 +15,7 @@ from torch import Tensor
 
 from bibletensor.chain.packing import Batch, pack, read_steps, with_boundary
 from bibletensor.corpus.text import offsets_of
-from bibletensor.devices import batch_elements, parallel_map
+from bibletensor.runtime.devices import batch_elements, parallel_map
 
 
 def decode_bigrams(emissions: Tensor, transitions: Tensor, widths: Sequence[int]) -> Tensor:

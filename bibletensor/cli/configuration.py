@@ -19,12 +19,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from bibletensor.alignment.settings import ALIGNERS
-from bibletensor.devices import resolve_device
+from bibletensor.commands.bhmm import BhmmSettings
+from bibletensor.commands.reproduce import ReproduceSettings
 from bibletensor.errors import UserError
-from bibletensor.pipeline.bhmm import BhmmSettings
-from bibletensor.pipeline.memory import default_budget
-from bibletensor.pipeline.reproduce import ReproduceSettings
 from bibletensor.pipeline.settings import RunSettings, TrainSettings
+from bibletensor.runtime.devices import resolve_device
+from bibletensor.runtime.memory import default_budget
 from bibletensor.taggers.registry import SETTINGS
 
 PACKAGE = Path(__file__).parent.parent

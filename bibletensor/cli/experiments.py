@@ -6,12 +6,12 @@ from typing import Any
 
 from bibletensor.api import BhmmSettings, bhmm, train
 from bibletensor.cli.configuration import launch
+from bibletensor.commands.reproduce import ReproduceSettings, reproduce
 from bibletensor.errors import UserError
-from bibletensor.pipeline.reproduce import ReproduceSettings, reproduce
-from bibletensor.pipeline.scheduler import describe_failures
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.pipeline.team import Team
 from bibletensor.reporting.tables import print_bhmm, print_run
+from bibletensor.runtime.scheduler import describe_failures
+from bibletensor.runtime.team import Team
 
 
 def train_job(settings: TrainSettings) -> float:

@@ -15,9 +15,7 @@ def _run(arguments: list[str]) -> None:
         run_experiment(arguments[0], arguments[1:])
     else:
         options = build_parser().parse_args(arguments)
-        from bibletensor.cli.tools import TOOLS
-
-        TOOLS[options.command](options)
+        options.action(options)
     sys.stdout.flush()
 
 

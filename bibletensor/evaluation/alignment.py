@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bibletensor.formats.files import read_lines
+from bibletensor.runtime.files import read_lines
 
 Link = tuple[int, int]
 

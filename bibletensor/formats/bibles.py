@@ -12,7 +12,6 @@ from bibletensor.corpus.references import Verse, format_reference
 from bibletensor.errors import UserError
 from bibletensor.formats.ces import read_ces
 from bibletensor.formats.ebible import find_references, read_ebible
-from bibletensor.formats.files import naming_errors, read_archive, read_bytes, read_lines, read_start
 from bibletensor.formats.osis import read_osis
 from bibletensor.formats.pbc import VERSE_LINE, read_pbc
 from bibletensor.formats.spreadsheet import find_delimiter, read_spreadsheet
@@ -22,6 +21,7 @@ from bibletensor.formats.usx import read_usx
 from bibletensor.formats.versification import SCHEMES, read_mapping, remap, scheme_table
 from bibletensor.formats.xml import parse_xml
 from bibletensor.formats.zefania import read_zefania
+from bibletensor.runtime.files import naming_errors, read_archive, read_bytes, read_lines, read_start
 
 USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
 BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # formats with a file for each book

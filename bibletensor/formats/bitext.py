@@ -6,7 +6,7 @@ from pathlib import Path
 from bibletensor.alignment.symmetrisation import TokenPairs
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.errors import UserError
-from bibletensor.formats.files import describe, error_at, read_lines
+from bibletensor.runtime.files import describe, error_at, read_lines
 
 LONGEST_SIDE = 4096  # tokens
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse, book_number, reference
-from bibletensor.formats.files import error_at
 from bibletensor.formats.xml import Element, text_of
+from bibletensor.runtime.files import error_at
 
 # Some ids lack the `b.`, and some go on with the verse's number in another tradition.
 _ID = re.compile(r"(?:b\.)?(\w+)\.(\d{1,3})\.(\d{1,3})(?!\d)")

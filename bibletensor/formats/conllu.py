@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bibletensor.corpus.tagsets import UD
-from bibletensor.formats.files import error_at
+from bibletensor.runtime.files import error_at
 
 FORM, UPOS, XPOS, MISC, COLUMNS = 1, 3, 4, 9, 10
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bibletensor.corpus.tokeniser import normalise
-from bibletensor.formats.files import error_at, read_lines
 from bibletensor.formats.tagged import is_header
+from bibletensor.runtime.files import error_at, read_lines
 
 MOST_MEGABYTES = 8192  # Wiktextract's English file holds about 3 GB
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bibletensor.corpus.references import Verse, parse_reference
 from bibletensor.errors import UserError
-from bibletensor.formats.files import error_at, read_lines
+from bibletensor.runtime.files import error_at, read_lines
 
 
 def find_references(path: Path) -> Path | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse
-from bibletensor.formats.files import error_at
 from bibletensor.formats.milestones import Collector, Role
 from bibletensor.formats.xml import Element
+from bibletensor.runtime.files import error_at
 
 _ID = re.compile(r"(\w+)\.(\d+)\.(\d+)")
 _ROLES = {

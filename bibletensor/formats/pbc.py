@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse, reference
-from bibletensor.formats.files import error_at
+from bibletensor.runtime.files import error_at
 
 # A spreadsheet drops the leading zero of the first nine books.
 VERSE_LINE = re.compile(r"\s*(\d{1,2})(\d{3})(\d{3})(?:\s(.*))?", re.DOTALL)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bibletensor.corpus.references import Verse, book_number, is_book, match_reference, parse_span, reference
 from bibletensor.errors import UserError
-from bibletensor.formats.files import error_at
+from bibletensor.runtime.files import error_at
 
 DELIMITERS = "\t,;"
 OPENING_ROWS = 30  # a title, a header and the first verses are among these

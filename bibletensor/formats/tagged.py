@@ -11,7 +11,7 @@ from bibletensor.corpus.text import TaggedText
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import UPOS, XPOS, read_conllu, starts_conllu, tagged_words
-from bibletensor.formats.files import describe, error_at, read_lines
+from bibletensor.runtime.files import describe, error_at, read_lines
 
 Sentences = list[list[tuple[str, str | None]]]
 Lines = list[tuple[int, str]]

@@ -7,8 +7,8 @@ from bibletensor.corpus.tagsets import UD, conversion
 from bibletensor.corpus.text import TaggedText
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import UPOS, XPOS, Sentence, read_conllu, tagged_words
-from bibletensor.formats.files import describe, error_at, read_lines
 from bibletensor.formats.tagged import as_tagged
+from bibletensor.runtime.files import describe, error_at, read_lines
 
 
 def read_tag_map(paths: Sequence[Path], tagset: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse, book_number, reference
-from bibletensor.formats.files import error_at, read_lines
+from bibletensor.runtime.files import error_at, read_lines
 
 SCHEMES = {"1": "org", "2": "lxx", "3": "vul", "4": "eng", "5": "rsc", "6": "rso"}  # by Paratext's number
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from lxml import etree
 
 from bibletensor.errors import UserError
-from bibletensor.formats.files import error_at
+from bibletensor.runtime.files import error_at
 
 Element = etree._Element
 

@@ -12,14 +12,14 @@ from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.bible import Bible
 from bibletensor.errors import UserError
-from bibletensor.pipeline.cache import Cache
-from bibletensor.pipeline.discovery import plan_run
 from bibletensor.pipeline.inputs import load_bibles
-from bibletensor.pipeline.memory import CELL_BYTES, Budget, Failed
-from bibletensor.pipeline.monitor import Monitor
-from bibletensor.pipeline.scheduler import Scheduler, describe_failures
+from bibletensor.pipeline.plan import plan_run
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.pipeline.team import Team
+from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.memory import CELL_BYTES, Budget, Failed
+from bibletensor.runtime.monitor import Monitor
+from bibletensor.runtime.scheduler import Scheduler, describe_failures
+from bibletensor.runtime.team import Team
 
 Pair = tuple[str, str]
 

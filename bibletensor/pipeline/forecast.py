@@ -10,12 +10,12 @@ from time import monotonic
 from bibletensor.alignment.pairs import LINK_BYTES, align_bibles
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
 from bibletensor.alignment.tensor import AlignmentTensor
-from bibletensor.devices import is_wide, shard_count
 from bibletensor.errors import RunStopped
 from bibletensor.pipeline.alignments import Pair, pair_sizes
-from bibletensor.pipeline.memory import CELL_BYTES, GIGABYTE, Failed
-from bibletensor.pipeline.scheduler import Scheduler
 from bibletensor.pipeline.study import Study
+from bibletensor.runtime.devices import is_wide, shard_count
+from bibletensor.runtime.memory import CELL_BYTES, GIGABYTE, Failed
+from bibletensor.runtime.scheduler import Scheduler
 from bibletensor.taggers.registry import tagger_name
 
 LONG_RUN = 2e9  # about a minute on a laptop

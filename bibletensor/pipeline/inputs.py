@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from bibletensor.alignment.versification import choose_pivot, renumber
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import select_books
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.pipeline.cache import Cache, file_digest
-from bibletensor.pipeline.discovery import Plan
-from bibletensor.pipeline.memory import TOKEN_BYTES
-from bibletensor.pipeline.scheduler import Scheduler
+from bibletensor.pipeline.plan import Plan
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.runtime.cache import Cache, file_digest
+from bibletensor.runtime.memory import TOKEN_BYTES
+from bibletensor.runtime.scheduler import Scheduler
+from bibletensor.verses.renumbering import choose_pivot, renumber
 
 READING_BYTES = 200 << 20  # for a whole Bible
 HELD_TOKEN_BYTES, HELD_WORD_BYTES = 17, 200  # ids as written and in lower case, a tag; strings and stems

@@ -13,11 +13,11 @@ from typing import Any
 import yaml
 
 from bibletensor.errors import UserError
-from bibletensor.formats.files import write_atomically
-from bibletensor.pipeline.cache import digest_of
-from bibletensor.pipeline.locks import locked
 from bibletensor.pipeline.settings import RunSettings
-from bibletensor.pipeline.team import Team
+from bibletensor.runtime.cache import digest_of
+from bibletensor.runtime.files import write_atomically
+from bibletensor.runtime.locks import locked
+from bibletensor.runtime.team import Team
 
 RUN_FORMAT = 1
 LOCK, PROGRESS = ".lock", ".progress"

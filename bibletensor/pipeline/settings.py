@@ -9,9 +9,9 @@ from bibletensor.corpus.references import select_books
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.errors import UserError, require_choice, require_range
 from bibletensor.projection.voting import ProjectionSettings
+from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.protocol import TaggerSettings
 from bibletensor.taggers.stacked.tagger import StackedSettings
-from bibletensor.taggers.tnt import TntSettings
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import TAGSETS, shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.cache import Cache, digest_of, file_digest
-from bibletensor.pipeline.discovery import Translation
+from bibletensor.pipeline.plan import Translation
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.runtime.cache import Cache, digest_of, file_digest
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Supervision
 from bibletensor.taggers.stacked.evidence import Relative
 from bibletensor.taggers.stacked.learning import Lesson
+from bibletensor.taggers.supervision import Supervision
 
 GUESSED_WEIGHT = 0.3  # of the vote of a word that the source's treebank lacks
 

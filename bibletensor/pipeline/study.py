@@ -6,16 +6,16 @@ from typing import Any
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.data.texts import read_labelled, read_text
 from bibletensor.errors import UserError
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.pipeline.alignments import CachedPairs
-from bibletensor.pipeline.cache import Cache
-from bibletensor.pipeline.discovery import Plan
 from bibletensor.pipeline.inputs import READING_BYTES, job_sizes, load_bibles
-from bibletensor.pipeline.scheduler import Scheduler, describe_failures
+from bibletensor.pipeline.plan import Plan
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.sources import Source
-from bibletensor.pipeline.texts import read_labelled, read_text
+from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.scheduler import Scheduler, describe_failures
 
 
 class Study:

@@ -12,19 +12,19 @@ from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.errors import UserError
 from bibletensor.evaluation.estimate import estimate, signals
 from bibletensor.evaluation.scores import Scores, score_model, share
-from bibletensor.formats.files import write_atomically
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.cache import seeded
 from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.samples import Samples
 from bibletensor.pipeline.study import Study
 from bibletensor.pipeline.teaching import School
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import add_votes, project
+from bibletensor.runtime.cache import seeded
+from bibletensor.runtime.files import write_atomically
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Supervision
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.tagger import Stacked, Transfer
+from bibletensor.taggers.supervision import Supervision
 
 
 class TargetTrainer:

@@ -13,12 +13,12 @@ from torch import Tensor
 from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.tagsets import TAGSETS, conversion
-from bibletensor.devices import parallel_map
-from bibletensor.pipeline.cache import Cache, seeded
-from bibletensor.pipeline.discovery import Plan
-from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.plan import Plan
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.sources import Source
+from bibletensor.runtime.cache import Cache, seeded
+from bibletensor.runtime.devices import parallel_map
+from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, most_distant
 from bibletensor.taggers.stacked.learning import Teacher, teach
 from bibletensor.taggers.stacked.network import Network

@@ -11,18 +11,18 @@ from bibletensor.alignment.settings import aligner_name
 from bibletensor.corpus.references import select_books
 from bibletensor.evaluation.scores import Scores
 from bibletensor.pipeline.alignments import pair_sizes
-from bibletensor.pipeline.cache import digest_of, file_digest
-from bibletensor.pipeline.discovery import plan_run, require_sources
 from bibletensor.pipeline.forecast import announce, link_bytes
-from bibletensor.pipeline.memory import Failed
-from bibletensor.pipeline.monitor import Monitor
+from bibletensor.pipeline.plan import plan_run, require_sources
 from bibletensor.pipeline.run_folder import Metrics, RunFolder, plain_settings
-from bibletensor.pipeline.scheduler import Scheduler
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.study import Study
 from bibletensor.pipeline.targets import TargetTrainer
 from bibletensor.pipeline.teaching import School
-from bibletensor.pipeline.team import Team
+from bibletensor.runtime.cache import digest_of, file_digest
+from bibletensor.runtime.memory import Failed
+from bibletensor.runtime.monitor import Monitor
+from bibletensor.runtime.scheduler import Scheduler
+from bibletensor.runtime.team import Team
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.registry import tagger_name
 from bibletensor.taggers.stacked.tagger import StackedSettings

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText, intern, look_up
+from bibletensor.runtime.records import Stored
 
 
 def find_words(words: Sequence[str], ids: dict[str, int], backoff: bool, device: torch.device) -> Tensor:
@@ -51,6 +52,15 @@ class TagDictionary:
         return cls(
             words, parts[0].tagset, rows.new_zeros(len(words), rows.shape[1]).index_add_(0, ids.to(rows.device), rows)
         )
+
+    def to_stored(self) -> Stored:
+        """The dictionary as model files hold it."""
+        return {"words": self.words, "tagset": self.tagset, "weights": self.weights}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """The dictionary that `to_stored` described."""
+        return cls(stored["words"], tuple(stored["tagset"]), stored["weights"])
 
     def listed(self) -> Self:
         """Without the words that have no tag."""

@@ -11,9 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from bibletensor.formats.files import cannot_write
-from bibletensor.pipeline.monitor import Item, Monitor
 from bibletensor.pipeline.run_folder import PLACE_SETTINGS
+from bibletensor.runtime.files import cannot_write
+from bibletensor.runtime.monitor import Item, Monitor
 
 LOG_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
 

@@ -9,10 +9,10 @@ import jinja2
 from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
 
 from bibletensor.errors import UserError
-from bibletensor.formats.files import read_bytes, read_start, write_atomically
 from bibletensor.pipeline.run_folder import Metrics, read_metrics
 from bibletensor.reporting import drawing
 from bibletensor.reporting.tables import format_cell, run_table
+from bibletensor.runtime.files import read_bytes, read_start, write_atomically
 
 MARK = '<meta name="generator" content="bibletensor">'
 

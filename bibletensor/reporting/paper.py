@@ -6,12 +6,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from bibletensor.commands.reproduce import COLUMNS, MOST_UNKNOWN, Reproduction
 from bibletensor.errors import UserError
 from bibletensor.evaluation.dictionaries import RELATIONS
 from bibletensor.evaluation.scores import Scores
-from bibletensor.formats.files import write_atomically
-from bibletensor.pipeline.reproduce import COLUMNS, MOST_UNKNOWN, Reproduction
 from bibletensor.reporting.tables import format_cell, print_table
+from bibletensor.runtime.files import write_atomically
 
 
 def draw_relations(scores: Mapping[str, Scores], path: Path) -> None:

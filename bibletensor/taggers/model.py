@@ -11,11 +11,11 @@ from torch import Tensor
 
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser, normalise
-from bibletensor.devices import resolve_device
 from bibletensor.errors import UserError
-from bibletensor.formats.files import write_atomically
-from bibletensor.formats.records import encode, stored_records
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.devices import resolve_device
+from bibletensor.runtime.files import write_atomically
+from bibletensor.runtime.records import encode, stored_records
 from bibletensor.taggers.protocol import Tagger
 from bibletensor.taggers.registry import KINDS
 from bibletensor.taggers.stacked.tagger import Stacked

@@ -2,14 +2,14 @@
 
 from bibletensor.taggers.bayesian.inference import BayesianHmm
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
-from bibletensor.taggers.brown import BrownClusters, BrownSettings
-from bibletensor.taggers.feature_hmm import FeatureHmm, FeatureHmmSettings
-from bibletensor.taggers.garrette.memm import Memm
-from bibletensor.taggers.garrette.tagger import GarretteSettings
-from bibletensor.taggers.perceptron import Perceptron, PerceptronSettings
+from bibletensor.taggers.classic.brown import BrownClusters, BrownSettings
+from bibletensor.taggers.classic.feature_hmm import FeatureHmm, FeatureHmmSettings
+from bibletensor.taggers.classic.garrette.memm import Memm
+from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
+from bibletensor.taggers.classic.perceptron import Perceptron, PerceptronSettings
+from bibletensor.taggers.classic.tnt import Tnt, TntSettings
 from bibletensor.taggers.protocol import Tagger, TaggerSettings
 from bibletensor.taggers.stacked.tagger import Stacked, StackedSettings
-from bibletensor.taggers.tnt import Tnt, TntSettings
 
 _TRAINED_BY: dict[type[Tagger], type[TaggerSettings]] = {
     Stacked: StackedSettings,

@@ -7,7 +7,8 @@ import torch
 from bibletensor.errors import require_range
 from bibletensor.taggers.bayesian.inference import BayesianHmm, Inference
 from bibletensor.taggers.bayesian.settings import BayesianSettings
-from bibletensor.taggers.protocol import Log, Supervision, TaggerSettings, no_log
+from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
+from bibletensor.taggers.supervision import Supervision
 
 LOGGED_SWEEPS = 10
 

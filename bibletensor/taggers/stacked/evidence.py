@@ -12,9 +12,9 @@ from torch import Tensor
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.linear import FeatureBatch
+from bibletensor.taggers.spelling import capitalised
 from bibletensor.taggers.stacked.affixes import affix_batches, fit_affixes, guess
 from bibletensor.taggers.stacked.hashing import HashedWords, Table
-from bibletensor.taggers.suffix_model import capitalised
 
 MOST_BORROWED = 60_000  # words kept from the sources' treebanks
 LEAST_COUNT = 3  # for a word's neighbours to be kept

@@ -10,7 +10,7 @@ import torch
 from anyascii import anyascii
 from torch import Tensor
 
-from bibletensor.taggers.suffix_model import final_letters
+from bibletensor.taggers.spelling import final_letters
 
 BUCKETS = 1 << 16
 PRIME = (1 << 31) - 1

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import TaggedText, Text
-from bibletensor.devices import batch_elements
 from bibletensor.errors import require_range
+from bibletensor.runtime.devices import batch_elements
 from bibletensor.taggers.linear import linear_scores
-from bibletensor.taggers.protocol import Log, Supervision, TaggerSettings, no_log
+from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.stacked.adaptation import GUESSED, LABELLED, Adapted, adapt, confident_guesses, own_slots
 from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, shares
 from bibletensor.taggers.stacked.inputs import lay_out, read_row
 from bibletensor.taggers.stacked.learning import Lesson
 from bibletensor.taggers.stacked.network import REACH, Network
+from bibletensor.taggers.supervision import Supervision
 
 MOST_RAW_TOKENS = 400_000
 

@@ -1,0 +1,43 @@
+"""The arguments that several commands share, and where their results go."""
+
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter, _SubParsersAction
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from bibletensor.errors import UserError
+
+Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+
+
+def add_tool(commands: Commands, name: str, summary: str, description: str) -> ArgumentParser:
+    """Add a command that computes on a device."""
+    command = commands.add_parser(
+        name, help=summary, description=description, formatter_class=RawDescriptionHelpFormatter
+    )
+    command.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    return command
+
+
+def add_output(command: ArgumentParser, description: str = "default: standard output") -> None:
+    """Give a command `--out` and `--overwrite`."""
+    command.add_argument("--out", type=Path, metavar="FILE", help=description)
+    command.add_argument("--overwrite", action="store_true", help="replace a file that is there already")
+
+
+def require_free(path: Path | None, overwrite: bool) -> None:
+    """Refuse to replace a user's file unasked. A command calls this before it does any work."""
+    if path is not None and path.exists() and not overwrite:
+        raise UserError(f"{path} exists. Choose another file, or add --overwrite.")
+
+
+def write_output(options: Namespace, pieces: Iterable[str]) -> None:
+    """Write text to `--out`, whole or not at all, or else to standard output."""
+    from bibletensor.runtime.files import write_atomically
+
+    require_free(options.out, options.overwrite)
+    if options.out is None:
+        sys.stdout.writelines(pieces)
+    else:
+        write_atomically(options.out, "".join(pieces))

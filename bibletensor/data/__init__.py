@@ -1,0 +1,1 @@
+"""Finding a user's files, language codes, catalogues and downloads."""

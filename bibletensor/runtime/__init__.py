@@ -1,0 +1,1 @@
+"""Devices, files, stored records, the cache, and the running of jobs."""

@@ -1,0 +1,1 @@
+"""Published taggers that learn from projected labels, and the unsupervised baselines."""

@@ -1,0 +1,1 @@
+"""Matching the verses of two Bibles, and bringing them to one numbering."""
