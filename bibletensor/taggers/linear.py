@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from bibletensor.corpus.text import intern, look_up, offsets_of
+from bibletensor.runtime.records import Stored
 
 Template = Callable[[str], list[str]]  # a word's feature names: equally many for every word, "" for none
 
@@ -39,6 +40,15 @@ class FeatureIndex:
         """[word, slot] feature ids."""
         ids = look_up(chain.from_iterable(map(template, words)), self._ids, device)
         return ids.clamp_(min=0).view(len(words), len(template("a"))).int()
+
+    def to_stored(self) -> Stored:
+        """Describe the index as model files hold it."""
+        return {"names": self.names}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the index that `to_stored` described."""
+        return cls(names=stored["names"])
 
 
 def linear_scores(slots: Tensor, weights: Tensor) -> Tensor:

@@ -3,12 +3,14 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import intern
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.bayesian.guesser import Guesser
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
 
@@ -59,3 +61,24 @@ class Emitter:
             return allowed.float()
         guess = self.guesser.predict(symbols).masked_fill_(~allowed, -torch.inf).softmax(1)
         return guess * (guess >= LEAST_GUESS)
+
+    def to_stored(self) -> Stored:
+        """Describe the emitter as model files hold it."""
+        return {
+            "lexicon": self.lexicon.to_stored(),
+            "suffixes": self.suffixes,
+            "suffix_only": self.suffix_only,
+            "guesser": None if self.guesser is None else self.guesser.to_stored(),
+            "backoff": self.backoff,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the emitter that `to_stored` described."""
+        return cls(
+            lexicon=TagDictionary.from_stored(stored["lexicon"]),
+            suffixes=stored["suffixes"],
+            suffix_only=stored["suffix_only"],
+            guesser=None if stored["guesser"] is None else Guesser.from_stored(stored["guesser"]),
+            backoff=stored["backoff"],
+        )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores, minimise
@@ -62,6 +63,15 @@ class Morphology:
             *(f"takes:{suffix}" * (word + suffix in vocabulary) for suffix in self.suffixes[:PARADIGM_SUFFIXES]),
         ]
 
+    def to_stored(self) -> Stored:
+        """Describe the morphology as model files hold it."""
+        return {"tagged": self.tagged, "vocabulary": self.vocabulary, "suffixes": self.suffixes}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the morphology that `to_stored` described."""
+        return cls(tagged=stored["tagged"], vocabulary=stored["vocabulary"], suffixes=stored["suffixes"])
+
 
 @dataclass(frozen=True, eq=False)
 class Guesser:
@@ -93,3 +103,20 @@ class Guesser:
         """[word, tag] log probabilities."""
         slots = self.features.encode(words, self.morphology.features, self.weights.device)
         return linear_scores(slots, self.weights).log_softmax(1)
+
+    def to_stored(self) -> Stored:
+        """Describe the guesser as model files hold it."""
+        return {
+            "morphology": self.morphology.to_stored(),
+            "features": self.features.to_stored(),
+            "weights": self.weights,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the guesser that `to_stored` described."""
+        return cls(
+            morphology=Morphology.from_stored(stored["morphology"]),
+            features=FeatureIndex.from_stored(stored["features"]),
+            weights=stored["weights"],
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from bibletensor.chain.ngrams import interpolate, tag_trigrams
 from bibletensor.chain.viterbi import trigram_viterbi
 from bibletensor.corpus.text import TaggedText, Text, count_pairs
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.bayesian.emitter import Emitter
 from bibletensor.taggers.bayesian.guesser import Guesser
 from bibletensor.taggers.bayesian.prediction import Predictor, fix_tags
@@ -44,6 +45,29 @@ class BayesianHmm:
             tokens, logs = self.predictor.predict(text, emissions.isfinite())
             emissions = fix_tags(emissions, tokens, logs.argmax(1))
         return trigram_viterbi(emissions, self.transitions, text.offsets)
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {
+            "emitter": self.emitter.to_stored(),
+            "counts": self.counts.to_stored(),
+            "beta": self.beta,
+            "totals": self.totals,
+            "transitions": self.transitions,
+            "predictor": None if self.predictor is None else self.predictor.to_stored(),
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(
+            emitter=Emitter.from_stored(stored["emitter"]),
+            counts=TagDictionary.from_stored(stored["counts"]),
+            beta=stored["beta"],
+            totals=stored["totals"],
+            transitions=stored["transitions"],
+            predictor=None if stored["predictor"] is None else Predictor.from_stored(stored["predictor"]),
+        )
 
 
 @dataclass(frozen=True)

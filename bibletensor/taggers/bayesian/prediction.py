@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, count_pairs, look_up
+from bibletensor.runtime.records import Stored
 
 
 def _contexts(text: Text, tokens: Tensor, size: int) -> Tensor:
@@ -46,6 +47,15 @@ class Predictor:
         seen, level = counts.any(-1).int().max(0)
         tokens = seen.nonzero().squeeze(1)
         return tokens, counts[level[tokens], tokens].log()
+
+    def to_stored(self) -> Stored:
+        """Describe the predictor as model files hold it."""
+        return {"words": self.words, "keys": self.keys, "counts": self.counts}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the predictor that `to_stored` described."""
+        return cls(words=stored["words"], keys=stored["keys"], counts=stored["counts"])
 
 
 def fix_tags(evidence: Tensor, tokens: Tensor, tags: Tensor) -> Tensor:

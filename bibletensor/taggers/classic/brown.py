@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, pairwise
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.projection.dictionary import find_words
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
@@ -86,6 +87,15 @@ class BrownClusters:
 
     def tag(self, text: Text) -> Tensor:
         return self.clusters[find_words(text.words, self._ids, self.backoff, text.device)][text.tokens]
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {"words": self.words, "clusters": self.clusters, "backoff": self.backoff}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(words=stored["words"], clusters=stored["clusters"], backoff=stored["backoff"])
 
 
 @dataclass(frozen=True)

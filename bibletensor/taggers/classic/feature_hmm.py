@@ -5,7 +5,7 @@ P(w | t) = exp(θ_t · f(w)) / Σ_v exp(θ_t · f(v)), over the words v that the
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from bibletensor.chain.forward import forward_batches, marginals
 from bibletensor.corpus.text import Text
 from bibletensor.errors import require_range
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
@@ -103,6 +104,29 @@ class FeatureHmm:
             logs.masked_fill_(~self.constraints.allowed(text.words, self.backoff), -torch.inf)
         batches = forward_batches(text.offsets, len(self.transitions) ** 2, order=2)
         return marginals(logs[text.tokens], self.transitions, batches).tags.argmax(1)
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {
+            "features": self.features.to_stored(),
+            "weights": self.weights,
+            "normalisers": self.normalisers,
+            "transitions": self.transitions,
+            "constraints": None if self.constraints is None else self.constraints.to_stored(),
+            "backoff": self.backoff,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(
+            features=FeatureIndex.from_stored(stored["features"]),
+            weights=stored["weights"],
+            normalisers=stored["normalisers"],
+            transitions=stored["transitions"],
+            constraints=None if stored["constraints"] is None else TagDictionary.from_stored(stored["constraints"]),
+            backoff=stored["backoff"],
+        )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ It updates in minibatches, with Adagrad's step sizes: summed unit updates would 
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ from bibletensor.corpus.text import Text
 from bibletensor.errors import require_range
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, shuffled_order, training_batches
 from bibletensor.taggers.linear import Adagrad, linear_scores
@@ -62,6 +63,27 @@ class Perceptron:
         scores = linear_scores(word_or_affixes(self.features.encode(text, TEMPLATES)), self.weights)
         allowed = self.constraints.allowed(text.words, self.backoff)[text.tokens]
         return bigram_viterbi(scores.masked_fill_(~allowed, -torch.inf), self.transitions, text.offsets)
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {
+            "features": self.features.to_stored(),
+            "weights": self.weights,
+            "transitions": self.transitions,
+            "constraints": self.constraints.to_stored(),
+            "backoff": self.backoff,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(
+            features=WindowFeatures.from_stored(stored["features"]),
+            weights=stored["weights"],
+            transitions=stored["transitions"],
+            constraints=TagDictionary.from_stored(stored["constraints"]),
+            backoff=stored["backoff"],
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ one of eight transition tables. There is no beam, but an unknown word loses its 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from einops import rearrange
@@ -18,6 +18,7 @@ from bibletensor.chain.viterbi import trigram_viterbi
 from bibletensor.corpus.text import NO_TAG, Text
 from bibletensor.errors import require_range
 from bibletensor.projection.dictionary import TagDictionary, force_shapes
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.classic.suffix_model import SuffixModel
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.spelling import capitalised
@@ -105,3 +106,26 @@ class Tnt:
         first, second, third = step_windows(text, capitalised(text.words, text.device)[text.tokens], 0)
         emissions = self.emissions(text.words).index_select(0, text.tokens)
         return trigram_viterbi(emissions, self._tables, text.offsets, 4 * first + 2 * second + third)
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {
+            "lexicon": self.lexicon.to_stored(),
+            "transitions": self.transitions,
+            "constraints": None if self.constraints is None else self.constraints.to_stored(),
+            "backoff": self.backoff,
+            "rare_count": self.rare_count,
+            "suffix_length": self.suffix_length,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(
+            lexicon=TagDictionary.from_stored(stored["lexicon"]),
+            transitions=stored["transitions"],
+            constraints=None if stored["constraints"] is None else TagDictionary.from_stored(stored["constraints"]),
+            backoff=stored["backoff"],
+            rare_count=stored["rare_count"],
+            suffix_length=stored["suffix_length"],
+        )

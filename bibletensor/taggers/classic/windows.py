@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, offsets_of
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, Template
 
 EDGE = "\n"  # the word beyond either end of a sentence
@@ -51,6 +52,17 @@ class WindowFeatures:
         own = self.centre.encode(text.words, templates.centre, text.device)
         others = self.neighbour.encode([*text.words, EDGE], templates.neighbour, text.device)
         return self._slots(text, own, others, templates.distances)
+
+    def to_stored(self) -> Stored:
+        """Describe the features as model files hold it."""
+        return {"centre": self.centre.to_stored(), "neighbour": self.neighbour.to_stored()}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the features that `to_stored` described."""
+        return cls(
+            centre=FeatureIndex.from_stored(stored["centre"]), neighbour=FeatureIndex.from_stored(stored["neighbour"])
+        )
 
 
 class TrainingBatch(NamedTuple):

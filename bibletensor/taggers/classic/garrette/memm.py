@@ -14,6 +14,7 @@ from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, chunks, shuffled_order
 from bibletensor.taggers.linear import Adagrad, FeatureBatch, linear_scores
@@ -92,3 +93,24 @@ class Memm:
             emissions = scores[tokens].masked_fill_(~allowed[tokens], -torch.inf)
             tags.append(trigram_viterbi(emissions, transitions, part.offsets, pair_scores=charges))
         return torch.cat(tags)
+
+    def to_stored(self) -> Stored:
+        """Describe the tagger as model files hold it."""
+        return {
+            "features": self.features.to_stored(),
+            "weights": self.weights,
+            "history": self.history,
+            "constraints": self.constraints.to_stored(),
+            "backoff": self.backoff,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Rebuild the tagger that `to_stored` described."""
+        return cls(
+            features=WindowFeatures.from_stored(stored["features"]),
+            weights=stored["weights"],
+            history=stored["history"],
+            constraints=TagDictionary.from_stored(stored["constraints"]),
+            backoff=stored["backoff"],
+        )
