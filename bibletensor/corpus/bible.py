@@ -14,6 +14,7 @@ import regex
 import torch
 from torch import Tensor
 
+from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import BOOKS, Verse, book_of
 from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
@@ -99,6 +100,7 @@ class Bible:
     tokeniser: Tokeniser
     skipped: dict[str, int]  # counts, by reason
     renumbering: dict[str, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
 
     @classmethod
     def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:

@@ -1,13 +1,13 @@
 """Any Bible, by what its files hold."""
 
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypedDict
 
+from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import Verse, format_reference
 from bibletensor.errors import UserError
 from bibletensor.formats.ces import read_ces
@@ -21,7 +21,12 @@ from bibletensor.formats.usx import read_usx
 from bibletensor.formats.versification import SCHEMES, read_mapping, remap, scheme_table
 from bibletensor.formats.xml import parse_xml
 from bibletensor.formats.zefania import read_zefania
-from bibletensor.runtime.files import naming_errors, read_archive, read_bytes, read_lines, read_start
+from bibletensor.runtime.files import decode_text, read_archive, read_bytes, read_lines, read_start
+from bibletensor.runtime.files import folder_files as folder_files
+from bibletensor.runtime.files import format_suffix as format_suffix
+
+if TYPE_CHECKING:
+    from bibletensor.corpus.bible import Bible
 
 USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
 BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # formats with a file for each book
@@ -38,17 +43,6 @@ _DECLARED_LANGUAGE = re.compile(
 )
 
 
-def format_suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def folder_files(folder: Path) -> list[Path]:
-    """Sorted, without hidden files, and without `x.gz` where `x` lies beside it."""
-    with naming_errors(folder):
-        paths = {path for path in folder.iterdir() if not path.is_dir() and not path.name.startswith(".")}
-    return sorted(path for path in paths if path.suffix != ".gz" or path.with_suffix("") not in paths)
-
-
 def book_files(folder: Path) -> list[Path]:
     return [path for path in folder_files(folder) if format_suffix(path) in BOOK_SUFFIXES]
 
@@ -57,11 +51,11 @@ def _first_line(lines: Iterable[str]) -> str:
     return next((line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
 
 
-def is_bible(path: Path) -> bool:
+def is_bible(path: Path, encoding: str | None = None) -> bool:
     """As opposed to plain or tagged text."""
     if path.is_dir() or format_suffix(path) in (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip"):
         return True
-    lines = [line for _, line in islice(read_lines(path), 100)]
+    lines = [line for _, line in islice(read_lines(path, encoding=encoding), 100)]
     first = _first_line(lines)
     is_table = first.count("\t") < 9 and find_delimiter(lines)  # CoNLL-U has columns of numbers too
     return bool(VERSE_LINE.fullmatch(first) or first.startswith("\\id ") or is_table or _is_ebible(path))
@@ -85,14 +79,9 @@ def _read_zip(path: Path) -> Iterable[Verse]:
     def is_wanted(name: Path) -> bool:
         return not name.name.startswith(".") and (format_suffix(name) in BOOK_SUFFIXES or "usfx." in name.name.lower())
 
-    for name, content in read_archive(path, is_wanted, MOST_MEGABYTES):
-        with naming_errors(name):
-            is_usfm = format_suffix(name) in USFM_SUFFIXES
-            yield from (
-                read_usfm(name, io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
-                if is_usfm
-                else _read_xml(name, content)
-            )
+    for name, content in read_archive(path, is_wanted, MOST_MEGABYTES).items():
+        is_usfm = format_suffix(name) in USFM_SUFFIXES
+        yield from read_usfm(name, decode_text(name, content)) if is_usfm else _read_xml(name, content)
 
 
 def _read_text(path: Path) -> Iterable[Verse]:
@@ -119,17 +108,33 @@ def _read_file(path: Path) -> Iterable[Verse]:
     return _read_zip(path) if format_suffix(path) == ".zip" else _read_text(path)
 
 
+def is_project(folder: Path) -> bool:
+    """Say whether a folder is a Paratext project."""
+    return (folder / PROJECT_SETTINGS).is_file()
+
+
+class PassedOver(TypedDict):
+    file: str
+    reason: str
+
+
+class CleanedVerses(NamedTuple):
+    verses: list[Verse]
+    problems: list[Problem]
+
+
 @dataclass(frozen=True)
 class BibleFiles:
     place: Path  # the file or folder that names it
     files: Sequence[Path]
+    encoding: str | None = None
 
     @classmethod
-    def at(cls, place: Path) -> Self:
+    def at(cls, place: Path, encoding: str | None = None) -> Self:
         """A file, or a folder of USFM or USX books."""
         if not (files := book_files(place) if place.is_dir() else [place]):
             raise UserError(f"{place} holds no USFM or USX books. Give one Bible's file or folder.")
-        return cls(place, files)
+        return cls(place, files, encoding)
 
     def __str__(self) -> str:
         return str(self.place)
@@ -139,6 +144,23 @@ class BibleFiles:
         """Of the Paratext project that it belongs to."""
         path = self.files[0].parent / PROJECT_SETTINGS
         return path if format_suffix(self.files[0]) in BOOK_SUFFIXES and path.is_file() else None
+
+    @property
+    def is_project(self) -> bool:
+        return self.settings is not None
+
+    def passed_over(self) -> list[PassedOver]:
+        return []
+
+    def read(self, books: Collection[int]) -> "Bible":
+        from bibletensor.corpus.bible import Bible
+
+        return Bible.from_verses(self.in_usual_numbering(), set(books))
+
+    def cleaned(self, books: Collection[int]) -> CleanedVerses:
+        from bibletensor.corpus.bible import choose_verses
+
+        return CleanedVerses(choose_verses(self.verses(), set(books))[0], [])
 
     def tables(self) -> list[Path]:
         """The versification that a project declares, if its table can be had."""
