@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "user-cache")
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: tmp_path / "user-data")
     torch.manual_seed(0)
 
 
