@@ -1,71 +1,298 @@
-"""Finding the treebanks and texts of each language in a user's folders."""
+"""From a run's settings to its files: which Bibles it tags, which are its sources, and what it passes over."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from bibletensor.data.languages import leading_code, matching_key
+import platformdirs
+
+from bibletensor.data.bibles import FoundBible, find_bibles
+from bibletensor.data.folders import PassedOver, describe_passed_over, list_folder, list_some, pass_over
+from bibletensor.data.languages import matching_key, three_letters
+from bibletensor.data.naming import language_in, name_words, plain_name
+from bibletensor.data.treebanks import FoundTreebanks, Treebanks
+from bibletensor.data.treebanks import find_treebanks as _find_treebanks
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.runtime.monitor import Monitor
 
 SAMPLE = Path(__file__).parent.parent / "sample"
 
-_TREEBANK = re.compile(r"[^.].*[-_.](train|dev|test)(?:[-_][\w-]+)?\.conll[ux]?(?:\.gz)?", re.IGNORECASE)
+
+@dataclass(frozen=True)
+class LanguageFiles:
+    """A Bible, and the other files in its language."""
+
+    language: str  # Translations that share this matching key never vote for each other.
+    bible: BibleFiles
+    named_by: str
+    train: list[Path]
+    dev: list[Path]
+    tag_maps: list[Path]
+    raw: list[Path]
+    labelled: list[Path]
 
 
-def _files(key: str, folder: Path, pattern: str) -> list[Path]:
-    """Sorted, and without `x.gz` where `x` lies beside it."""
-    if not folder.is_dir():
-        raise UserError(f"{key}: {folder} is not a folder. Check the path.")
-    paths = {path for path in folder.glob(pattern) if not path.is_dir()}
-    return sorted(path for path in paths if path.suffix != ".gz" or path.with_suffix("") not in paths)
+@dataclass(frozen=True)
+class Inputs:
+    """Everything that a run reads, and everything that it was given and does not read."""
+
+    languages: dict[str, LanguageFiles]  # These are the targets and the sources, by name.
+    targets: list[str]
+    sources: list[str]
+    without_bible: dict[str, Treebanks]  # These languages, by code, have a training treebank and no Bible.
+    passed_over: list[PassedOver]
+    notes: list[str]  # The user should read these lines.
 
 
-def find_treebanks(folder: Path, monitor: Monitor) -> dict[tuple[str, str], list[Path]]:
-    """By matching key and split, or `map` for tag maps. Several treebanks of a language are used together."""
-    found, passed = defaultdict(list), []
-    for path in _files("data.treebanks", folder, "*.conll*") + _files("data.treebanks", folder, "*/**/*.conll*"):
-        if (match := _TREEBANK.fullmatch(path.name)) and (code := leading_code(path.name)):
-            found[matching_key(code), match[1].lower()].append(path)
-        elif not path.name.startswith("."):
-            passed.append(path.name)
-    if passed:
-        monitor.note(f"Not named like dan-train.conllu, so not read ({len(passed)}): {', '.join(passed[:5])}")
-    for path in _files("data.treebanks", folder, "**/*.map"):
-        found[_file_language(path), "map"].append(path)
-    return dict(found)
+class FoundTexts(NamedTuple):
+    """The files of a folder by the name of their language's Bible, and those that are for none."""
+
+    by_name: dict[str, list[Path]]
+    passed_over: list[PassedOver]
+
+
+def sources_folder() -> Path:
+    """Return the folder that `bibletensor fetch sources` fills. It holds `bibles` and `treebanks`."""
+    return platformdirs.user_data_path("bibletensor", appauthor=False) / "sources"
+
+
+def find_inputs(
+    bibles: Sequence[Path],
+    treebanks: str | None = None,
+    *,
+    raw: str | None = None,
+    labelled: str | None = None,
+    languages: Sequence[str] | None = None,
+    sources: Sequence[str] | None = None,
+    encoding: str | None = None,
+    need_sources: bool = True,
+) -> Inputs:
+    """Find a run's files. The arguments are the settings of `train` that have the same names.
+
+    With no Bibles, this uses the built-in sample. With Bibles and no treebanks, it adds the fetched sources, and only
+    the Bibles given are targets. Without `need_sources` it adds none, and a run may lack them.
+    """
+    notes = []
+    if not bibles:
+        notes.append(
+            "No data.bibles given: using the built-in sample. It is model-written, and its scores mean nothing."
+        )
+        bibles = [SAMPLE / "bibles"]
+        treebanks = treebanks or str(SAMPLE / "treebanks")
+    given, passed_over = find_bibles(bibles, encoding)
+
+    fetched: dict[str, FoundBible] = {}
+    tagged = FoundTreebanks({}, [])
+    if treebanks is not None:
+        tagged = _find_treebanks(Path(treebanks).expanduser())
+    elif need_sources:
+        fetched = _fetched_bibles(taken=given)
+        tagged = _find_treebanks(sources_folder() / "treebanks")
+    available = given | fetched
+
+    target_names = list(given) if languages is None else _resolve_names("languages", languages, given, fetched)
+    if sources is None:
+        source_names = _default_sources(fetched or given, tagged.by_language)
+    else:
+        source_names = _resolve_names("sources", sources, fetched, given)
+    if need_sources:
+        _require_treebanks(source_names, available, tagged.by_language, treebanks or sources_folder() / "treebanks")
+    used = {name: available[name] for name in sorted({*target_names, *source_names})}
+
+    raw_texts = find_texts("data.raw", raw, target_names)
+    labelled_texts = find_texts("data.labelled", labelled, target_names)
+    files = {}
+    for name, bible in used.items():
+        treebank = tagged.by_language.get(bible.language, Treebanks())
+        files[name] = LanguageFiles(
+            language=bible.language,
+            bible=bible.files,
+            named_by=bible.naming.named_by,
+            train=treebank.train,
+            dev=treebank.dev,
+            tag_maps=treebank.tag_maps,
+            raw=raw_texts.by_name.get(name, []),
+            labelled=labelled_texts.by_name.get(name, []),
+        )
+
+    with_bible = {bible.language for bible in available.values()}
+    without_bible = {
+        three_letters(language): treebank
+        for language, treebank in sorted(tagged.by_language.items())
+        if treebank.train and language not in with_bible
+    }
+
+    passed_over += _unused_bibles(given, used)
+    if not fetched:
+        passed_over += tagged.passed_over + _unused_treebanks(tagged.by_language, used, with_bible)
+    passed_over += raw_texts.passed_over + labelled_texts.passed_over
+
+    notes += _describe_naming({name: bible for name, bible in used.items() if name in given})
+    if fetched:
+        notes += _describe_fetched(used, target_names, source_names)
+    notes += describe_passed_over(passed_over)
+    return Inputs(files, target_names, source_names, without_bible, passed_over, notes)
+
+
+def _fetched_bibles(taken: Collection[str]) -> dict[str, FoundBible]:
+    """The user's own Bible keeps its language's code, and a source in that language is named like `eng-source`."""
+    folder = sources_folder()
+    if not all(any((folder / kind).glob("[!.]*")) for kind in ("bibles", "treebanks")):
+        raise UserError(
+            "There are no sources: no treebanks are given, and none have been fetched. "
+            "Run `bibletensor fetch sources` once, or add data.treebanks=DIR."
+        )
+    found = find_bibles([folder / "bibles"]).bibles
+    return {f"{name}-source" if name in taken else name: bible for name, bible in found.items()}
+
+
+def _default_sources(bibles: Mapping[str, FoundBible], treebanks: Mapping[str, Treebanks]) -> list[str]:
+    """Of the translations in one language, only the first is a source."""
+    first_names: dict[str, str] = {}
+    for name, bible in bibles.items():
+        if bible.language in treebanks and treebanks[bible.language].train:
+            first_names.setdefault(bible.language, name)
+    return sorted(first_names.values())
+
+
+def _require_treebanks(
+    sources: Sequence[str], bibles: Mapping[str, FoundBible], treebanks: Mapping[str, Treebanks], folder: str | Path
+) -> None:
+    cure = f"Put a file such as eng-train.conllu in {folder}"
+    if not sources:
+        raise UserError(f"There are no sources: no language has both a Bible and a training treebank. {cure}.")
+    if lacking := [name for name in sources if not treebanks.get(bibles[name].language, Treebanks()).train]:
+        raise UserError(f"sources: no training treebank for {', '.join(lacking)}. {cure}, or change sources.")
+
+
+def _resolve_names(key: str, wanted: Sequence[str], *groups: Mapping[str, FoundBible]) -> list[str]:
+    """Return the Bibles that the setting `key` asks for. An earlier group's Bibles are preferred."""
+    if not wanted:
+        raise UserError(f"{key}: the list is empty. Name at least one language, or leave {key} out.")
+    found = {request: [name for group in groups for name in _matching(request, group)] for request in wanted}
+    if unknown := [request for request, names in found.items() if not names]:
+        known = " ".join(sorted(name for group in groups for name in group))
+        raise UserError(f"{key}: data.bibles has no Bible for {', '.join(unknown)}. It has: {known}.")
+    return sorted({names[0] for names in found.values()})
+
+
+def _matching(request: str, bibles: Mapping[str, FoundBible]) -> list[str]:
+    """A Bible answers to its name, then to any code of its language, then to the name of its file or folder."""
+    lowered = request.lower()
+    by_name = [name for name in bibles if name == request]
+    by_language = [name for name, bible in bibles.items() if bible.language == matching_key(lowered)]
+    by_file = [
+        name
+        for name, bible in bibles.items()
+        if lowered in (bible.files.place.name.lower(), plain_name(bible.files.place).lower())
+    ]
+    return by_name + by_language + by_file
+
+
+def find_texts(key: str, place: str | None, names: Sequence[str]) -> FoundTexts:
+    """Find the files that are named for the languages of `names`. For one name, a lone file may have any name."""
+    if place is None:
+        return FoundTexts({}, [])
+    path = Path(place).expanduser()
+    if path.is_file() and len(names) == 1:
+        return FoundTexts({names[0]: [path]}, [])
+    if not path.exists():
+        raise UserError(f"{key}: {path} is not a folder or a file. Check the path.")
+
+    files = [path]
+    passed_over: list[PassedOver] = []
+    if path.is_dir():
+        listing = list_folder(path)
+        files = listing.files
+        passed_over = listing.passed_over + pass_over(listing.folders, f"a folder within {key}")
+    by_name = defaultdict(list)
+    for file in files:
+        owners = [name for name in names if _is_named_for(file, name.partition("-")[0])]
+        for name in owners:
+            by_name[name].append(file)
+        if not owners:
+            passed_over += pass_over([file], f"in {key}, but not named for a language that is trained")
+    if not by_name:
+        raise UserError(f"{key}: no file at {path} is named for one of the languages. Name it like {names[0]}.txt.")
+    return FoundTexts(dict(by_name), passed_over)
+
+
+def _is_named_for(file: Path, code: str) -> bool:
+    """`code` may also be the name of a Bible whose language is unknown, such as `my_project`."""
+    words = name_words(file)
+    named = language_in(tuple(words))
+    if named and matching_key(named.code) == matching_key(code):
+        return True
+    return f"{'_'.join(words).lower()}_".startswith(f"{code}_")
+
+
+def files_by_language(key: str, place: str | None, names: Sequence[str]) -> dict[str, list[Path]]:
+    """Return only the files that `find_texts` finds."""
+    return find_texts(key, place, names).by_name
+
+
+def _unused_bibles(given: Mapping[str, FoundBible], used: Collection[str]) -> list[PassedOver]:
+    passed_over = []
+    for name, bible in given.items():
+        if name in used:
+            passed_over += bible.files.passed_over()
+        else:
+            passed_over += pass_over(bible.files.files, "a Bible that is neither among the languages nor a source")
+    return passed_over
+
+
+def _unused_treebanks(
+    treebanks: Mapping[str, Treebanks], used: Mapping[str, FoundBible], with_bible: Collection[str]
+) -> list[PassedOver]:
+    in_run = {bible.language for bible in used.values()}
+    passed_over = []
+    for language, treebank in treebanks.items():
+        files = treebank.train + treebank.dev + treebank.tag_maps
+        if language not in with_bible:
+            passed_over += pass_over(files, "a treebank whose language has no Bible in data.bibles")
+        elif language not in in_run:
+            passed_over += pass_over(files, "a treebank of neither one of the languages nor a source")
+    return passed_over
+
+
+def _describe_naming(bibles: Mapping[str, FoundBible]) -> list[str]:
+    """Say how each Bible was named, unless it is one file whose name and header leave no doubt."""
+    return [
+        f"{bible.files} is {name}, named by {bible.naming.named_by}."
+        for name, bible in bibles.items()
+        if plain_name(bible.files.place) != name or not bible.naming.named_by.endswith("in its name")
+    ]
+
+
+def _describe_fetched(used: Mapping[str, FoundBible], targets: Sequence[str], sources: Sequence[str]) -> list[str]:
+    notes = [f"No data.treebanks given: using the fetched sources in {sources_folder()}: {list_some(sources)}."]
+    source_of = {used[name].language: name for name in sources}
+    for target in targets:
+        if source := source_of.get(used[target].language):
+            notes.append(
+                f"{target} is the language of a source, whose treebank does not vote for it. "
+                f"models/{source}.supervised.safetensors is trained on that treebank, and should tag it better."
+            )
+    return notes
+
+
+# The rest serves pipeline/plan.py until that calls find_inputs.
+
+
+def find_treebanks(folder: Path, monitor: object) -> dict[tuple[str, str], list[Path]]:
+    found = _find_treebanks(folder).by_language
+    splits = {"train": "train", "dev": "dev", "map": "tag_maps"}
+    return {(key, s): getattr(t, a) for key, t in found.items() for s, a in splits.items() if getattr(t, a)}
 
 
 def language_of(name: str) -> str:
     return matching_key(name.partition("-")[0])
 
 
-def files_by_language(key: str, place: str | None, names: Sequence[str]) -> dict[str, list[Path]]:
-    """A folder's files that start with the code of one of `names`. For one name, a lone file needs no code."""
-    if place is None:
-        return {}
-    path = Path(place).expanduser()
-    if path.is_file() and len(names) == 1:
-        return {names[0]: [path]}
-    files = [path] if path.is_file() else _files(key, path, "*")
-    found = {name: [file for file in files if _file_language(file) == language_of(name)] for name in names}
-    if not any(found.values()):
-        raise UserError(f"{key}: no file at {path} is named for one of the languages. Name it like {names[0]}.txt.")
-    return {name: own for name, own in found.items() if own}
-
-
-def _file_language(path: Path) -> str:
-    return matching_key(leading_code(path.name) or "")
-
-
 def resolve_names(key: str, wanted: Sequence[str], bibles: dict[str, BibleFiles]) -> list[str]:
-    by_key = {bible.place.name.lower(): name for name, bible in bibles.items()}
-    by_key |= {matching_key(name): name for name in reversed(bibles)}
-    names = {name: name if name in bibles else by_key.get(matching_key(name.lower())) for name in wanted}
-    if unknown := [name for name, found in names.items() if found is None]:
-        raise UserError(f"{key}: data.bibles has no Bible for {', '.join(unknown)}. It has: {' '.join(bibles)}.")
-    if not names:
-        raise UserError(f"{key}: the list is empty. Name at least one language, or leave {key} out.")
-    return sorted({name for name in names.values() if name})
+    from bibletensor.data.naming import Naming, Title
+
+    found = {n: FoundBible(b, Title((), False), Naming(n.partition("-")[0], "")) for n, b in bibles.items()}
+    return _resolve_names(key, wanted, found)

@@ -1,51 +1,80 @@
-"""Which language a file is in, as an ISO 639-3 code."""
+"""ISO 639 codes and English names of languages, and which of them mean the same."""
 
 import re
 from contextlib import suppress
+from functools import cache
+from typing import Any
 
 import langcodes
+from langcodes.data_dicts import MACROLANGUAGES
 
-from bibletensor.corpus.references import is_book
-from bibletensor.errors import UserError
-from bibletensor.formats.bibles import BibleFiles
-
+_CODE = re.compile(r"[a-z]{2,3}")
 _LEADING_CODE = re.compile(r"([a-z]{2,3})(?![^-_.])")
 
 
 def three_letters(code: str) -> str:
-    """`da` gives `dan`, and `baq` gives `eus`. A code that is not known stays as it is."""
+    """Return a code's ISO 639-3 form: `dan` for `da`, and `eus` for `baq`. An unknown code stays as it is."""
     with suppress(LookupError, ValueError):
         standard = langcodes.Language.get(code)
-        is_bibliographic = standard.to_alpha3("B") == code
-        return (standard if is_bibliographic else langcodes.Language.get(code, normalize=False)).to_alpha3()
+        if standard.to_alpha3("B") == code:  # A librarians' code, such as `ger`, is replaced by the usual one.
+            return standard.to_alpha3()
+        return langcodes.Language.get(code, normalize=False).to_alpha3()
     return code
 
 
 def matching_key(code: str) -> str:
-    """Equal for codes that are used for one another, such as `pes`, `fas` and `fa`."""
-    with suppress(LookupError, ValueError):
-        code = langcodes.standardize_tag(code, macro=True) if _LEADING_CODE.fullmatch(code) else code
-    return "no" if code in ("nb", "nn") else code  # UD files both written Norwegians under `no`
+    """Return a key that is equal for codes that are used for one another, such as `pes`, `fas` and `fa`.
+
+    Plain Norwegian counts as Bokmål. Nynorsk is a language apart.
+    """
+    if not _CODE.fullmatch(code):
+        return code
+    key = langcodes.standardize_tag(code, macro=True)
+    return "no" if key == "nb" else key
+
+
+def is_code(word: str) -> bool:
+    """Say whether a word is a language's code, in lower case."""
+    return bool(_CODE.fullmatch(word)) and langcodes.tag_is_valid(word)
+
+
+def is_major(code: str) -> bool:
+    """Say whether a language is one of the 180 or so that also have a two-letter code."""
+    return len(matching_key(code)) == 2 or len(_shortest(code)) == 2
+
+
+def is_variety(code: str, macrolanguage: str) -> bool:
+    """Say whether ISO 639 counts the first language under the second, as it does `rmn` under `rom`."""
+    return MACROLANGUAGES.get(_shortest(code)) == _shortest(macrolanguage)
+
+
+def _shortest(code: str) -> str:
+    return langcodes.standardize_tag(code) if _CODE.fullmatch(code) else code
 
 
 def leading_code(name: str) -> str | None:
+    """Return the code that a file's name starts with, as in `da_ddt-ud-train.conllu`."""
     match = _LEADING_CODE.match(name)
     return three_letters(match[1]) if match else None
 
 
-def bible_language(bible: BibleFiles) -> str:
-    """A Paratext project's code; a code at the start of the name; a major language's name; the header; any name.
+def code_of_name(name: str) -> str | None:
+    """Return the code of the language that has exactly this English name, in any case."""
+    found = _english_names().get(name.casefold().replace("’", "'"))
+    return three_letters(found[0].decode().partition("-")[0]) if found else None
 
-    Headers come after major names because some are wrong, and before others because those are ambiguous.
-    """
-    full_name, named, declared = bible.place.absolute().name, None, None
-    with suppress(UserError):  # reading the file will report it
-        declared = bible.declared_language()
-    if code := (bible.settings and declared) or leading_code(full_name):
-        return three_letters(code)
-    name = re.split(r"[-_.]", full_name)[0]
-    with suppress(LookupError):
-        named = None if is_book(name) else langcodes.find(name, language="en").language
-    if named and len(named) == 2:
-        return three_letters(named)
-    return three_letters(declared or named or re.sub(r"\W+", "_", name.lower()).strip("_") or "und")
+
+@cache
+def _english_names() -> Any:
+    """Load the table behind `langcodes.find`, which itself would take "English Creole" for English."""
+    from language_data.names import load_trie
+    from language_data.util import data_filename
+
+    return load_trie(data_filename("trie/en/name_to_language.marisa"))
+
+
+def bible_language(bible: Any) -> str:
+    """This serves tests/test_formats.py until its tests of naming go."""
+    from bibletensor.data.naming import name_language
+
+    return name_language(bible).code
