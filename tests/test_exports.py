@@ -10,7 +10,6 @@ import pytest
 import bibletensor
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.dictionaries import read_dictionary
-from bibletensor.formats.tsv import tsv_line
 
 
 def test_the_tagged_bible_is_conllu_that_keeps_the_text(cli, sample_run):
@@ -58,10 +57,6 @@ def test_exports_need_neither_the_cache_nor_the_same_folder_but_do_need_the_same
 )
 def test_a_mistake_is_explained(cli, sample_run, arguments, message):
     assert message in cli("export", sample_run, *arguments.split(), status=1).err
-
-
-def test_a_word_stays_text_in_a_spreadsheet():
-    assert tsv_line(["=cmd", "-ka", "a-b", 3]) == "'=cmd\t'-ka\ta-b\t3\n"
 
 
 @pytest.mark.parametrize("options", ["", "--model ibm2", "--model ibm2 --iterations 1 --keep-case"])

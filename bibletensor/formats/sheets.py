@@ -1,0 +1,131 @@
+"""Tables of words for a person to read and answer: a workbook, TSV or CSV. answers.py reads them back."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bibletensor.corpus.tag_names import describe_tags
+from bibletensor.formats.tsv import cell_text, protect, tsv_line
+from bibletensor.formats.xml_writing import printable
+
+SHEET_SUFFIXES = (".tsv", ".xlsx", ".csv")
+ANSWER = "answer"  # This heads the one column that the user fills in.
+
+_TEXT_FORMAT = "@"
+_HEADER_COLOUR = "DDE3EC"
+_ANSWER_COLOUR = "FFF6CC"
+_USUAL_WIDTH = 11  # Widths are in characters.
+_WIDTHS = {"word": 18, "other tags": 14, ANSWER: 14, "gloss": 18, "reference": 13, "name": 26, "such as": 40}
+_WIDTHS |= dict.fromkeys(["example", "examples", "translation", "translations", "what it is"], 62)
+_PROMPT = "Choose a tag, or type several: NOUN VERB. Leave it empty if unsure."
+_INSTRUCTIONS = (
+    "For each word on the first page, put its tag in the column 'answer', even where the column 'tag' is right.",
+    "If a word is used in more than one way, type each of its tags, the commonest first: NOUN VERB.",
+    "If you are unsure, leave the answer empty. You may stop at any row.",
+    "Only the columns 'word' and 'answer' are read back, by: bibletensor correct MODEL THIS_FILE --out NEW_MODEL",
+)
+
+Cell = str | int
+
+
+class Sheet(NamedTuple):
+    """A table with a row for each word."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    tagset: Sequence[str]  # These are the tags that may be answered. Without a tagger, there are none.
+
+
+def format_sheet(sheet: Sheet, suffix: str) -> bytes:
+    """Return the content of a file with one of `SHEET_SUFFIXES`."""
+    if suffix == ".xlsx":
+        return _workbook(sheet)
+    rows = [sheet.header, *sheet.rows]
+    if suffix == ".tsv":
+        return "".join(map(tsv_line, rows)).encode()
+    text = io.StringIO()
+    # Some spreadsheets split at semicolons as well as commas, so every cell is quoted.
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(cell_text, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # Excel knows UTF-8 only by the byte-order mark.
+
+
+def _workbook(sheet: Sheet) -> bytes:
+    """Write the words on a first page and, if they can be answered, a guide to the tags on a second."""
+    from openpyxl import Workbook  # It is slow to import.
+
+    workbook = Workbook(write_only=True)
+    words = workbook.create_sheet(sheet.title)
+    if sheet.tagset:
+        _offer_tags(words, sheet)
+    _fill_page(words, sheet.header, sheet.rows)
+    if sheet.tagset:
+        guide = workbook.create_sheet("tags")
+        rows = [[tag, *description] for tag, description in describe_tags(sheet.tagset).items()]
+        _fill_page(guide, ["tag", "name", "what it is", "such as"], rows)
+        for line in ("", *_INSTRUCTIONS):
+            guide.append([line])
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
+
+
+def _offer_tags(page: Any, sheet: Sheet) -> None:
+    """Give the answers a drop-down of the guide's tags. It refuses nothing, so several tags can be typed."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    choices = DataValidation(
+        type="list",
+        formula1=f"tags!$A$2:$A${len(sheet.tagset) + 1}",
+        allow_blank=True,
+        showErrorMessage=False,
+        showInputMessage=True,
+        prompt=_PROMPT,
+    )
+    column = get_column_letter(sheet.header.index(ANSWER) + 1)
+    choices.add(f"{column}2:{column}{max(1, len(sheet.rows)) + 1}")
+    page.data_validations.append(choices)
+
+
+def _workbook_text(text: str) -> str | None:
+    """Return a cell's value. A text cell needs no apostrophe, unless a word's own would be read back as one."""
+    return printable(protect(text) if text.startswith("'") else text) or None
+
+
+def _fill_page(page: Any, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """Write a table whose header and first column stay in view, and whose text is never taken for anything else."""
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.utils import get_column_letter
+
+    page.freeze_panes = "B2"
+    for number, title in enumerate(header, 1):
+        page.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(title, _USUAL_WIDTH)
+
+    # A row is written as it is appended, so one styled cell can serve a whole column.
+    cells = [WriteOnlyCell(page) for _ in header]
+
+    def append(values: Sequence[Cell]) -> None:
+        for cell, value in zip(cells, values, strict=True):
+            cell.value = _workbook_text(value) if isinstance(value, str) else value
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # The library takes text that starts with = for a formula.
+        page.append(cells)
+
+    for cell in cells:
+        cell.font = Font(name="Calibri", size=11, bold=True)
+        cell.fill = PatternFill("solid", _HEADER_COLOUR)
+    append(header)
+    cells = [WriteOnlyCell(page) for _ in header]
+    for cell, title in zip(cells, header, strict=True):
+        if title == "count":
+            cell.alignment = Alignment(vertical="top", horizontal="center")
+        else:
+            cell.alignment = Alignment(vertical="top", wrap_text=True)
+            cell.number_format = _TEXT_FORMAT
+        if title == ANSWER:
+            cell.fill = PatternFill("solid", _ANSWER_COLOUR)
+    for row in rows:
+        append(row)
