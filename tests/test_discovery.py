@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from bibletensor.data.bibles import find_bibles
-from bibletensor.data.discovery import SAMPLE, find_inputs, sources_folder
+from bibletensor.data.discovery import SAMPLE, find_inputs
+from bibletensor.data.folders import sources_folder
 from bibletensor.data.languages import leading_code, matching_key
 from bibletensor.errors import UserError
 

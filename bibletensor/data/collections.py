@@ -1,123 +1,88 @@
-"""What `fetch` downloads from each public collection, at a pinned revision."""
+"""Downloading Bibles from the Edinburgh and eBible corpora, each at a pinned revision."""
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import langcodes
-
-from bibletensor.data.downloads import Download, Missing, get
-from bibletensor.data.languages import matching_key, three_letters
+from bibletensor.data.catalogues import read_catalogue
+from bibletensor.data.downloads import Download, Fetcher
+from bibletensor.data.languages import matching_key, requested_language
 from bibletensor.errors import UserError
 
 EDINBURGH = "christos-c/bible-corpus/44e5fca1bfb369a5da2ee23ebc6f421c88489c5c"
 EBIBLE = "BibleNLP/ebible/2bde52b4c2cfd7056cf4ed07c48969647df79744"
-UD_RELEASE = "r2.15"
-
-_RENAMED = {"Campa-NT.xml": "Ashaninka-NT.xml"}  # since the catalogue was written
-_SOURCES = {
-    "bg": "Bulgarian-BTB", "cs": "Czech-CAC", "da": "Danish-DDT", "de": "German-GSD", "el": "Greek-GDT",
-    "en": "English-EWT", "es": "Spanish-AnCora", "eu": "Basque-BDT", "fr": "French-GSD", "hu": "Hungarian-Szeged",
-    "id": "Indonesian-GSD", "it": "Italian-ISDT", "no": "Norwegian-Bokmaal", "pl": "Polish-PDB",
-    "pt": "Portuguese-Bosque", "sv": "Swedish-Talbanken", "tr": "Turkish-IMST",
-}  # fmt: skip
-_TESTED = {
-    "fa": "Persian-Seraji", "hi": "Hindi-HDTB", "hr": "Croatian-SET", "is": "Icelandic-Modern", "mr": "Marathi-UFAL",
-    "sl": "Slovenian-SSJ", "sr": "Serbian-SET",
-}  # fmt: skip
-_TREEBANKS = _SOURCES | _TESTED | {
-    "af": "Afrikaans-AfriBooms", "ar": "Arabic-PADT", "cop": "Coptic-Scriptorium", "et": "Estonian-EDT",
-    "fi": "Finnish-TDT", "gd": "Scottish_Gaelic-ARCOSG", "gv": "Manx-Cadhan", "he": "Hebrew-HTB",
-    "hy": "Armenian-ArmTDP", "ja": "Japanese-GSD", "ko": "Korean-GSD", "la": "Latin-Perseus",
-    "lt": "Lithuanian-ALKSNIS", "lv": "Latvian-LVTB", "nl": "Dutch-LassySmall", "quc": "Kiche-IU",
-    "ro": "Romanian-RRT", "ru": "Russian-GSD", "sk": "Slovak-SNK", "sq": "Albanian-STAF", "ta": "Tamil-TTB",
-    "tl": "Tagalog-Ugnayan", "uk": "Ukrainian-IU", "vi": "Vietnamese-VTB", "wo": "Wolof-WTB", "zh": "Chinese-GSD",
-}  # fmt: skip
 
 
-def _catalogue(mirror: str, remote: str, columns: set[str]) -> list[dict[str, str]]:
-    lines = get(mirror, remote).decode("utf-8-sig", "replace").splitlines()
-    reader = csv.DictReader(lines, dialect="excel-tab" if remote.endswith(".tsv") else "excel", restval="")
-    if not columns <= set(reader.fieldnames or ()):
-        raise UserError(f"{remote} on {mirror} is not the catalogue that was expected. Check the mirror.")
-    return list(reader)
+def fetch_edinburgh(fetcher: Fetcher, names: Sequence[str], folder: Path) -> None:
+    """Get the Bibles named, or all, without the copies that are already split into words."""
+    rows = _read_remote_catalogue(fetcher, f"{EDINBURGH}/metadata.csv", {"Filename", "ISO_639-3"})
+    listed = {Path(row["Filename"]).name: row["ISO_639-3"] for row in rows if "-tok." not in row["Filename"]}
+    checked = read_catalogue("edinburgh")
+    checksums = {row["file"]: row["sha256"] for row in checked}
+
+    # The corpus's own catalogue lags behind its files, so a language's checked file takes the place of a stale name.
+    unlisted = {row["language"]: row["file"] for row in checked if row["file"] not in listed}
+    languages = {unlisted.get(code, name): code for name, code in listed.items()}
+
+    for name in _choose(names, languages, "The Edinburgh corpus") if names else languages:
+        remote = f"{EDINBURGH}/bibles/{name}"
+        fetcher.fetch(Download(remote, folder / name, "CC0 1.0, by its repository", checksums.get(name, "")))
 
 
-def _choose(names: Sequence[str], languages: Mapping[str, str], collection: str) -> list[str]:
-    """The entries that are named, or whose language is. `languages` has each entry's code."""
-    chosen = {
-        name: [
-            entry
-            for entry, code in languages.items()
-            if name.lower() == Path(entry).stem.lower() or matching_key(name.lower()) == matching_key(code)
-        ]
-        for name in names
-    }
-    if unknown := [name for name, entries in chosen.items() if not entries]:
-        raise UserError(f"{collection} has nothing for {', '.join(unknown)}. Give ISO 639 codes, such as wol.")
-    return sorted({entry for entries in chosen.values() for entry in entries})
+def fetch_ebible(fetcher: Fetcher, names: Sequence[str], folder: Path) -> None:
+    """Get the translations named. The catalogue also lists private projects, whose text is not published."""
+    if not names:
+        raise UserError("eBible has a thousand translations. Name some languages, as in: fetch ebible wol eng-engbsb")
+    rows = _read_remote_catalogue(fetcher, f"{EBIBLE}/metadata/licences.tsv", {"ID", "Licence Type"})
+    identifiers = {row["ID"].replace("-", "_"): row for row in rows if re.fullmatch(r"[\w-]+", row["ID"])}
+    files = {f"{identifier[:3]}-{identifier}.txt": row for identifier, row in identifiers.items()}
+    languages = {name: name[:3] for name in files}
+    private = {name for name, row in files.items() if row.get("File", "").startswith("private_projects")}
+
+    chosen = _choose(names, languages, "eBible")
+    for request in names:
+        if private.issuperset(_choose([request], languages, "eBible")):
+            fetcher.problems.append(f"eBible has {request} only as a private project. Ask its owners for the text.")
+    if not private.issuperset(chosen):
+        fetch_ebible_references(fetcher, folder)
+    for name in chosen:
+        if name in private:
+            fetcher.notes.append(f"{name} is left out: it is a private project.")
+        else:
+            fetcher.fetch(Download(f"{EBIBLE}/corpus/{name}", folder / name, _ebible_licence(files[name])))
 
 
-def edinburgh(names: Sequence[str], folder: Path, mirror: str) -> Iterator[Download]:
-    """Without the copies that are already split into words."""
-    rows = _catalogue(mirror, f"{EDINBURGH}/metadata.csv", {"Filename", "ISO_639-3"})
-    files = {Path(row["Filename"]).name: row["ISO_639-3"] for row in rows if "-tok." not in row["Filename"]}
-    files = {_RENAMED.get(name, name): code for name, code in files.items()}
-    lines = Path(__file__).with_name("edinburgh.sha256").read_text(encoding="utf-8").splitlines()
-    checksums = {name: checksum for checksum, name in (line.split("  ") for line in lines)}
-    for name in _choose(names, files, "The Edinburgh corpus") if names else files:
-        yield Download(f"{EDINBURGH}/bibles/{name}", folder / name, "CC0 1.0, by its repository", checksums.get(name))
+def fetch_ebible_references(fetcher: Fetcher, folder: Path) -> None:
+    """Get the list that says which verse is on each line of an eBible file."""
+    fetcher.fetch(Download(f"{EBIBLE}/metadata/vref.txt", folder / "vref.txt", "verse references"))
 
 
 def _ebible_licence(row: Mapping[str, str]) -> str:
     kind = row["Licence Type"] or "no licence stated"
-    parts = (
-        f"CC {kind.upper()}" if kind.startswith("by") else kind,
-        row.get("Licence Version"),
-        row.get("Copyright Holder"),
-    )
+    if kind.startswith("by"):
+        kind = f"CC {kind.upper()}"
+    parts = (kind, row.get("Licence Version"), row.get("Copyright Holder"))
     return " ".join(dict.fromkeys(filter(None, parts)))
 
 
-def ebible(names: Sequence[str], folder: Path, mirror: str) -> Iterator[Download]:
-    if not names:
-        raise UserError("eBible has a thousand translations. Name some languages, as in: fetch ebible wol eng-engbsb")
-    rows = _catalogue(mirror, f"{EBIBLE}/metadata/licences.tsv", {"ID", "Licence Type"})
-    ids = {row["ID"].replace("-", "_"): row for row in rows if re.fullmatch(r"[\w-]+", row["ID"])}
-    files = {f"{name[:3]}-{name}.txt": row for name, row in ids.items()}
-    chosen = _choose(names, {name: name[:3] for name in files}, "eBible")
-    yield Download(f"{EBIBLE}/metadata/vref.txt", folder / "vref.txt", "verse references")
-    for name in chosen:
-        yield Download(f"{EBIBLE}/corpus/{name}", folder / name, _ebible_licence(files[name]))
+def _read_remote_catalogue(fetcher: Fetcher, remote: str, columns: set[str]) -> list[dict[str, str]]:
+    lines = fetcher.read(remote).decode("utf-8-sig", "replace").splitlines()
+    reader = csv.DictReader(lines, dialect="excel-tab" if remote.endswith(".tsv") else "excel", restval="")
+    if not columns <= set(reader.fieldnames or ()):
+        raise UserError(f"{remote} on {fetcher.mirror} is not the catalogue that was expected. Check the mirror.")
+    return list(reader)
 
 
-def _treebank(name: str) -> tuple[str, str]:
-    """Its language's code in UD, and its name without `UD_`."""
-    if match := re.fullmatch(r"UD_((\w+)-\w+)", name):
-        codes = {treebank.partition("-")[0]: code for code, treebank in _TREEBANKS.items()}
-        with suppress(LookupError):
-            return codes.get(match[2]) or str(
-                langcodes.find(match[2].replace("_", " "), language="en").language
-            ), match[1]
-    for code, treebank in _TREEBANKS.items():
-        if matching_key(code) == matching_key(name.lower()):
-            return code, treebank
-    known = " ".join(sorted(map(three_letters, _TREEBANKS)))
-    raise UserError(f"No treebank is known for {name}. Name one like UD_English-GUM, or choose from: {known}.")
+def _choose(names: Sequence[str], languages: Mapping[str, str], collection: str) -> list[str]:
+    """Return the files that are named, or whose language is. `languages` has each file's code."""
+    chosen = {name: _files_for(name, languages) for name in names}
+    if unknown := [name for name, files in chosen.items() if not files]:
+        raise UserError(f"{collection} has nothing for {', '.join(unknown)}. Give ISO 639 codes, such as wol.")
+    return sorted({file for files in chosen.values() for file in files})
 
 
-def universal_dependencies(names: Sequence[str], folder: Path, mirror: str) -> Iterator[Download]:
-    for code, treebank in list(map(_treebank, names)) or (_SOURCES | _TESTED).items():
-        remote, local = f"UniversalDependencies/UD_{treebank}/{UD_RELEASE}", folder / f"UD_{treebank}"
-        try:
-            terms = " ".join(get(mirror, f"{remote}/LICENSE.txt").decode(errors="replace").split())[:200]
-        except Missing:
-            terms = "no licence file found: see the treebank's README"
-        for split in ("train", "dev", "test") if names or code in _SOURCES else ("dev", "test"):
-            name = f"{code}_{treebank.partition('-')[2].lower()}-ud-{split}.conllu"
-            yield Download(f"{remote}/{name}", local / name, terms, is_optional=split != "test")  # all have a test set
-
-
-COLLECTIONS = {"edinburgh": edinburgh, "ebible": ebible, "ud": universal_dependencies}
+def _files_for(name: str, languages: Mapping[str, str]) -> list[str]:
+    by_file = [file for file in languages if Path(file).stem.lower() == name.lower()]
+    language = requested_language(name)
+    return by_file or [file for file, code in languages.items() if matching_key(code) == language]

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
 from bibletensor.data.bibles import FoundBible, find_bibles
-from bibletensor.data.folders import PassedOver, describe_passed_over, list_folder, list_some, pass_over
+from bibletensor.data.folders import PassedOver, describe_passed_over, list_folder, list_some, pass_over, sources_folder
 from bibletensor.data.languages import matching_key, three_letters
 from bibletensor.data.naming import language_in, name_words, plain_name
 from bibletensor.data.treebanks import FoundTreebanks, Treebanks
@@ -51,11 +49,6 @@ class FoundTexts(NamedTuple):
 
     by_name: dict[str, list[Path]]
     passed_over: list[PassedOver]
-
-
-def sources_folder() -> Path:
-    """Return the folder that `bibletensor fetch sources` fills. It holds `bibles` and `treebanks`."""
-    return platformdirs.user_data_path("bibletensor", appauthor=False) / "sources"
 
 
 def find_inputs(

@@ -1,9 +1,11 @@
-"""What a folder holds, and which of it a run passes over."""
+"""What a folder holds, which of it a run passes over, and where the fetched sources are kept."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import platformdirs
 
 from bibletensor.formats.bibles import PassedOver as PassedOver
 from bibletensor.runtime.files import folder_files, naming_errors
@@ -18,6 +20,11 @@ class Listing(NamedTuple):
     files: list[Path]  # Where `x` lies beside `x.gz`, only `x` is here.
     folders: list[Path]
     passed_over: list[PassedOver]
+
+
+def sources_folder() -> Path:
+    """Return the folder that `bibletensor fetch sources` fills. It holds `bibles` and `treebanks`."""
+    return platformdirs.user_data_path("bibletensor", appauthor=False) / "sources"
 
 
 def list_folder(folder: Path) -> Listing:

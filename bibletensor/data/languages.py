@@ -64,6 +64,13 @@ def code_of_name(name: str) -> str | None:
     return three_letters(found[0].decode().partition("-")[0]) if found else None
 
 
+def requested_language(name: str) -> str:
+    """Return the matching key of a language that the user gives by code or by English name."""
+    is_name = len(name) > 3 or name.istitle()
+    code = code_of_name(name.replace("_", " ")) if is_name else None
+    return matching_key(code or name.lower())
+
+
 @cache
 def _english_names() -> Any:
     """Load the table behind `langcodes.find`, which itself would take "English Creole" for English."""
