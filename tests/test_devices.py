@@ -5,9 +5,9 @@ import torch
 from meta_device import StaysOnDevice, count_operations, floats, on_meta
 
 from bibletensor.alignment.cells import index_cells
-from bibletensor.alignment.diagonal import DiagonalPrior
 from bibletensor.alignment.hmm import train_hmm
 from bibletensor.alignment.ibm2 import train_ibm2
+from bibletensor.alignment.ibm2.diagonal import DiagonalPrior
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.corpus.text import Text
 from bibletensor.runtime.devices import parallel_map
@@ -20,7 +20,7 @@ def test_em_stays_on_the_device_and_launches_as_much_for_any_number_of_verses_an
     def launches(pairs, repeats):
         text = Text.from_sentences([list("abc"), list("abcde")] * repeats)
         cells = index_cells([text] * pairs, [text] * pairs)
-        lengths = cells.sides[0].lengths
+        lengths = cells.sides.source.lengths
         # The prior's series are listed once before EM, from the verses' lengths, which the meta device lacks.
         prior = on_meta(DiagonalPrior.of(lengths, lengths, cells.layout.members[cells.layout.columns]))
         with monkeypatch.context() as patches:

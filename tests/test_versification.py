@@ -1,3 +1,5 @@
+"""Verse matching, renumbering and the choice of the pivot."""
+
 import random
 from itertools import combinations
 
@@ -7,123 +9,202 @@ from hypothesis import given
 from oracles import seeds
 
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.references import Verse, reference
-from bibletensor.formats.bibles import read_verses
-from bibletensor.verses.matching import best_monotone_matching
-from bibletensor.verses.renumbering import choose_pivot, renumber
+from bibletensor.corpus.references import Verse, book_number, book_of, reference, select_books
+from bibletensor.formats.bibles import BibleFiles
+from bibletensor.verses.losses import long_verse_problems
+from bibletensor.verses.matching import NO_MATCH, best_monotone_matching
+from bibletensor.verses.pivot import choose_pivot
+from bibletensor.verses.renumbering import find_renumbering, renumber
 
-PSALMS = 19
-
-
-def bible(verses):
-    return Bible.from_verses([Verse(*verse) for verse in verses], range(1, 67))
+PSALMS = book_number("PSA")
 
 
-def texts(own):
-    return dict(zip(own.references.tolist(), map(" ".join, own.text.sentences()), strict=True))
+def psalm(chapter, verse):
+    return reference(PSALMS, chapter, verse)
+
+
+def chapter_and_verse(place):
+    return divmod(place % 1_000_000, 1000)
+
+
+def make_bible(verses):
+    return Bible.from_verses([Verse(place, text) for place, text in verses.items()], select_books("all"))
+
+
+def verses_of(bible):
+    return dict(zip(bible.references.tolist(), map(" ".join, bible.text.sentences()), strict=True))
 
 
 @pytest.fixture
 def english():
-    chance, words = random.Random(0), [f"{number}e" for number in range(300)]
+    """Thirty psalms of twenty verses, in made-up words."""
+    chance = random.Random(0)
+    words = [f"{number}e" for number in range(300)]
     weights = [1 / rank for rank in range(1, 301)]
-    places = (reference(PSALMS, chapter, verse) for chapter in range(1, 31) for verse in range(1, 21))
+    places = (psalm(chapter, verse) for chapter in range(1, 31) for verse in range(1, 21))
     return {place: " ".join(chance.choices(words, weights, k=chance.randint(8, 25))) for place in places}
 
 
-def translated(verses):
-    return {place: text.replace("e", "xy") for place, text in verses.items()}
+def translate(text):
+    return text.replace("e", "xy")
+
+
+@pytest.fixture
+def translation(english):
+    return {place: translate(text) for place, text in english.items()}
 
 
 @given(seeds)
 def test_the_monotone_matching_is_the_best_enumerated(seed):
-    gains = torch.randn(2, 4, 3, generator=torch.Generator().manual_seed(seed))
-    for own, found in zip(gains, best_monotone_matching(gains), strict=True):
+    books = torch.randn(2, 4, 3, generator=torch.Generator().manual_seed(seed))
+    for gains, columns in zip(books, best_monotone_matching(books), strict=True):
         options = [
-            own[r, c].sum()
+            float(gains[chosen_rows, chosen_columns].sum())
             for size in (1, 2, 3)
-            for r in combinations(range(4), size)
-            for c in combinations(range(3), size)
+            for chosen_rows in combinations(range(4), size)
+            for chosen_columns in combinations(range(3), size)
         ]
-        assert float(own[found >= 0, found[found >= 0]].sum()) == pytest.approx(float(max(0, *options)))
+        is_matched = columns != NO_MATCH
+        assert (columns[is_matched].diff() > 0).all()
+        assert float(gains[is_matched, columns[is_matched]].sum()) == pytest.approx(max(0, *options))
 
 
-def test_a_bible_that_agrees_is_left_as_it_is(english):
-    own = bible(translated(english).items())
-    assert renumber(own, bible(english.items())).digest == own.digest
+def test_a_bible_that_agrees_is_left_as_it_is(english, translation):
+    bible = make_bible(translation)
+    result = renumber(bible, make_bible(english))
+    assert result.digest == bible.digest
+    assert result.problems == []
 
 
-def test_numbered_titles_and_shifted_chapters_are_undone(english):
-    own = translated(english)
-    shifted = {place + 1 + 1000 * (place > 19010000): text for place, text in own.items()}
-    shifted |= {
-        place - 1: "a psalm of david to the chief musician upon the harp" for place in shifted if place % 1000 == 2
-    }
-    found = texts(renumber(bible(shifted.items()), bible(english.items())))
-    assert sum(found.get(place, "").endswith(text) for place, text in own.items()) >= 0.98 * len(own)
+def test_a_bible_that_shares_few_verses_keeps_its_numbers(english, translation):
+    bible = make_bible({place + 1: text for place, text in translation.items() if place < psalm(4, 1)})
+    renumbering = find_renumbering(bible, make_bible(english))
+    assert renumbering.first.tolist() == renumbering.last.tolist() == list(range(60))
+    assert torch.equal(renumbering.references, bible.references)
 
 
-def test_merged_verses_are_bridged_split_ones_joined_and_strangers_dropped(english):
-    own, pivot = translated(english), bible(english.items())
-    expected = dict(own)
-    own[19003005] += f" {own.pop(19003006)} {own.pop(19003007)}"
-    words = own[19005020].split()
-    own[19005020], own[19005021] = " ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :])
-    own |= {19020000 + verse: own[19008021 - verse] for verse in range(1, 21)}
-    own[19031001] = "a chapter that the pivot lacks"
-    result = renumber(bible(own.items()), pivot)
-    found = texts(result)
-    assert result.ends[result.references == 19003005].tolist() == [19003007]
-    assert found[19005020] == expected[19005020]
-    assert sum(place // 1000 == 19020 for place in found) <= 4
-    assert found[19031001] == own[19031001]
-    left, right = (passages.text.sentences() for passages in result.shared_passages(pivot))
-    assert own[19003005].split() in left
-    assert sum(" ".join(a) == " ".join(b).replace("e", "xy") for a, b in zip(left, right, strict=True)) >= len(left) - 4
+def test_numbered_titles_and_shifted_chapters_are_undone(english, translation):
+    shifted = {}
+    for place, text in translation.items():
+        chapter, verse = chapter_and_verse(place)
+        chapter = chapter + 1 if chapter >= 10 else chapter
+        shifted[psalm(chapter, 1)] = "a psalm of david to the chief musician upon the harp"
+        shifted[psalm(chapter, verse + 1)] = text
+    found = verses_of(renumber(make_bible(shifted), make_bible(english)))
+    assert sum(found.get(place, "").endswith(text) for place, text in translation.items()) >= 0.98 * len(translation)
 
 
-def test_the_pivot_is_the_most_typical_bible(english):
-    odd = {place + 1: text for place, text in english.items()}
-    assert choose_pivot({"a": bible(odd.items()), "b": bible(english.items()), "c": bible(english.items())}) == "b"
+def test_merged_verses_are_bridged_split_ones_joined_and_strangers_dropped(english, translation):
+    verses = dict(translation)
+    verses[psalm(3, 5)] += f" {verses.pop(psalm(3, 6))} {verses.pop(psalm(3, 7))}"
+    words = verses[psalm(5, 20)].split()
+    verses[psalm(5, 20)] = " ".join(words[: len(words) // 2])
+    verses[psalm(5, 21)] = " ".join(words[len(words) // 2 :])
+    verses |= {psalm(20, verse): verses[psalm(8, 21 - verse)] for verse in range(1, 21)}
+    verses[psalm(31, 1)] = "a chapter that the pivot lacks"
+    pivot = make_bible(english)
+
+    result = renumber(make_bible(verses), pivot)
+    found = verses_of(result)
+    assert result.ends[result.references == psalm(3, 5)].tolist() == [psalm(3, 7)]
+    assert found[psalm(5, 20)] == translation[psalm(5, 20)]
+    assert sum(psalm(20, verse) in found for verse in range(1, 21)) <= 4
+    assert found[psalm(31, 1)] == verses[psalm(31, 1)]
+    passages, pivot_passages = (shared.text.sentences() for shared in result.shared_passages(pivot))
+    assert verses[psalm(3, 5)].split() in passages
+    pairs = zip(passages, pivot_passages, strict=True)
+    assert sum(" ".join(passage) != translate(" ".join(original)) for passage, original in pairs) <= 4
 
 
-def renumbered_psalms(verses, scheme):
-    """Titles count as verses in 62 psalms of the Hebrew; the Septuagint also joins 9 and 10, and 114 and 115."""
-    titled = {
-        *range(3, 10),
-        12,
-        13,
-        *range(18, 23),
-        30,
-        31,
-        34,
-        36,
-        *range(38, 43),
-        *range(44, 50),
-        *range(51, 66),
-        *range(67, 71),
-    }
-    titled |= {75, 76, 77, 80, 81, 83, 84, 85, 88, 89, 92, 102, 108, 140, 142}
-    for place, text in verses:
-        chapter, verse = place // 1000 % 1000, place % 1000
-        verse += chapter in titled
-        if scheme == "septuagint":
-            joined = {10: (9, 21), 114: (113, 0), 115: (113, 8), 116: (114, 0) if verse < 10 else (115, -9)}
-            joined[147] = (146, 0) if verse < 12 else (147, -11)
-            chapter, more = joined.get(chapter, (chapter - (10 < chapter < 147), 0))
-            verse += more
-        yield reference(PSALMS, chapter, verse), text
+def test_every_verse_is_either_kept_or_reported_by_its_reference(english, translation):
+    strangers = {psalm(20, verse): f"stranger{verse} {translation[psalm(8, 21 - verse)]}" for verse in range(1, 21)}
+    verses = translation | strangers
+    result = renumber(make_bible(verses), make_bible(english), file="xyz.usfm")
+    kept = " ".join(verses_of(result).values())
+    missing = ["PSA {}:{}".format(*chapter_and_verse(place)) for place, text in verses.items() if text not in kept]
+    assert len(missing) >= 16
+    assert result.problems == [
+        {"reason": "verses dropped for want of a match", "file": "xyz.usfm", "references": missing}
+    ]
 
 
-@pytest.mark.parametrize("scheme", ["hebrew", "septuagint"])
-def test_real_psalms_pair_as_before_when_renumbered(shared, scheme):
-    pivot, spanish = (
-        [v[:2] for v in read_verses(shared / f"bibles/{name}.xml.gz") if v[0] // 10**6 == PSALMS]
-        for name in ("eng", "spa")
+def test_verses_too_long_to_align_are_reported_by_their_references():
+    verses = [Verse(psalm(1, 1), "a b c"), Verse(psalm(1, 2), "a b c d", 3), Verse(psalm(2, 1), "a b c d e")]
+    bible = Bible.from_verses(verses, [PSALMS])
+    assert long_verse_problems(bible, 5) == []
+    assert long_verse_problems(bible, 3, "xyz.usfm") == [
+        {"reason": "verses too long to align", "file": "xyz.usfm", "references": ["PSA 1:2-4", "PSA 2:1"]}
+    ]
+
+
+def outline(**books):
+    """Make a Bible that has only the last verse of each chapter."""
+    places = (
+        reference(book_number(book), chapter, last_verse)
+        for book, last_verses in books.items()
+        for chapter, last_verse in enumerate(last_verses, 1)
     )
-    before, after = (
-        texts(renumber(bible(verses), bible(pivot))) for verses in (spanish, renumbered_psalms(spanish, scheme))
-    )
-    share = sum(after.get(place) == text for place, text in before.items()) / len(spanish)
-    print(scheme, share)
-    assert share >= 0.98
+    return make_bible(dict.fromkeys(places, "word"))
+
+
+STANDARD = {"JON": [17, 10, 10, 11], "MAL": [14, 17, 18, 6]}
+HEBREW = {"JON": [16, 11, 10, 11], "MAL": [14, 17, 24]}
+
+
+def test_an_english_pivot_holds_whatever_sources_are_added():
+    english = {"eng": outline(**STANDARD | {"MAL": HEBREW["MAL"]})}
+    others = {name: outline(**HEBREW) for name in ("ces", "deu", "fra")}
+    others |= {name: outline(**STANDARD) for name in ("afr", "eng-KJV")}
+    for count in range(len(others) + 1):
+        for added in combinations(others.items(), count):
+            assert choose_pivot(dict(added) | english) == "eng"
+
+
+def test_without_english_the_pivot_follows_the_standard_table_and_not_the_majority():
+    bibles = {"ces": outline(**HEBREW), "deu": outline(**HEBREW), "spa": outline(**STANDARD)}
+    assert choose_pivot(bibles) == "spa"
+    assert choose_pivot(bibles | {"por": outline(**STANDARD)}) == "por"
+    assert choose_pivot(bibles | {"eng-KJV": outline(**HEBREW)}) == "eng-KJV"
+
+
+def test_a_bible_that_lacks_books_is_not_the_pivot():
+    assert choose_pivot({"eng": outline(JON=STANDARD["JON"]), "deu": outline(**HEBREW)}) == "deu"
+
+
+# In the Hebrew, the title of each of these psalms counts as a verse.
+TITLED_PSALMS = {
+    *range(3, 10), 12, 13, *range(18, 23), 30, 31, 34, 36, *range(38, 43), *range(44, 50), *range(51, 66),
+    *range(67, 71), 75, 76, 77, 80, 81, 83, 84, 85, 88, 89, 92, 102, 108, 140, 142,
+}  # fmt: skip
+
+
+def hebrew_number(chapter, verse):
+    return chapter, verse + 1 if chapter in TITLED_PSALMS else verse
+
+
+def septuagint_number(chapter, verse):
+    """The Septuagint also joins Psalms 9 and 10, and 114 and 115, and it splits 116 and 147."""
+    chapter, verse = hebrew_number(chapter, verse)
+    if chapter == 10:
+        return 9, verse + 21
+    if chapter == 115:
+        return 113, verse + 8
+    if chapter == 116:
+        return (114, verse) if verse < 10 else (115, verse - 9)
+    if chapter == 147:
+        return (146, verse) if verse < 12 else (147, verse - 11)
+    return chapter - 1 if 10 < chapter < 147 else chapter, verse
+
+
+def test_real_psalms_pair_as_before_when_renumbered(shared):
+    def read_psalms(language):
+        verses = BibleFiles.at(shared / f"bibles/{language}.xml.gz").verses()
+        return {verse.reference: verse.text for verse in verses if book_of(verse.reference) == PSALMS}
+
+    pivot = make_bible(read_psalms("eng"))
+    spanish = read_psalms("spa")
+    before = verses_of(renumber(make_bible(spanish), pivot))
+    for number in (hebrew_number, septuagint_number):
+        moved = {psalm(*number(*chapter_and_verse(place))): text for place, text in spanish.items()}
+        after = verses_of(renumber(make_bible(moved), pivot))
+        assert sum(after.get(place) == text for place, text in before.items()) >= 0.98 * len(spanish), number.__name__

@@ -1,80 +1,123 @@
-"""Sorting verses by their two lengths into padded blocks, a verse to a column.
-
-Several bitexts may share blocks. They are the members of a batch, and each is aligned as if it were alone.
-"""
+"""Sorting verses by their two lengths into padded blocks, with a verse to a column."""
 
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from jaxtyping import Int
 from torch import Tensor
 
+from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.runtime.devices import batch_elements, is_wide
 
-BAND_GROWTH, BAND_OFFSET = 1.12, 10  # from band to band, source length plus the offset grows by this factor
-BLOCK_COST = 20_000  # in cells: padding may grow until it costs about what a further block would
+# Tight blocks. From one band of verses to the next, the source length plus BAND_OFFSET grows by BAND_GROWTH.
+BAND_GROWTH = 1.12
+BAND_OFFSET = 10
+BLOCK_COST = 20_000  # A further block costs about as much time as this many cells of padding.
+
+# Tiled blocks. Each side of a verse is padded to the next of these widths.
 TILE_WIDTHS = (4, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128, 192, 256, 400, 512, 1024, 2048, 4096)
-TILE_CELLS = 1 << 14
+TILE_CELLS = 1 << 14  # A tile has about this many cells at most, unless one verse has more.
+MOST_TILE_COLUMNS = 64
+VECTOR_COLUMNS = 8  # A tile that is at least this wide is a multiple of it.
 
 
 class BlockShape(NamedTuple):
+    """The sizes of a block's three axes, and of its tiles."""
+
     source: int
     target: int
     verse: int
-    tile: int  # each run of this many columns belongs to one member
+    tile: int  # Each run of this many columns is a tile, and belongs to one member of the batch.
 
 
 class Layout(NamedTuple):
+    """Where the verses of a batch lie. Columns are numbered through all the blocks, and some may be empty."""
+
     shapes: list[BlockShape]
-    columns: Tensor  # [verse] its place among the columns of all blocks; a column may be left empty
-    members: Tensor  # [column]
+    columns: Int[Tensor, "verse"]  # Each verse's column.
+    members: Int[Tensor, "column"]  # The member that each column belongs to.
 
 
-def tight_blocks(source_lengths: Tensor, target_lengths: Tensor) -> Layout:
-    """For one bitext: little padding, in blocks that fit a CPU's cache."""
-    budget = batch_elements(source_lengths.device)
-    band = ((source_lengths + BAND_OFFSET).double().log() / log(BAND_GROWTH)).long()
-    order = (band * (1 << 20) + target_lengths).argsort(stable=True)
-    sources, targets = (lengths[order].cpu().numpy() for lengths in (source_lengths, target_lengths))
-    shapes, start = [], 0
-    for end in band[order].unique_consecutive(return_counts=True)[1].cumsum(0).tolist():
-        width = int(sources[start:end].max())
-        while start < end:
-            lengths = targets[start:end]
-            cells = width * lengths * np.arange(1, len(lengths) + 1)  # of a block that ends at each verse
-            padding = cells - width * lengths.cumsum()
-            verses = max(1, int(min(padding.searchsorted(BLOCK_COST), cells.searchsorted(budget))))
-            shapes.append(
-                BlockShape(int(sources[start : start + verses].max()), int(lengths[verses - 1]), verses, verses)
-            )
-            start += verses
-    return Layout(shapes, order.argsort(), torch.zeros_like(order))
-
-
-def tiled_blocks(source_lengths: Tensor, target_lengths: Tensor, members: Tensor) -> Layout:
-    """For any number of bitexts. A member's tiles do not depend on the others, or on the size of a block."""
-    ladder, budget = source_lengths.new_tensor(TILE_WIDTHS), batch_elements(members.device)
-    sources, targets = (ladder[torch.searchsorted(ladder, lengths)] for lengths in (source_lengths, target_lengths))
-    keys, order = (sources << 40 | targets << 20 | members).sort(stable=True)
-    keys, sizes = keys.unique_consecutive(return_counts=True)
-    widths = torch.stack([keys >> 40, keys >> 20 & (1 << 20) - 1])
-    tiles = (TILE_CELLS // widths.prod(0)).clamp_(1, 64)
-    tiles = torch.where(tiles >= 8, tiles & ~7, tiles)
-    padded = (sizes + tiles - 1) // tiles * tiles
-    starts, first = offsets_of(padded), offsets_of((keys >> 20).unique_consecutive(return_counts=True)[1])
-    classes, shapes = torch.stack([*widths[:, first[:-1]], starts[first].diff(), tiles[first[:-1]]]), []
-    for source, target, columns, tile in classes.T.tolist():
-        step = max(1, budget // (source * target * tile)) * tile
-        shapes += [BlockShape(source, target, min(step, columns - start), tile) for start in range(0, columns, step)]
-    places = torch.empty_like(order).scatter_(0, order, ragged_range(starts[:-1], sizes))
-    return Layout(shapes, places, (keys & (1 << 20) - 1).repeat_interleave(padded))
-
-
-def plan_blocks(source_lengths: Tensor, target_lengths: Tensor, verse_counts: list[int]) -> Layout:
-    """From the lengths of all members' verses, and how many each member has."""
+def plan_blocks(
+    source_lengths: Int[Tensor, "verse"], target_lengths: Int[Tensor, "verse"], verse_counts: list[int]
+) -> Layout:
+    """Lay out a batch, given the lengths of all its verses and how many verses each member has."""
     if len(verse_counts) == 1 and not is_wide(source_lengths.device):
-        return tight_blocks(source_lengths, target_lengths)
+        return _tight_blocks(source_lengths, target_lengths)
     members = torch.repeat_interleave(source_lengths.new_tensor(verse_counts))
-    return tiled_blocks(source_lengths, target_lengths, members)
+    return _tiled_blocks(source_lengths, target_lengths, members)
+
+
+def _tight_blocks(source_lengths: Int[Tensor, "verse"], target_lengths: Int[Tensor, "verse"]) -> Layout:
+    """Lay out one bitext with little padding, in blocks that fit a CPU's cache. Each block is a single tile."""
+    most_cells = batch_elements(source_lengths.device)
+    bands = ((source_lengths + BAND_OFFSET).double().log() / log(BAND_GROWTH)).long()
+    order = pack_key(bands, target_lengths).argsort(stable=True)
+    _, band_sizes = bands[order].unique_consecutive(return_counts=True)
+    band_starts = band_sizes.cumsum(0).tolist()[:-1]
+    source_bands = np.split(source_lengths[order].cpu().numpy(), band_starts)
+    target_bands = np.split(target_lengths[order].cpu().numpy(), band_starts)
+    shapes = []
+    for sources, targets in zip(source_bands, target_bands, strict=True):
+        shapes += _cut_band(sources, targets, most_cells)
+    return Layout(shapes, columns=order.argsort(), members=torch.zeros_like(order))
+
+
+def _cut_band(
+    sources: Int[np.ndarray, "verse"], targets: Int[np.ndarray, "verse"], most_cells: int
+) -> list[BlockShape]:
+    """Cut verses of like source length, in rising order of target length, into blocks."""
+    width = int(sources.max())
+    shapes = []
+    while len(targets):
+        # These are the cells, and the padding among them, of a block that ends at each verse.
+        cells = width * targets * np.arange(1, len(targets) + 1)
+        padding = cells - width * targets.cumsum()
+        size = max(1, int(min(padding.searchsorted(BLOCK_COST), cells.searchsorted(most_cells))))
+        shapes.append(
+            BlockShape(source=int(sources[:size].max()), target=int(targets[size - 1]), verse=size, tile=size)
+        )
+        sources = sources[size:]
+        targets = targets[size:]
+    return shapes
+
+
+def _tiled_blocks(
+    source_lengths: Int[Tensor, "verse"], target_lengths: Int[Tensor, "verse"], members: Int[Tensor, "verse"]
+) -> Layout:
+    """Lay out any number of bitexts in few large blocks.
+
+    A group is the verses of one member that have the same padded widths, and it fills whole tiles. So a member's
+    tiles, and with them its rounding, depend neither on the other members nor on the size of a block.
+    """
+    widths = source_lengths.new_tensor(TILE_WIDTHS)
+    padded_sources = widths[torch.searchsorted(widths, source_lengths)]
+    padded_targets = widths[torch.searchsorted(widths, target_lengths)]
+    sorted_keys, order = pack_key(padded_sources, padded_targets, members).sort(stable=True)
+
+    group_keys, group_sizes = sorted_keys.unique_consecutive(return_counts=True)
+    group_sources, group_targets, group_members = unpack_key(group_keys, 3)
+    tiles = (TILE_CELLS // (group_sources * group_targets)).clamp_(1, MOST_TILE_COLUMNS)
+    tiles = torch.where(tiles >= VECTOR_COLUMNS, tiles - tiles % VECTOR_COLUMNS, tiles)
+    group_columns = (group_sizes + tiles - 1) // tiles * tiles
+    group_starts = offsets_of(group_columns)
+
+    # The groups of equal widths make one block, which is cut up if it is too large.
+    _, groups_per_block = pack_key(group_sources, group_targets).unique_consecutive(return_counts=True)
+    bounds = offsets_of(groups_per_block)
+    firsts = bounds[:-1]
+    whole = torch.stack([group_sources[firsts], group_targets[firsts], group_starts[bounds].diff(), tiles[firsts]], 1)
+    most_cells = batch_elements(members.device)
+    shapes = [part for sizes in whole.tolist() for part in _cut_block(BlockShape(*sizes), most_cells)]
+
+    columns = torch.empty_like(order).scatter_(0, order, ragged_range(group_starts[:-1], group_sizes))
+    return Layout(shapes, columns, members=group_members.repeat_interleave(group_columns))
+
+
+def _cut_block(shape: BlockShape, most_cells: int) -> list[BlockShape]:
+    """Cut a block between its tiles, into parts of at most `most_cells` cells or of a single tile."""
+    step = max(1, most_cells // (shape.source * shape.target * shape.tile)) * shape.tile
+    return [shape._replace(verse=min(step, shape.verse - start)) for start in range(0, shape.verse, step)]

@@ -1,219 +1,189 @@
 """The cells of a batch of bitexts, in padded blocks, each indexed once into a table of word pairs.
 
-A cell is one (source token, target token) of a verse. Blocks are `[source, target, verse]`: with the
-verse innermost, broadcasts and sums along either sentence axis are contiguous vector operations.
-Each member of the batch has its own run of word numbers: one for padding, then its words by falling frequency.
+The axes of a block are source, target and verse. With the verse innermost, broadcasts and sums along either
+language's axis are contiguous vector operations. Both directions, and every pass of EM, use the same index.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import NamedTuple, Self, TypeVar
 
 import torch
+from jaxtyping import Int, Int32, Int64, Shaped
 from torch import Tensor
 
 from bibletensor.alignment.blocks import Layout, plan_blocks
-from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
+from bibletensor.alignment.directions import LANGUAGES, BothSides
+from bibletensor.alignment.keys import pack_key, unpack_key
+from bibletensor.alignment.sides import PADDING_COUNT, Lexicon, Side, frequency_keys, lay_out_side
+from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.runtime.devices import parallel_map, shard_count
 
 Result = TypeVar("Result")
 
-ONE = float(1 << 32)  # an expected count of 1, in fixed point
-PADDING_PLACES = (1e4, -1e4)  # so far off the diagonal that a padded cell's prior is exactly 0
-DIRECT_MEETINGS = 0.7  # a word pair expected to meet this often gets a slot without a sort
-POOL = 512  # numbers for pruned pairs: additions to just one would wait for each other
-MOST_SHARDS = 4  # each has a table of counts
-
-
-class Lexicon(NamedTuple):
-    counts: Tensor  # [word] 0 for padding
-    members: Tensor  # [word]
-    offsets: Tensor  # [member + 1] each member's padding word, then the end
-    ids: Tensor  # [word] its id in its text, -1 for padding
-
-
-@dataclass(frozen=True)
-class Side:
-    """One language's tokens as slots: each block's padded `[position, verse]` grid, flattened and joined."""
-
-    shapes: list[tuple[int, ...]]  # each block's grid, shaped to broadcast against its cells
-    words: Tensor  # [slot]
-    places: Tensor  # [slot] (position + 1) / length
-    token_slots: Tensor  # [token]
-    token_offsets: Tensor  # [member + 1]
-    lengths: Tensor  # [verse]
-    lexicon: Lexicon
-
-    def split(self, values: Tensor) -> list[Tensor]:
-        """Per-slot values as one view for each block."""
-        pieces = values.split([source * target * verse for source, target, verse in self.shapes])
-        return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
-
-    def in_token_order(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.token_slots)
-
-    def member_sums(self, values: Tensor) -> Tensor:
-        """[member] the sum of its per-slot integers, which are 0 for padding."""
-        if len(self.token_offsets) == 2:
-            return values.sum(0, keepdim=True)
-        return run_sums(self.in_token_order(values), self.token_offsets)
+FREQUENT_MEETINGS = 0.7  # Two words that would meet this often by chance are a frequent pair.
+POOLED_PAIRS = 512  # Pruned pairs share this many numbers, since additions to just one would wait for each other.
+MOST_SHARDS = 4  # A shard is a thread that works through blocks, and each needs its own table of counts.
 
 
 @dataclass(frozen=True)
 class Cells:
-    sides: tuple[Side, Side]
+    """A batch of bitexts, ready for EM."""
+
+    sides: BothSides[Side]
     layout: Layout
-    blocks: list[Tensor]  # [source, target, verse] int32 index of each cell's word pair
-    pair_words: tuple[Tensor, Tensor]  # [pair] its source and target word; some pairs never meet
+    blocks: list[Int32[Tensor, "source target verse"]]  # The number of each cell's word pair.
+    pair_words: BothSides[Int32[Tensor, "pair"]]  # Some of the pairs never meet in a verse.
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the cells."""
         return self.layout.members.device
 
     @property
     def member_count(self) -> int:
-        return len(self.sides[0].token_offsets) - 1
+        """How many bitexts the batch has."""
+        return len(self.sides.source.token_offsets) - 1
 
-    def by_column(self, values: Tensor) -> Sequence[Tensor]:
-        """Per-member values as [verse, ...] for each block."""
+    @property
+    def pair_count(self) -> int:
+        """How many word pairs have a number."""
+        return len(self.pair_words.source)
+
+    @property
+    def shard_count(self) -> int:
+        """How many threads `map_blocks` uses."""
+        return shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
+
+    def by_column(self, values: Shaped[Tensor, "member"]) -> Sequence[Shaped[Tensor, "verse"]]:
+        """Give the columns of each block the values of their members."""
         return values.index_select(0, self.layout.members).split([shape.verse for shape in self.layout.shapes])
 
-    def count_tables(self) -> Tensor:
-        """[shard, pair] zeros."""
-        shards = shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
-        tables = torch.empty(shards, len(self.pair_words[0]), dtype=torch.int64, device=self.device)
+    def count_tables(self) -> Int64[Tensor, "shard pair"]:
+        """Make a table of zeros for each shard to count in."""
+        tables = torch.empty(self.shard_count, self.pair_count, dtype=torch.int64, device=self.device)
         list(parallel_map(Tensor.zero_, tables.unbind(), self.device))
         return tables
 
-    def pruned(self, kept: Tensor) -> Self:
-        """With only these pairs, numbered from POOL; the others share the numbers below. Overwrites the blocks."""
-        numbers = torch.arange(len(self.pair_words[0]), dtype=torch.int32, device=self.device).bitwise_and_(POOL - 1)
-        numbers.index_copy_(0, kept, torch.arange(POOL, POOL + len(kept), dtype=torch.int32, device=self.device))
+    def map_blocks(self, function: Callable[[int, int], Result]) -> list[Result]:
+        """Call `function(block, shard)` with the number of each block, and of the shard that was free to take it."""
+        waiting = iter(range(len(self.blocks)))
+        results: dict[int, Result] = {}
+
+        def work(shard: int) -> None:
+            for block in waiting:
+                results[block] = function(block, shard)
+
+        list(parallel_map(work, range(self.shard_count), self.device))
+        return [results[block] for block in range(len(self.blocks))]
+
+    def pruned_(self, kept: Int[Tensor, "kept"]) -> Self:
+        """Number the kept pairs from POOLED_PAIRS on, and pool the others below. This overwrites the blocks."""
+        numbers = torch.arange(self.pair_count, dtype=torch.int32, device=self.device)
+        numbers.bitwise_and_(POOLED_PAIRS - 1)  # This is the remainder, as the pool's size is a power of two.
+        kept_numbers = torch.arange(POOLED_PAIRS, POOLED_PAIRS + len(kept), dtype=torch.int32, device=self.device)
+        numbers.index_copy_(0, kept, kept_numbers)
 
         def renumber(block: Tensor) -> None:
             block.view(-1).copy_(numbers.index_select(0, block.view(-1)))
 
-        left, right = (torch.nn.functional.pad(words.index_select(0, kept), (POOL, 0)) for words in self.pair_words)
+        def kept_words(words: Tensor) -> Tensor:
+            return torch.nn.functional.pad(words.index_select(0, kept), (POOLED_PAIRS, 0))
+
         list(parallel_map(renumber, self.blocks, self.device))
-        return replace(self, pair_words=(left, right))
-
-    def map_blocks(self, function: Callable[[int, Tensor], Result], tables: Tensor) -> list[Result]:
-        """Call it with each block's number and its shard's row of `tables`. Shards run side by side."""
-        waiting, results = iter(range(len(self.blocks))), dict[int, Result]()
-
-        def work(table: Tensor) -> None:
-            results.update({number: function(number, table) for number in waiting})
-
-        list(parallel_map(work, tables.unbind(), self.device))
-        return [results[number] for number in range(len(results))]
+        return replace(self, pair_words=BothSides(*map(kept_words, self.pair_words)))
 
 
-def join_slots(pieces: Sequence[Tensor]) -> Tensor:
-    return torch.cat(list(map(Tensor.flatten, pieces)))
+class _FrequentPairs(NamedTuple):
+    """The pairs whose number is found without a sort, as `row_starts[source word] + target word`.
 
-
-def best_positions(weights: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """The argmax and maximum of a block's non-negative weights along an axis. Overwrites the weights.
-
-    Such floats order as their bits do. Writing the position into the lowest bits turns the slow argmax into a
-    vectorised maximum, and gives ties to the leftmost word.
+    A source word's row holds its member's target words up to `row_ends`. Words are in order of falling count,
+    so the rows form a staircase.
     """
-    width = weights.shape[axis]
-    mask = (1 << width.bit_length()) - 1
-    positions = torch.arange(width, dtype=torch.int32, device=weights.device).view(-1, *[1] * (2 - axis))
-    best = weights.view(torch.int32).bitwise_or_(mask).sub_(positions).amax(axis, keepdim=True)
-    return mask - (best & mask), (best & ~mask).view(torch.float32)
+
+    row_starts: Int32[Tensor, "source_word"]
+    row_ends: Int32[Tensor, "source_word"]
+    words: BothSides[Int32[Tensor, "pair"]]
 
 
-def _number_words(texts: Sequence[Text]) -> tuple[Lexicon, Tensor]:
-    """Also [token] each token's word."""
-    starts = list(accumulate((len(text.words) + 1 for text in texts), initial=0))
-    tokens = torch.cat([text.tokens + (start + 1) for text, start in zip(texts, starts, strict=False)])
-    counts, padding = tokens.bincount(minlength=starts[-1]), tokens.new_tensor(starts)
-    members, ranks = torch.repeat_interleave(padding.diff()), counts.index_fill(0, padding[:-1], len(tokens) + 1)
-    order = ((members << 40) - ranks).argsort(stable=True)
-    order = order[ranks[order] > 0]
-    numbers = torch.empty_like(counts).scatter_(0, order, torch.arange(len(order), device=order.device)).int()
-    members = members[order]
-    lexicon = Lexicon(counts[order], members, offsets_of(members.bincount()), order - padding[members] - 1)
-    return lexicon, numbers.index_select(0, tokens)
+def _frequent_pairs(source: Lexicon, target: Lexicon, verse_counts: Int[Tensor, "member"]) -> _FrequentPairs:
+    """Words seen a and b times in n verses meet about a b / n times by chance, which sets each row's length."""
+    least_counts = FREQUENT_MEETINGS * verse_counts[source.members] / source.counts
+    least_counts = least_counts.nan_to_num_(posinf=0).ceil_().long()  # Padding meets every word.
+    target_keys = frequency_keys(target.members, target.counts.index_fill(0, target.offsets[:-1], PADDING_COUNT))
+    row_ends = torch.searchsorted(target_keys, frequency_keys(source.members, least_counts), right=True)
+
+    first_words = target.offsets[source.members]
+    row_lengths = row_ends - first_words
+    row_offsets = offsets_of(row_lengths)
+    row_starts = (row_offsets[:-1] - first_words).int()
+    pair_count = int(row_offsets[-1])
+    source_words = torch.repeat_interleave(row_lengths.int(), output_size=pair_count)
+    target_words = torch.arange(pair_count, dtype=torch.int32, device=row_starts.device)
+    target_words -= row_starts.index_select(0, source_words)
+    return _FrequentPairs(row_starts, row_ends.int(), BothSides(source_words, target_words))
 
 
-def _lay_out(texts: Sequence[Text], lengths: Tensor, axis: int, layout: Layout) -> Side:
-    lexicon, token_words = _number_words(texts)
-    widths, verses = lengths.new_tensor([(shape[axis], shape.verse) for shape in layout.shapes]).T
-    block_starts = offsets_of(widths * verses)
-    first_slots = ragged_range(block_starts[:-1], verses)[layout.columns]
-    strides = verses.repeat_interleave(verses)[layout.columns]
+class _AddressedBlock(NamedTuple):
+    """A block in which only the cells of frequent pairs have their numbers yet."""
 
-    verse, positions = torch.repeat_interleave(lengths), ragged_range(torch.zeros_like(lengths), lengths)
-    token_slots = strides.index_select(0, verse).mul_(positions).add_(first_slots.index_select(0, verse))
-    padding = lexicon.offsets.int()[layout.members].split([shape.verse for shape in layout.shapes])
-    words = torch.cat(
-        [own.expand(shape[axis], -1).flatten() for own, shape in zip(padding, layout.shapes, strict=True)]
-    )
-    places = torch.full_like(words, PADDING_PLACES[axis], dtype=torch.float32)
-    return Side(
-        [(shape.source, 1, shape.verse) if axis == 0 else (1, shape.target, shape.verse) for shape in layout.shapes],
-        words.scatter_(0, token_slots, token_words),
-        places.scatter_(0, token_slots, positions.float().add_(1).div_(lengths.float().index_select(0, verse))),
-        token_slots,
-        offsets_of(lengths.new_tensor([len(text.tokens) for text in texts])),
-        lengths,
-        lexicon,
-    )
+    pairs: Int32[Tensor, "source target verse"]
+    rare_cells: Int[Tensor, "rare"]  # The other cells' places in the flattened block.
+    rare_keys: Int[Tensor, "rare"]  # Their source and target words.
 
 
-def _direct_ends(source: Lexicon, target: Lexicon, verse_counts: Tensor) -> Tensor:
-    """[source word] the first target word that it has no direct slot for: a staircase."""
-    least = (DIRECT_MEETINGS * verse_counts[source.members] / source.counts).nan_to_num_(posinf=0).ceil_().long()
-    ranks = (target.members << 40) - target.counts.index_fill(0, target.offsets[:-1], 1 << 39)
-    return torch.searchsorted(ranks, (source.members << 40) - least, right=True)
+def _address_blocks(sides: BothSides[Side], frequent: _FrequentPairs, target_bits: int) -> list[_AddressedBlock]:
+    """Number the cells of frequent pairs, and list the others. A target word's number has `target_bits` bits."""
+    source, target = sides
+    fits_int32 = len(source.lexicon.counts) << target_bits <= torch.iinfo(torch.int32).max
+    key_type = torch.int32 if fits_int32 else torch.int64  # Narrower keys sort faster.
+    source_words = source.split(source.words)
+    target_words = target.split(target.words)
+    row_starts = source.split(source.by_slot(frequent.row_starts))
+    row_ends = source.split(source.by_slot(frequent.row_ends))
+
+    def address(block: int) -> _AddressedBlock:
+        pairs = (row_starts[block] + target_words[block]).contiguous()
+        rare = (target_words[block] >= row_ends[block]).flatten().nonzero().squeeze(1)
+        rare_sources = source_words[block].expand_as(pairs).take(rare)
+        rare_targets = pairs.view(-1).index_select(0, rare).sub_(frequent.row_starts.index_select(0, rare_sources))
+        return _AddressedBlock(pairs, rare, pack_key(rare_sources.to(key_type), rare_targets, bits=target_bits))
+
+    return list(parallel_map(address, range(len(source_words)), source.words.device))
+
+
+def _number_rare_pairs_(blocks: Sequence[_AddressedBlock], first_number: int) -> Int[Tensor, "pair"]:
+    """Write the numbers of the rare pairs into the blocks, and return those pairs' keys."""
+    sorted_keys, order = torch.cat([block.rare_keys for block in blocks]).sort()
+    pair_keys, sorted_numbers = sorted_keys.unique_consecutive(return_inverse=True)
+    numbers = torch.empty_like(order, dtype=torch.int32).scatter_(0, order, (sorted_numbers + first_number).int())
+    by_block = numbers.split([len(block.rare_cells) for block in blocks])
+    for block, block_numbers in zip(blocks, by_block, strict=True):
+        block.pairs.view(-1).scatter_(0, block.rare_cells, block_numbers)
+    return pair_keys
 
 
 def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
-    """Index bitexts that have no empty sentence.
+    """Lay out and index a batch of bitexts, none of which has an empty sentence.
 
-    Most cells pair two words frequent enough to be addressed as `row start + target word`.
-    Only the rest are sorted.
+    Most cells hold two words so frequent that their pair has a fixed address. Only the other cells are sorted.
     """
-    device, texts, verse_counts = sources[0].device, (sources, targets), [text.sentence_count for text in sources]
-    lengths = [torch.cat([text.lengths for text in side]) for side in texts]
-    layout = plan_blocks(lengths[0], lengths[1], verse_counts)
-    left, right = parallel_map(lambda axis: _lay_out(texts[axis], lengths[axis], axis, layout), (0, 1), device)
-    ends = _direct_ends(left.lexicon, right.lexicon, lengths[0].new_tensor(verse_counts))
-    firsts = right.lexicon.offsets[left.lexicon.members]
-    row_offsets = offsets_of(ends - firsts)
-    row_starts, direct_count = (row_offsets[:-1] - firsts).int(), int(row_offsets[-1])
-    column_bits = len(right.lexicon.counts).bit_length()
-    key_type = torch.int32 if len(left.lexicon.counts) << column_bits < 1 << 31 else torch.int64  # sorts faster
-    per_block = zip(
-        left.split(left.words),
-        left.split(row_starts.index_select(0, left.words)),
-        left.split(ends.int().index_select(0, left.words)),
-        right.split(right.words),
-        strict=True,
+    texts = BothSides(sources, targets)
+    lengths = BothSides(*(torch.cat([text.lengths for text in side]) for side in texts))
+    verse_counts = [text.sentence_count for text in sources]
+    layout = plan_blocks(lengths.source, lengths.target, verse_counts)
+
+    def lay_out(language: int) -> Side:
+        return lay_out_side(texts[language], lengths[language], language, layout)
+
+    sides = BothSides(*parallel_map(lay_out, LANGUAGES, layout.members.device))
+    frequent = _frequent_pairs(sides.source.lexicon, sides.target.lexicon, lengths.source.new_tensor(verse_counts))
+    target_bits = len(sides.target.lexicon.counts).bit_length()
+    blocks = _address_blocks(sides, frequent, target_bits)
+    rare_keys = _number_rare_pairs_(blocks, first_number=len(frequent.words.source))
+    rare_sources, rare_targets = unpack_key(rare_keys, 2, bits=target_bits)
+    pair_words = BothSides(
+        source=torch.cat([frequent.words.source, rare_sources.int()]),
+        target=torch.cat([frequent.words.target, rare_targets.int()]),
     )
-
-    def address(block: tuple[Tensor, Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        rows, starts, limits, columns = block
-        cells = (starts + columns).contiguous()
-        rare = (columns >= limits).flatten().nonzero().squeeze(1)
-        row = rows.expand_as(cells).take(rare)
-        column = cells.view(-1).index_select(0, rare).sub_(row_starts.index_select(0, row))
-        return cells, rare, row.to(key_type) << column_bits | column
-
-    blocks, rare_cells, rare_keys = zip(*parallel_map(address, list(per_block), device), strict=True)
-    keys, by_key = torch.cat(rare_keys).sort()
-    pairs, sorted_ids = keys.unique_consecutive(return_inverse=True)
-    ids = torch.empty_like(by_key, dtype=torch.int32).scatter_(0, by_key, (sorted_ids + direct_count).int())
-    for cells, rare, block_ids in zip(blocks, rare_cells, ids.split(list(map(len, rare_cells))), strict=True):
-        cells.view(-1).scatter_(0, rare, block_ids)
-
-    direct_rows = torch.repeat_interleave((ends - firsts).int(), output_size=direct_count)
-    direct_columns = torch.arange(direct_count, dtype=torch.int32, device=device)
-    direct_columns -= row_starts.index_select(0, direct_rows)
-    pair_source = torch.cat([direct_rows, (pairs >> column_bits).int()])
-    pair_target = torch.cat([direct_columns, (pairs & (1 << column_bits) - 1).int()])
-    return Cells((left, right), layout, list(blocks), (pair_source, pair_target))
+    return Cells(sides, layout, [block.pairs for block in blocks], pair_words)

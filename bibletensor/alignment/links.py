@@ -1,45 +1,43 @@
 """What an aligner returns."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
 
 NO_LINK = -1
 
 
 class Links(NamedTuple):
-    """One direction: each token's best partner in the other language's verse."""
+    """Each token's best partner in the other language's verse."""
 
-    positions: Tensor  # [token] the partner's place in its verse, or NO_LINK
-    posteriors: Tensor  # [token] the probability of that link, 0 without one
+    positions: Int[Tensor, "token"]  # The partner's place in its verse, or NO_LINK.
+    posteriors: Float[Tensor, "token"]  # The probability of that link, or 0 without one.
 
-    def spread(self, tokens: Tensor, token_count: int) -> "Links":
-        """As links of a longer text, in which these belong to `tokens` and the rest have none."""
-        return Links(
-            self.positions.new_full((token_count,), NO_LINK).scatter_(0, tokens, self.positions),
-            self.posteriors.new_zeros(token_count).scatter_(0, tokens, self.posteriors),
-        )
+    def spread(self, tokens: Int[Tensor, "token"], token_count: int) -> "Links":
+        """Return the links of a longer text, in which these belong to `tokens` and the other tokens have none."""
+        positions = self.positions.new_full((token_count,), NO_LINK)
+        posteriors = self.posteriors.new_zeros(token_count)
+        return Links(positions.scatter_(0, tokens, self.positions), posteriors.scatter_(0, tokens, self.posteriors))
 
-
-class Alignment(NamedTuple):
-    """A batch's has its members' tokens in turn, and the member as a last axis of its curves."""
-
-    forward: Links  # per target token
-    reverse: Links  # per source token
-    log_likelihood: Tensor  # [direction, pass] per token, under the parameters that the pass began with
-    tension: Tensor  # [direction, pass]
+    def split(self, token_counts: list[int]) -> list["Links"]:
+        """Cut the links into consecutive runs of these many tokens."""
+        return list(map(Links, self.positions.split(token_counts), self.posteriors.split(token_counts)))
 
 
 def no_links(token_count: int, device: torch.device) -> Links:
+    """Return the links of a text in which no token has one."""
     return Links(torch.full((token_count,), NO_LINK, device=device), torch.zeros(token_count, device=device))
 
 
-class Learned(NamedTuple):
-    """The parameters of an aligner's last pass, numbered as its cells are. Only a batch of one is kept."""
+class Alignment(NamedTuple):
+    """A bitext's links in both directions, and the curves of its training.
 
-    pair_words: Sequence[Tensor]  # [language] of [pair]
-    by_pair: Sequence[Tensor]  # each [pair]
-    by_word: Sequence[Sequence[Tensor]]  # [language] of several [word]
-    shared: Sequence[Tensor]  # [direction]
+    The alignment of a batch has its members' tokens in turn, and the member as a last axis of its curves.
+    """
+
+    forward: Links  # Of the target's tokens.
+    reverse: Links  # Of the source's tokens.
+    log_likelihood: Float[Tensor, "direction iteration *member"]  # Per token, as the pass began.
+    tension: Float[Tensor, "direction iteration *member"]

@@ -1,67 +1,76 @@
-"""The links of two Bibles, as they are stored."""
+"""The links of two Bibles, packed as they are stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import torch
+from jaxtyping import Int16
 from torch import Tensor
 
-from bibletensor.alignment.aligner import Bitext, align_together, stem_count
+from bibletensor.alignment.aligner import Bitext, align_together
 from bibletensor.alignment.links import Links
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import AlignerSettings, stem_count
 from bibletensor.corpus.bible import Bible
 
-FULL_WEIGHT = 255
-ESCAPE = 255
+FULL_WEIGHT = 255  # A posterior of 1 is packed as this.
+ESCAPE = 255  # This stands for a position too far into its verse to fit a byte.
 LINK_BYTES = 2
 
 
 @dataclass(frozen=True)
 class PackedLinks:
-    """Two bytes a token. Fresh and cached runs both read these, so they agree."""
+    """Links in two bytes a token. Fresh runs read these as cached runs do, so the two agree."""
 
-    positions: Tensor  # [token] uint8 position + 1, 0 for no link, or ESCAPE
-    far_positions: Tensor  # [escaped token] int16
-    weights: Tensor  # [token] uint8 posterior, out of FULL_WEIGHT; 0 only for no link
+    positions: Tensor  # The partner's position counted from 1, or 0 for no link, or ESCAPE.
+    far_positions: Tensor  # What each ESCAPE stands for.
+    weights: Tensor  # The posterior out of FULL_WEIGHT. It is 0 only for no link.
 
     @classmethod
     def pack(cls, links: Links) -> Self:
-        shifted = links.positions.short() + 1
-        weights = (links.posteriors * FULL_WEIGHT).ceil_().clamp_(1, FULL_WEIGHT).mul_(shifted.sign())
-        return cls(shifted.clamp(max=ESCAPE).byte(), shifted[shifted >= ESCAPE], weights.byte())
+        """Pack links, rounding their posteriors up."""
+        positions = links.positions.short() + 1
+        weights = (links.posteriors * FULL_WEIGHT).ceil_().clamp_(1, FULL_WEIGHT).masked_fill_(positions == 0, 0)
+        return cls(positions.clamp(max=ESCAPE).byte(), positions[positions >= ESCAPE], weights.byte())
 
-    def places(self) -> Tensor:
-        """[token] the partner's place in its verse, or NO_LINK."""
-        shifted = self.positions.short()
+    def places(self) -> Int16[Tensor, "token"]:
+        """Return each partner's place in its verse, counted from 0, or NO_LINK."""
+        positions = self.positions.short()
         if len(self.far_positions):
-            shifted.masked_scatter_(self.positions == ESCAPE, self.far_positions)
-        return shifted.sub_(1)
+            positions.masked_scatter_(self.positions == ESCAPE, self.far_positions)
+        return positions.sub_(1)
 
 
 @dataclass(frozen=True)
 class PairAlignment:
     """Two Bibles' links, for the tokens of the verses that both have."""
 
-    first: PackedLinks  # of the first Bible's tokens
+    first: PackedLinks  # Of the first Bible's tokens.
     second: PackedLinks
-    log_likelihood: Tensor  # [direction, pass]
-    tension: Tensor  # [direction, pass]
+    log_likelihood: Tensor
+    tension: Tensor
 
     def swapped(self) -> "PairAlignment":
+        """Return the same alignment with the second Bible first."""
         return PairAlignment(self.second, self.first, self.log_likelihood.flip(0), self.tension.flip(0))
 
 
 def align_bibles(pairs: Sequence[tuple[Bible, Bible]], settings: AlignerSettings) -> list[PairAlignment]:
-    """Align the lower-cased verses that both of a pair have."""
-
-    def bitext(first: Bible, second: Bible) -> Bitext:
-        source, target = (passages.text for passages in first.shared_passages(second))
-        usable = torch.maximum(source.lengths, target.lengths) <= settings.longest_verse
-        beginnings = [bible.beginnings if stem_count(settings) else None for bible in (first, second)]
-        return Bitext(source, target, usable, beginnings)
-
+    """Align, in lower case and as one batch, the verses that both Bibles of each pair have."""
+    bitexts = [_shared_verses(first, second, settings) for first, second in pairs]
     return [
-        PairAlignment(PackedLinks.pack(reverse), PackedLinks.pack(forward), log_likelihood, tension)
-        for forward, reverse, log_likelihood, tension in align_together([bitext(*pair) for pair in pairs], settings)
+        PairAlignment(
+            first=PackedLinks.pack(alignment.reverse),
+            second=PackedLinks.pack(alignment.forward),
+            log_likelihood=alignment.log_likelihood,
+            tension=alignment.tension,
+        )
+        for alignment in align_together(bitexts, settings)
     ]
+
+
+def _shared_verses(first: Bible, second: Bible, settings: AlignerSettings) -> Bitext:
+    source, target = first.shared_passages(second)
+    bitext = Bitext(source.text, target.text, settings.longest_verse)
+    if stem_count(settings) == 0:
+        return bitext
+    return bitext._replace(source_beginnings=first.beginnings, target_beginnings=second.beginnings)

@@ -1,51 +1,30 @@
-"""The work behind `align`."""
+"""The work behind `align`: from tokenised sentences to links, at once or through an aligner that is kept."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 import torch
 
-from bibletensor.alignment.aligner import TrainedAligner, align_texts
+from bibletensor.alignment.aligner import align_texts
+from bibletensor.alignment.directions import BothSides
 from bibletensor.alignment.settings import ALIGNERS, AlignerSettings, HmmSettings, aligner_name
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
+from bibletensor.alignment.trained import TrainedAligner
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import normalise
 from bibletensor.errors import UserError, require_choice
-from bibletensor.formats.bitext import LONGEST_SIDE, sentence_links
+from bibletensor.formats.bitext import LONGEST_SIDE
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
-from bibletensor.runtime.records import encode, stored_records
+from bibletensor.runtime.records import DamagedRecord, encode, stored_records
 
 ALIGNER_FORMAT = 1
 
 Sentences = Sequence[Sequence[str]] | Text
 SentenceLinks = list[list[tuple[int, int]]]
-
-
-def _text(sentences: Sentences) -> Text:
-    if isinstance(sentences, Text):
-        return sentences
-    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in sentences):
-        raise UserError(f"Give each sentence as a list of at most {LONGEST_SIDE} tokens.")
-    return Text.from_sentences(sentences)
-
-
-def _texts(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> tuple[Text, Text]:
-    form = normalise if keep_case else lambda word: normalise(word).lower()
-    source, target = (_text(sentences).map_words(form).to(device) for sentences in (sources, targets))
-    if source.sentence_count != target.sentence_count:
-        counts = f"{source.sentence_count} source sentences and {target.sentence_count} targets"
-        raise UserError(f"There are {counts}. Give one for each.")
-    return source, target
-
-
-def link_mode(links: str | None, settings: AlignerSettings) -> str:
-    links = links or ("posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and")
-    require_choice("links", links, LINK_MODES)
-    return links
 
 
 def align(
@@ -56,18 +35,20 @@ def align(
     device: str = "auto",
     keep_case: bool = False,
 ) -> SentenceLinks:
-    """Each pair of tokenised sentences' links, as zero-based (source, target) positions.
+    """Return the links of each pair of tokenised sentences, as (source, target) positions that count from 0.
 
     The default model is the HMM. The default links are `posterior` for it, and `grow-diag-final-and` for IBM-2.
     """
     settings = settings or HmmSettings()
-    mode, texts = link_mode(links, settings), _texts(sources, targets, keep_case, resolve_device(device))
-    return sentence_links(symmetrise(align_texts(*texts, settings), *texts, mode), *texts)
+    mode = link_mode(links, settings)
+    source, target = _prepare(sources, targets, keep_case, resolve_device(device))
+    alignment = align_texts(source, target, settings)
+    return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
 
 @dataclass(frozen=True)
 class Aligner:
-    """`align` in two steps: on the text that it was trained on, it gives the same links."""
+    """`align` in two steps, training and aligning. On the text that it was trained on, it gives the same links."""
 
     trained: TrainedAligner
     settings: AlignerSettings
@@ -82,28 +63,67 @@ class Aligner:
         device: str = "auto",
         keep_case: bool = False,
     ) -> Self:
+        """Train on pairs of tokenised sentences. The default model is the HMM."""
         settings = settings or HmmSettings()
-        return cls(
-            TrainedAligner.train(*_texts(sources, targets, keep_case, resolve_device(device)), settings),
-            settings,
-            keep_case,
-        )
+        source, target = _prepare(sources, targets, keep_case, resolve_device(device))
+        return cls(TrainedAligner.train(source, target, settings), settings, keep_case)
 
     def align(self, sources: Sentences, targets: Sentences, links: str | None = None) -> SentenceLinks:
-        mode, texts = (
-            link_mode(links, self.settings),
-            _texts(sources, targets, self.keep_case, self.trained.keys.device),
-        )
-        return sentence_links(symmetrise(self.trained.align(*texts, self.settings), *texts, mode), *texts)
+        """Return the links of each pair of tokenised sentences, as `align` does, and learn nothing from them."""
+        mode = link_mode(links, self.settings)
+        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
+        alignment = self.trained.align(source, target, self.settings)
+        return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(
-            Path(path), encode(aligner_format=ALIGNER_FORMAT, kind=aligner_name(self.settings), **vars(self))
+        """Write the aligner to one file, which every later release opens."""
+        content = encode(
+            aligner_format=ALIGNER_FORMAT,
+            kind=aligner_name(self.settings),
+            trained=self.trained.to_stored(),
+            settings=asdict(self.settings),  # The settings' names are the public ones of the configuration.
+            keep_case=self.keep_case,
         )
+        write_atomically(Path(path), content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
+        """Open a file that `save` wrote."""
         cure = "Give a file that align --save wrote."
         with stored_records(Path(path), "aligner", ALIGNER_FORMAT, ALIGNERS, resolve_device(device), cure) as records:
-            settings = records.get("settings", ALIGNERS[records.get("kind", str)])
-            return cls(records.get("trained", TrainedAligner), settings, records.get("keep_case", bool))
+            try:
+                trained = TrainedAligner.from_stored(records.stored("trained"))
+                settings = ALIGNERS[records.stored("kind")](**records.stored("settings"))
+            except (KeyError, TypeError) as error:
+                raise DamagedRecord from error
+            return cls(trained, settings, records.stored("keep_case"))
+
+
+def link_mode(links: str | None, settings: AlignerSettings) -> str:
+    """Check the way of joining the two directions that was asked for, or return the model's default."""
+    if not links:
+        return "posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and"
+    require_choice("links", links, LINK_MODES)
+    return links
+
+
+def _prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
+    """Check the sentences, and put them on the device with their words in the form that the models know."""
+
+    def form(word: str) -> str:
+        return normalise(word) if keep_case else normalise(word).lower()
+
+    source = _as_text(sources)
+    target = _as_text(targets)
+    if source.sentence_count != target.sentence_count:
+        counts = f"{source.sentence_count} source sentences and {target.sentence_count} targets"
+        raise UserError(f"There are {counts}. Give one for each.")
+    return BothSides(source.map_words(form).to(device), target.map_words(form).to(device))
+
+
+def _as_text(sentences: Sentences) -> Text:
+    if isinstance(sentences, Text):
+        return sentences
+    if any(isinstance(sentence, str) or len(sentence) > LONGEST_SIDE for sentence in sentences):
+        raise UserError(f"Give each sentence as a list of at most {LONGEST_SIDE} tokens.")
+    return Text.from_sentences(sentences)

@@ -1,88 +1,138 @@
-"""Bringing a Bible to another's verse numbering: renumber, join what was split, bridge what was merged."""
+"""Bringing a Bible to the pivot's verse numbering: renumber, join what was split, and bridge what was merged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn.functional import avg_pool1d, pad
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
-from bibletensor.verses.matching import Judge, match_verses
+from bibletensor.verses.losses import UNMATCHED, verse_problems
+from bibletensor.verses.matching import match_verses
+from bibletensor.verses.pivot import chapters_of
+from bibletensor.verses.pivot import choose_pivot as choose_pivot
+from bibletensor.verses.scoring import Matches, MatchScorer, Runs
 
-LEAST_VERSES = 100  # fewer give too little evidence to overrule their numbers
-NUMBER_BONUSES = (0.3, 1.0)  # nats for keeping a number: when matching by length alone, then by words too
-JOINING_MARGIN = 0.5  # nats
-WINDOW, LEAST_EVIDENCE = 7, -1.0  # a match is dropped where the mean evidence around it is less
-
-
-def choose_pivot(bibles: Mapping[str, Bible]) -> str:
-    """The Bible whose chapters end where most of the others' do."""
-
-    def chapter_ends(bible: Bible) -> Tensor:
-        return bible.ends[(bible.references // 1000).unique_consecutive(return_counts=True)[1].cumsum(0) - 1]
-
-    ends = {name: chapter_ends(bible) for name, bible in sorted(bibles.items())}
-    return max(ends, key=lambda name: sum(int(torch.isin(ends[name], other).sum()) for other in ends.values()))
+LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their numbers.
+# These are in nats, like all evidence.
+NUMBER_BONUS_BY_LENGTH = 0.3  # A match gains this for keeping its number, while only lengths are known.
+NUMBER_BONUS_BY_WORDS = 1.0  # It gains this once words are known too.
+JOINING_MARGIN = 0.5  # A verse joins its neighbour only if that gains this much.
+LEAST_EVIDENCE = -1.0  # A match is dropped where the mean evidence around it is less.
+EVIDENCE_WINDOW = 7  # That mean is over this many matches.
 
 
-def _widen(references: Tensor, matched: Tensor, evidence: Callable[[Tensor, Tensor], Tensor]) -> tuple[Tensor, Tensor]:
-    """Each match's first and last verse, after it takes the unmatched verses beside it in its chapter if they fit."""
-    chapters = references // 1000
-    earliest = torch.nn.functional.pad(matched[:-1] + 1, (1, 0)).maximum(
-        torch.searchsorted(chapters, chapters[matched])
+class Renumbering(NamedTuple):
+    """Where a Bible's verses go. Each passage is a run of its verses, and the passages' references rise."""
+
+    first: Int[Tensor, "passage"]  # The index of the passage's first verse in the Bible.
+    last: Int[Tensor, "passage"]
+    references: Int[Tensor, "passage"]  # The pivot's first verse that it translates.
+    ends: Int[Tensor, "passage"]  # The pivot's last one.
+    is_bridged: Bool[Tensor, "passage"]  # Whether it was matched to several verses of the pivot.
+
+
+def find_renumbering(bible: Bible, pivot: Bible) -> Renumbering:
+    """Find each verse's place in the pivot's numbering. A verse that matches nothing is in no passage.
+
+    Chapters that the pivot lacks keep their numbers, and so does a Bible that shares too few numbers with it.
+    """
+    shared = torch.isin(bible.references, pivot.references).nonzero().squeeze(1)
+    if len(shared) < LEAST_SHARED_VERSES or bible.digest == pivot.digest:
+        return _unchanged(bible, torch.arange(len(bible.references), device=shared.device))
+    same_numbers = Matches(bible=shared, pivot=torch.searchsorted(pivot.references, bible.references[shared]))
+    matched = _match_passages(bible, pivot, same_numbers)
+
+    is_beyond_pivot = ~torch.isin(chapters_of(bible.references), chapters_of(pivot.references))
+    beyond = _unchanged(bible, (is_beyond_pivot & _is_left_out(bible, matched)).nonzero().squeeze(1))
+    order = torch.cat([matched.references, beyond.references]).argsort()
+    return Renumbering(*(torch.cat(fields)[order] for fields in zip(matched, beyond, strict=True)))
+
+
+def _unchanged(bible: Bible, verses: Int[Tensor, "passage"]) -> Renumbering:
+    is_bridged = torch.zeros_like(verses, dtype=torch.bool)
+    return Renumbering(verses, verses, bible.references[verses], bible.ends[verses], is_bridged)
+
+
+def _is_left_out(bible: Bible, renumbering: Renumbering) -> Bool[Tensor, "verse"]:
+    used = ragged_range(renumbering.first, renumbering.last - renumbering.first + 1)
+    return torch.ones_like(bible.references, dtype=torch.bool).index_fill_(0, used, False)
+
+
+def _match_passages(bible: Bible, pivot: Bible, same_numbers: Matches) -> Renumbering:
+    """Match by length, learn words from that and match again, widen the matches, and drop the doubtful stretches."""
+    scorer = MatchScorer.by_length(bible, pivot, same_numbers)
+    matches = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_LENGTH)
+    scorer = scorer.with_words(bible, pivot, matches)
+    matches = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_WORDS)
+
+    partners = scorer.pivot.of_verses(matches.pivot)
+    runs = _widen(bible, matches.bible, lambda runs: scorer.score_pairs(scorer.bible.of_runs(runs), partners))
+    passages = scorer.bible.of_runs(runs)
+    pivot_runs = _widen(pivot, matches.pivot, lambda runs: scorer.score_pairs(passages, scorer.pivot.of_runs(runs)))
+
+    evidence = scorer.score_pairs(passages, scorer.pivot.of_runs(pivot_runs))
+    mean_evidence = avg_pool1d(
+        evidence[None], EVIDENCE_WINDOW, stride=1, padding=EVIDENCE_WINDOW // 2, count_include_pad=False
     )
-    latest = torch.nn.functional.pad(matched[1:], (0, 1), value=len(references))
-    latest = latest.minimum(torch.searchsorted(chapters, chapters[matched], right=True)) - 1
-    firsts, lasts = torch.stack([matched, earliest, matched, earliest]), torch.stack([matched, matched, latest, latest])
-    scores = evidence(firsts, lasts)
+    is_kept = mean_evidence.squeeze(0) >= LEAST_EVIDENCE
+    return Renumbering(
+        first=runs.first[is_kept],
+        last=runs.last[is_kept],
+        references=pivot.references[pivot_runs.first[is_kept]],
+        ends=pivot.ends[pivot_runs.last[is_kept]],
+        is_bridged=(pivot_runs.last > pivot_runs.first)[is_kept],
+    )
+
+
+def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs], Float[Tensor, "option match"]]) -> Runs:
+    """Let each matched verse take the unmatched verses beside it in its chapter, where that fits its partner better."""
+    chapters = chapters_of(bible.references)
+    chapter_starts = torch.searchsorted(chapters, chapters[matched])
+    chapter_stops = torch.searchsorted(chapters, chapters[matched], right=True)
+    earliest = torch.maximum(pad(matched[:-1] + 1, (1, 0)), chapter_starts)
+    latest = torch.minimum(pad(matched[1:], (0, 1), value=len(chapters)), chapter_stops) - 1
+
+    # The four options are the verse alone, with those before it, with those after it, and with both.
+    options = Runs(torch.stack([matched, earliest, matched, earliest]), torch.stack([matched, matched, latest, latest]))
+    scores = score(options)
     scores[0] += JOINING_MARGIN
-    gain, choice = (scores - scores[0]).max(0, keepdim=True)
-    first, last, gain = firsts.gather(0, choice)[0], lasts.gather(0, choice)[0], gain[0]
-    contested, earlier_wins = last[:-1] >= first[1:], gain[:-1] >= gain[1:]
-    first[1:] = torch.where(contested & earlier_wins, matched[1:], first[1:])
-    last[:-1] = torch.where(contested & ~earlier_wins, matched[:-1], last[:-1])
-    return first, last
+    gains, choices = (scores - scores[0]).max(0)
+    first = options.first.gather(0, choices[None]).squeeze(0)
+    last = options.last.gather(0, choices[None]).squeeze(0)
+
+    # Verses that two neighbouring matches both want go to the one that gains more.
+    is_contested = last[:-1] >= first[1:]
+    earlier_wins = gains[:-1] >= gains[1:]
+    first[1:] = torch.where(is_contested & earlier_wins, matched[1:], first[1:])
+    last[:-1] = torch.where(is_contested & ~earlier_wins, matched[:-1], last[:-1])
+    return Runs(first, last)
 
 
-def _rebuild(
-    own: Bible, first: Tensor, last: Tensor, references: Tensor, ends: Tensor, changes: dict[str, int]
-) -> Bible:
-    order = references.argsort()
-    starts = own.text.offsets[first[order]]
-    lengths = own.text.offsets[last[order] + 1] - starts
-    text = Text(own.text.words, own.text.tokens[ragged_range(starts, lengths)], offsets_of(lengths)).compact()
-    changes = {change: count for change, count in changes.items() if count}
-    return replace(own, text=text, references=references[order], ends=ends[order], renumbering=changes)
-
-
-def renumber(own: Bible, pivot: Bible) -> Bible:
-    """`own` in the numbering of `pivot`. Chapters that the pivot lacks keep their numbers."""
-    same = torch.isin(own.references, pivot.references).nonzero().squeeze(1)
-    if len(same) < LEAST_VERSES or own.digest == pivot.digest:
-        return own
-    judge = Judge.by_length(own, pivot, same, torch.searchsorted(pivot.references, own.references[same]))
-    judge = judge.with_words(own, pivot, *match_verses(own, pivot, judge, NUMBER_BONUSES[0]))
-    mine, theirs = match_verses(own, pivot, judge, NUMBER_BONUSES[1])
-    first, last = _widen(own.references, mine, lambda *run: judge.pairs(judge.own.runs(*run), judge.pivot.at(theirs)))
-    passages = judge.own.runs(first, last)
-    start, end = _widen(pivot.references, theirs, lambda *run: judge.pairs(passages, judge.pivot.runs(*run)))
-    evidence = judge.pairs(passages, judge.pivot.runs(start, end))
-    around = torch.nn.functional.avg_pool1d(evidence[None], WINDOW, 1, WINDOW // 2, count_include_pad=False)[0]
-    first, last, start, end = (values[around >= LEAST_EVIDENCE] for values in (first, last, start, end))
-
-    unused = torch.ones_like(own.references, dtype=torch.bool).index_fill_(
-        0, ragged_range(first, last - first + 1), False
-    )
-    beyond = (unused & ~torch.isin(own.references // 1000, pivot.references // 1000)).nonzero().squeeze(1)
-    changes = {
-        "verses renumbered": int((own.references[first] != pivot.references[start]).sum()),
-        "verses joined to a neighbour": int((last - first).sum()),
-        "verses that span several": int((end > start).sum()),
-        "verses dropped for want of a match": int(unused.sum()) - len(beyond),
+def renumber(bible: Bible, pivot: Bible, file: str = "") -> Bible:
+    """Return the Bible in the pivot's numbering. Dropped verses join its problems, under the name of its `file`."""
+    renumbering = find_renumbering(bible, pivot)
+    dropped = _is_left_out(bible, renumbering).nonzero().squeeze(1)
+    counts = {
+        "verses renumbered": int((bible.references[renumbering.first] != renumbering.references).sum()),
+        "verses joined to a neighbour": int((renumbering.last - renumbering.first).sum()),
+        "verses that span several": int(renumbering.is_bridged.sum()),
+        UNMATCHED: len(dropped),
     }
-    references, ends = (
-        torch.cat([pivot.references[start], own.references[beyond]]),
-        torch.cat([pivot.ends[end], own.ends[beyond]]),
+    if not any(counts.values()) and torch.equal(renumbering.ends, bible.ends):
+        return bible
+    starts = bible.text.offsets[renumbering.first]
+    lengths = bible.text.offsets[renumbering.last + 1] - starts
+    text = Text(bible.text.words, bible.text.tokens[ragged_range(starts, lengths)], offsets_of(lengths))
+    return replace(
+        bible,
+        text=text.compact(),
+        references=renumbering.references,
+        ends=renumbering.ends,
+        renumbering={change: count for change, count in counts.items() if count},
+        problems=[*bible.problems, *verse_problems(bible, dropped, UNMATCHED, file)],
     )
-    return _rebuild(own, torch.cat([first, beyond]), torch.cat([last, beyond]), references, ends, changes)

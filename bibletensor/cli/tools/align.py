@@ -1,10 +1,10 @@
 """`bibletensor align`."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_tool
+from bibletensor.cli.options import Commands, add_output, add_tool, require_free, write_output
+from bibletensor.errors import UserError
 
 
 def add_command(commands: Commands) -> None:
@@ -13,6 +13,7 @@ def add_command(commands: Commands) -> None:
         commands, "align", "word-align a bitext", "Write a line of zero-based source-target links for each line read."
     )
     align.add_argument("bitext", type=Path, nargs="?", default=Path("-"), help="'source ||| target' lines, tokenised")
+    align.add_argument("--encoding", metavar="NAME", help="of a bitext with no byte-order mark (default: UTF-8)")
     align.add_argument("--model", choices=["hmm", "ibm2"], help="default: hmm")
     align.add_argument(
         "--links",
@@ -24,33 +25,44 @@ def add_command(commands: Commands) -> None:
     stored = align.add_mutually_exclusive_group()
     stored.add_argument("--save", type=Path, metavar="FILE", help="also keep the trained model")
     stored.add_argument("--load", type=Path, metavar="FILE", help="align with a kept model, and train nothing")
-    align.add_argument("--overwrite", action="store_true", help="let --save replace a file")
-
+    add_output(align)
     align.set_defaults(action=run_align)
 
 
 def run_align(options: Namespace) -> None:
-    """Do what the arguments ask."""
+    """Do what the arguments ask. All of them are checked before the bitext is read."""
     from bibletensor.alignment.settings import ALIGNERS
     from bibletensor.commands.align import Aligner, align, link_mode
-    from bibletensor.errors import UserError
     from bibletensor.formats.bitext import format_pharaoh, read_bitext
 
-    settings = ALIGNERS[options.model or "hmm"](
-        **({} if options.iterations is None else {"iterations": options.iterations})
-    )
-    link_mode(options.links, settings)
-    if options.load and (options.model or options.iterations or options.keep_case):
+    if options.load and (options.model or options.iterations is not None or options.keep_case):
         raise UserError("A model that is loaded keeps its settings. Leave out --model, --iterations and --keep-case.")
-    if options.save and options.save.exists() and not options.overwrite:
-        raise UserError(f"{options.save} exists. Choose another file, or add --overwrite.")
-    bitext = read_bitext(options.bitext)
+    model = ALIGNERS[options.model or "hmm"]
+    settings = model() if options.iterations is None else model(iterations=options.iterations)
+    link_mode(options.links, settings)
+    _require_distinct_files(options)
+    require_free(options.save, options.overwrite)
+    require_free(options.out, options.overwrite)
+
+    sources, targets = read_bitext(options.bitext, options.encoding)
     if options.load:
-        links = Aligner.load(options.load, options.device).align(*bitext, options.links)
+        links = Aligner.load(options.load, options.device).align(sources, targets, options.links)
     elif options.save:
-        aligner = Aligner.train(*bitext, settings, options.device, options.keep_case)
+        aligner = Aligner.train(sources, targets, settings, options.device, options.keep_case)
         aligner.save(options.save)
-        links = aligner.align(*bitext, options.links)
+        links = aligner.align(sources, targets, options.links)
     else:
-        links = align(*bitext, options.links, settings, options.device, options.keep_case)
-    sys.stdout.writelines(format_pharaoh(sentence) + "\n" for sentence in links)
+        links = align(sources, targets, options.links, settings, options.device, options.keep_case)
+    write_output(options, (format_pharaoh(sentence) + "\n" for sentence in links))
+
+
+def _require_distinct_files(options: Namespace) -> None:
+    """Even with --overwrite, the command replaces neither its own input nor the model that it has just saved."""
+    files = {"the bitext": options.bitext, "--load": options.load, "--save": options.save, "--out": options.out}
+    roles: dict[Path, str] = {}
+    for role, path in files.items():
+        if path is not None and (earlier := roles.setdefault(path.resolve(), role)) != role:
+            raise UserError(
+                f"{path} is given both as {earlier} and as {role}, which not even --overwrite allows. "
+                f"Choose another file for {role}."
+            )

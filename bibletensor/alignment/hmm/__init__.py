@@ -1,0 +1,10 @@
+"""HMM alignment (Vogel, Ney and Tillmann 1996), its two directions trained to agree (Liang, Taskar and Klein 2006).
+
+`training` lists the passes, `expectation` is the E-step and `parameters` is the M-step. `jumps` has the model of
+word order, with its forward-backward algorithm.
+"""
+
+from bibletensor.alignment.hmm.parameters import LEAST_COUNT, HmmParameters
+from bibletensor.alignment.hmm.training import decode_hmm, train_hmm
+
+__all__ = ["LEAST_COUNT", "HmmParameters", "decode_hmm", "train_hmm"]

@@ -1,0 +1,115 @@
+"""The passes of IBM-2 over a batch: EM, then decoding."""
+
+from typing import NamedTuple, Self
+
+import torch
+from jaxtyping import Float, Float64, Int64
+from torch import Tensor
+
+from bibletensor.alignment.cells import Cells
+from bibletensor.alignment.directions import DIRECTIONS, BothSides, BothWays
+from bibletensor.alignment.ibm2.direction import DirectionModel
+from bibletensor.alignment.ibm2.entries import write_probabilities_
+from bibletensor.alignment.ibm2.expectation import Block, count_block, decode_block
+from bibletensor.alignment.ibm2.translation import TranslationTable
+from bibletensor.alignment.links import Alignment
+from bibletensor.alignment.results import ParameterTables, Training
+from bibletensor.alignment.settings import Ibm2Settings
+from bibletensor.runtime.devices import is_wide, parallel_map
+
+PASSES_BEFORE_PRUNING = 2  # By then, variational Bayes has starved about 7 word pairs in 8.
+
+
+class Ibm2Parameters(NamedTuple):
+    """The parameters of both directions, for every member of a batch."""
+
+    translations: BothWays[Float[Tensor, "pair"]]  # t(emitted word | given word)
+    nulls: BothSides[Float[Tensor, "word"]]  # t(word | null)
+    tensions: BothWays[Float64[Tensor, "member"]]
+
+    def to_tables(self) -> ParameterTables:
+        """A pair has its two probabilities, a word its null probability, and a direction its tension."""
+        by_word = BothSides(self.nulls.source[None], self.nulls.target[None])
+        return ParameterTables(torch.stack(self.translations), by_word, torch.stack(self.tensions))
+
+    @classmethod
+    def from_tables(cls, tables: ParameterTables) -> Self:
+        """Undo `to_tables`."""
+        nulls = BothSides(tables.by_word.source.squeeze(0), tables.by_word.target.squeeze(0))
+        return cls(BothWays(*tables.by_pair), nulls, BothWays(*tables.by_direction))
+
+
+def train_ibm2(cells: Cells, settings: Ibm2Settings) -> Training:
+    """Train a model for each member of the batch by EM, and align with it. Pruning may overwrite the cells."""
+    models = _direction_models(cells, settings)
+    table = TranslationTable(cells, settings)
+    for passes_done in range(settings.iterations - 1):
+        if passes_done == PASSES_BEFORE_PRUNING and not is_wide(cells.device):
+            table.prune()
+        # The first pass knows no words yet, so its links say nothing about the tension.
+        _em_pass(table, models, learn_tension=settings.learn_tension and passes_done > 0)
+    parameters = Ibm2Parameters(
+        translations=table.probabilities(),
+        nulls=BothSides(source=models.reverse.null_probabilities, target=models.forward.null_probabilities),
+        tensions=BothWays(models.forward.tension, models.reverse.tension),
+    )
+    return Training(_decode(table.cells, table.entries, models), parameters, table.cells.pair_words)
+
+
+def decode_ibm2(cells: Cells, settings: Ibm2Settings, parameters: Ibm2Parameters) -> Alignment:
+    """Align with parameters that were trained before."""
+    models = _direction_models(cells, settings)
+    if settings.iterations == 1:
+        return _decode(cells, None, models)  # The model had no M-step, so it finds all words alike, new ones too.
+    models.forward.load(parameters.nulls.target, parameters.tensions.forward)
+    models.reverse.load(parameters.nulls.source, parameters.tensions.reverse)
+    entries = torch.empty(cells.pair_count, dtype=torch.int64, device=cells.device)
+    write_probabilities_(entries, parameters.translations)
+    return _decode(cells, entries, models)
+
+
+def _direction_models(cells: Cells, settings: Ibm2Settings) -> BothWays[DirectionModel]:
+    models = parallel_map(lambda direction: DirectionModel(cells, direction, settings), DIRECTIONS, cells.device)
+    return BothWays(*models)
+
+
+def _blocks(cells: Cells, entries: Int64[Tensor, "pair"] | None, models: BothWays[DirectionModel]) -> list[Block]:
+    """Lay the parameters out on every block."""
+    source_places, target_places = (side.split(side.places) for side in cells.sides)
+    return [
+        Block(
+            pairs=pairs,
+            places=BothSides(source_places[number], target_places[number]),
+            entries=entries,
+            parameters=BothWays(models.forward.block_parameters[number], models.reverse.block_parameters[number]),
+            has_one_tension=models.forward.has_first_tension and models.reverse.has_first_tension,
+        )
+        for number, pairs in enumerate(cells.blocks)
+    ]
+
+
+def _em_pass(table: TranslationTable, models: BothWays[DirectionModel], learn_tension: bool) -> None:
+    cells = table.cells
+    blocks = _blocks(cells, table.entries, models)
+    counts = table.counts.unbind()
+    results = cells.map_blocks(lambda number, shard: count_block(blocks[number], counts[shard], learn_tension))
+    table.estimate()
+
+    def estimate(way: int) -> None:
+        models[way].estimate([result[way] for result in results])
+
+    list(parallel_map(estimate, range(len(models)), cells.device))
+
+
+def _decode(cells: Cells, entries: Int64[Tensor, "pair"] | None, models: BothWays[DirectionModel]) -> Alignment:
+    blocks = _blocks(cells, entries, models)
+    results = cells.map_blocks(lambda number, _: decode_block(blocks[number]))
+    forward, reverse = parallel_map(
+        lambda way: models[way].links([result[way] for result in results]), range(len(models)), cells.device
+    )
+    return Alignment(
+        forward=forward,
+        reverse=reverse,
+        log_likelihood=torch.stack([torch.stack(model.log_likelihoods) for model in models]),
+        tension=torch.stack([torch.stack(model.tensions) for model in models]),
+    )
