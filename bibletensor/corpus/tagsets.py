@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import regex
 import torch
+from jaxtyping import Int
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG
@@ -18,31 +19,42 @@ UD_TO_UNIVERSAL = {tag: tag for tag in (*UD, *UNIVERSAL)} | {
     "PROPN": "NOUN", "AUX": "VERB", "CCONJ": "CONJ", "SCONJ": "CONJ", "PART": "PRT", "INTJ": "X", "SYM": "X",
     "PUNCT": ".",
 }  # fmt: skip
-MOST_TAGS = 64  # a trigram step costs the cube of this
+MOST_TAGS = 64  # A trigram step costs the cube of this.
 
-_SHAPES = regex.compile(r"(?P<NUM>\p{Nd}+(?:[.,:]\p{Nd}+)*)|(?P<SYM>[%‰\p{Sc}\p{So}+=])|(?P<PUNCT>[\p{P}`´]+)")
+# A symbol that belongs to one script writes a word of its languages, as Sindhi's ۾ writes "in". Unicode files a few
+# more such signs as punctuation: Burmese's four particles, the Tironian "and", and Khmer's "and so on".
+WORD_SIGN = regex.compile(r"(?![\p{Script=Common}\p{Braille}])\p{So}|[၌-၏⁊⹒៘]")
+
+_SHAPES = regex.compile(
+    rf"(?!{WORD_SIGN.pattern})"
+    r"(?:(?P<NUM>\p{Nd}+(?:[.,:]\p{Nd}+)*)|(?P<SYM>[%‰\p{Sc}\p{So}+=])|(?P<PUNCT>[\p{P}`´]+))"
+)
 
 
 def conversion(tagset: Sequence[str]) -> dict[str, str]:
-    """The tags that can be written in `tagset`, and what each becomes. UD version 1 had CONJ for CCONJ."""
+    """Return the tags that can be written in `tagset`, and what each becomes."""
     if tuple(tagset) == UNIVERSAL:
         return UD_TO_UNIVERSAL
-    return {tag: tag for tag in tagset} | ({"CONJ": "CCONJ"} if tuple(tagset) == UD else {})
+    same = {tag: tag for tag in tagset}
+    return same | {"CONJ": "CCONJ"} if tuple(tagset) == UD else same  # UD's first version had CONJ.
 
 
 def class_names(tagset: Sequence[str]) -> tuple[str, ...]:
-    """For as many induced classes as there are tags."""
+    """Name as many induced classes as there are tags."""
     return tuple(f"class{number}" for number in range(1, len(tagset) + 1))
 
 
-def to_universal(tags: Tensor) -> Tensor:
-    """UD tag ids as universal tag ids. Gaps stay gaps."""
+def to_universal(tags: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
+    """Turn ids of UD's tags into ids of the universal tags. Gaps stay gaps."""
     table = [UNIVERSAL.index(UD_TO_UNIVERSAL[tag]) for tag in UD]
     return torch.tensor([*table, NO_TAG], device=tags.device)[tags]
 
 
-def shape_tags(words: Sequence[str], tagset: Sequence[str], device: torch.device) -> Tensor:
-    """[word] the tag of digits, symbols and punctuation, or NO_TAG. Only the two standard tagsets have any."""
+def shape_tags(words: Sequence[str], tagset: Sequence[str], device: torch.device) -> Int[Tensor, " word"]:
+    """Return the tag of each number, symbol and punctuation mark, and NO_TAG for any other word.
+
+    Only the two standard tagsets have such tags.
+    """
     known = conversion(tagset) if tuple(tagset) in TAGSETS.values() else {}
     ids: dict[str | None, int] = {tag: tagset.index(converted) for tag, converted in known.items()}
     matches = map(_SHAPES.fullmatch, words)

@@ -1,158 +1,227 @@
 """The one tokeniser, for Bibles and for text to be tagged.
 
-It knows no language. What an apostrophe or hyphen does is learned from the Bible and kept in the model.
+It knows no language. What its apostrophes, hyphens and spaces do is learned from the Bible (see `orthography`), and
+how its words divide is learned from labelled text (see `splitting`). A model keeps both.
 """
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import regex
 
-# Old Windows text that was decoded as Latin-1 has its punctuation at U+0080 to U+009F.
-_CONTROLS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
-_JOINERS = {ord(mark): "'" for mark in "’\x92"} | {ord(mark): "-" for mark in "‐‑"}
-_INVISIBLE = r"\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\u061c"
-_INVISIBLES = regex.compile(f"[{_INVISIBLE}]")
-_LETTER = (
-    r"\p{L}\p{N}\p{M}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a"  # Unicode files many tone marks as symbols
+from bibletensor.corpus.characters import (
+    APOSTROPHES,
+    HYPHENS,
+    INVISIBLE,
+    SPACELESS,
+    WORD_CHARACTER,
+    fold,
+    straighten_apostrophes,
 )
-_LETTERS = rf"[{_LETTER}][{_LETTER}\u200c\u200d{_INVISIBLE}]*"
-_INITIAL_MARKS = "'’‘-=+"  # written before a word for a tone or a glottal stop, in some orthographies
-_SPACELESS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_APOSTROPHE = "['’\x92]"
-_JOINER = regex.compile("['’‘\x92‐‑-]")
-_NUMBER = r"\p{Nd}+(?:[.,:]\p{Nd}+)+"
-_OTHER = r"\.{2,}|-{2,}|[\x82-\x84\x86-\x9f]|(?![\s\p{Cc}\p{Cf}])\X"
-_TERMINAL = regex.compile(r"[\p{Sentence_Terminal}…]+")
-_CLOSER = regex.compile(r"[\p{Sentence_Terminal}\p{Pe}\p{Pf}\p{Pi}\"']")
+from bibletensor.corpus.characters import normalise as normalise
+from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens, attach_apostrophes, split_sentences
+from bibletensor.corpus.splitting import LearnedSplits
+from bibletensor.corpus.syllables import SyllableJoiner
 
-CLITIC_HOSTS = 15  # distinct words that a clitic must attach to
-CLITIC_SHARE = 0.4  # of its hosts that must also stand alone
-CLITIC_LENGTH = 6
-LETTER_SHARE = 0.03  # of word types that must hold an apostrophe, clitics aside, for it to be a letter
+REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This many keep their tokens.
 
-
-def normalise(word: str) -> str:
-    """The form under which a word is looked up: composed, one apostrophe, one hyphen, nothing invisible."""
-    if word.isascii():
-        return word
-    return unicodedata.normalize("NFC", _INVISIBLES.sub("", word.translate(_CONTROLS | _JOINERS))) or word
-
-
-def _key(piece: str) -> str:
-    return normalise(piece).lower()
-
-
-def _clitics(splits: Iterable[tuple[str, str]], words: set[str]) -> tuple[str, ...]:
-    hosts = defaultdict(list)
-    for clitic, host in splits:
-        hosts[clitic].append(host in words)
-    return tuple(
-        clitic
-        for clitic, alone in sorted(hosts.items())
-        if len(clitic) <= CLITIC_LENGTH and sum(alone) >= max(CLITIC_HOSTS, CLITIC_SHARE * len(alone))
-    )
-
-
-def _words_bound_to(mark: str, chunks: set[str]) -> int:
-    """How many words begin with the mark and are never seen without it, as they would be if it were a quote."""
-    return sum(
-        chunk[1:].isalpha() and chunk[1:].lower() not in chunks
-        for chunk in chunks
-        if chunk[0] == mark and chunk[1:].islower()
-    )
+_LETTERS = rf"[{WORD_CHARACTER}][{WORD_CHARACTER}\u200c\u200d{INVISIBLE}]*"
+_JOINER = regex.compile(f"[{APOSTROPHES}{HYPHENS}]")
+_INNER_MARK = "|".join([
+    rf"(?<![{SPACELESS}\p{{Hangul}}])[{APOSTROPHES}]",  # After these scripts, it closes a quotation.
+    f"[_{HYPHENS}]",
+    r"(?<=\p{Nd})[.,:](?=\p{Nd})",
+    r"(?<=[\p{Cased}\p{M}])[·‧:](?=\p{Ll})|(?<=\p{Lu})[·&](?=\p{Lu})",  # As in col·lecció, EU:n and H&M.
+    r'(?<=\p{Hebrew})["״](?=\p{Hebrew}\p{M}*\b)',  # It stands before an acronym's last letter.
+])  # fmt: skip
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*+"
+_ADDRESS = "|".join([
+    r"(?i:(?:https?|ftp)://|www\.)(?:[\w/?#@!$&*+,;=:.%~-]|\(\w*\))*(?:[\w/=#]|\(\w*\))",
+    rf"[\w.+-]{{1,64}}+@{_NAME}(?:\.{_NAME})+",
+    rf"(?:{_NAME}\.){{1,5}}(?:com|org|net|edu|gov|info)\b(?:/[\w/.-]*[\w/])?",
+    r"[@#]\p{L}\w+",
+])  # fmt: skip
+_LETTER = rf"(?![{SPACELESS}\p{{Hangul}}])\p{{L}}\p{{M}}*+"
+_INITIALS = rf"(?:(?:{_LETTER}){{1,2}}\.){{2,}}(?:{_LETTER}\b)?(?!\.\.)|{_LETTER}\.{_LETTER}\b"  # As in U.S. and a.m
+_PAIRED_QUOTE = "''|``|,,|<<|>>"
+_EMOTICON = r"^[:;]-?[()]$"
+_OTHER = rf"\.{{2,}}|-{{2,}}|{_PAIRED_QUOTE}|{_EMOTICON}|[\x82-\x84\x86-\x9f]|(?![\s\p{{Cc}}\p{{Cf}}])\X"
+_MAY_HOLD_ADDRESS = regex.compile(r"\.\w|[@#]|://")
+_SPACELESS = regex.compile(f"[{SPACELESS}]")
 
 
 def _segment(run: str) -> list[str]:
-    """Words of a script that is written without spaces, by ICU's dictionaries."""
+    """Split a script that is written without spaces into words, by ICU's dictionaries."""
+    if len(run) == 1 or not _SPACELESS.search(run):
+        return [run]
     from icu4py.breakers import WordBreaker
 
-    return list(WordBreaker(run, "und")) if len(run) > 1 and _SPACELESS.search(run) else [run]
+    return list(WordBreaker(run, "und"))
+
+
+def _is_apostrophe(token: str) -> bool:
+    return len(token) == 1 and token in APOSTROPHES
 
 
 @dataclass(frozen=True)
 class Tokeniser:
-    proclitics: tuple[str, ...] = ()  # split from the word after them, such as l'
-    enclitics: tuple[str, ...] = ()  # split from the word before them, such as 's or -lhe
-    apostrophe_is_letter: bool = False  # then it also stays on the end of a word
-    initial_marks: str = ""  # stay on the start of a word
+    """The rules of one orthography. Its lists hold words in lower case."""
+
+    proclitics: tuple[str, ...] = ()  # These are split from the word after them, as l' is.
+    enclitics: tuple[str, ...] = ()  # These are split from the word before them, as 's and -lhe are.
+    apostrophe_is_letter: bool = False  # If so, it also stays on the end of a word.
+    initial_marks: str = ""  # These stay on the start of a word, where they write a tone or a glottal stop.
+    elided_words: tuple[str, ...] = ()  # These begin or end with an apostrophe, as 'n and po' do.
+    straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
+    syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
+    splits: LearnedSplits | None = None  # This is what labelled text taught.
 
     @classmethod
-    def learn(cls, texts: Iterable[str]) -> Self:
-        """A clitic is a short piece, joined by an apostrophe or hyphen, whose hosts are mostly words."""
-        chunks = set(" ".join(texts).split())
-        words = set(map(_key, cls().tokenise(" ".join(chunks))))
-        joined = [word for word in words if len(word) > 2 and _JOINER.search(word)]
-        heads = (word.partition("'") for word in joined)
-        proclitics = _clitics(((head + mark, host) for head, mark, host in heads if mark), words)
-        cuts = ((word, max(word.rfind("'"), word.rfind("-"))) for word in joined if not word.startswith(proclitics))
-        enclitics = _clitics(((word[cut:], word[:cut]) for word, cut in cuts), words)
-        pieces = cls(proclitics, enclitics).tokenise(" ".join(joined))
-        inside = {piece for piece in pieces if "'" in piece[1:-1]}
-        least = max(CLITIC_HOSTS, LETTER_SHARE * len(words))
-        initial = "".join(mark for mark in _INITIAL_MARKS if _words_bound_to(mark, chunks) >= least)
-        if len(inside) >= least:
-            return cls((), tuple(clitic for clitic in enclitics if clitic[0] == "-"), True, initial)
-        return cls(proclitics, enclitics, False, initial)
+    def learn(cls, texts: Iterable[str]) -> "Tokeniser":
+        """Learn an orthography from some verses."""
+        from bibletensor.corpus.orthography import tokenise_verses
+
+        return tokenise_verses(list(texts)).tokeniser
+
+    def lookup_form(self, token: str) -> str:
+        """Return the form under which a tagger knows a token."""
+        return straighten_apostrophes(normalise(token)) if self.straightens_apostrophes else normalise(token)
+
+    def tokenise(self, text: str) -> list[str]:
+        """Split each chunk of a text by itself. Every token is a substring of the text."""
+        return [token for chunk in text.replace("\u200b", " ").split() for token in self._split_chunk(chunk)]
+
+    def spaced_tokens(self, line: str) -> SpacedTokens:
+        """Split a line as the verses of the Bible are split."""
+        return self._split_line(line, with_examples=False)
+
+    def sentences(self, paragraph: str, lexicon: Lexicon = NO_LEXICON) -> Iterator[SpacedTokens]:
+        """Split running text into sentences of tokens. A line break in it is a space."""
+        tokens = self._split_line(paragraph, with_examples=True)
+        if not any(clitic.startswith("'") for clitic in self.enclitics):  # Otherwise boys' is two words, as boy's is.
+            tokens = attach_apostrophes(tokens)
+        for sentence in split_sentences(tokens, lexicon):
+            yield self._join_words(sentence)
+
+    def one_sentence(self, line: str, lexicon: Lexicon = NO_LEXICON) -> SpacedTokens:
+        """Split a line that is known to be one sentence."""
+        whole = SpacedTokens([], [])
+        for sentence in self.sentences(line, lexicon):
+            whole.forms.extend(sentence.forms)
+            whole.spaced.extend(sentence.spaced)
+        return whole
+
+    def words_of(self, token: str) -> list[str]:
+        """Return the words of a multiword token, such as de and el for del. Any other token is its one word."""
+        return self.splits.words_of(token) if self.splits else [token]
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return {
+            "proclitics": self.proclitics,
+            "enclitics": self.enclitics,
+            "apostrophe_is_letter": self.apostrophe_is_letter,
+            "initial_marks": self.initial_marks,
+            "elided_words": self.elided_words,
+            "straightens_apostrophes": self.straightens_apostrophes,
+            "syllables": self.syllables.to_stored() if self.syllables else None,
+            "splits": self.splits.to_stored() if self.splits else None,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """Undo `to_stored`."""
+        return cls(
+            proclitics=tuple(stored["proclitics"]),
+            enclitics=tuple(stored["enclitics"]),
+            apostrophe_is_letter=stored["apostrophe_is_letter"],
+            initial_marks=stored["initial_marks"],
+            elided_words=tuple(stored["elided_words"]),
+            straightens_apostrophes=stored["straightens_apostrophes"],
+            syllables=SyllableJoiner.from_stored(stored["syllables"]) if stored["syllables"] else None,
+            splits=LearnedSplits.from_stored(stored["splits"]) if stored["splits"] else None,
+        )
+
+    @cached_property
+    def _word(self) -> str:
+        letters = _LETTERS + "['’\x92`´]?" if self.apostrophe_is_letter else _LETTERS
+        opening = rf"(?:[{regex.escape(self.initial_marks)}](?=\p{{L}}))?" if self.initial_marks else ""
+        return f"{opening}{letters}(?:(?:{_INNER_MARK})?{letters})*+"
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
-        letters = _LETTERS + f"{_APOSTROPHE}?" * self.apostrophe_is_letter
-        opening = rf"(?:[{regex.escape(self.initial_marks)}](?=\p{{L}}))?" if self.initial_marks else ""
-        return regex.compile(f"{_NUMBER}|{opening}{letters}(?:{_JOINER.pattern}?{letters})*+|{_OTHER}")
+        return regex.compile(f"{self._word}|{_OTHER}")
+
+    @cached_property
+    def _pattern_with_addresses(self) -> regex.Pattern[str]:
+        """This is slower, so only the few chunks that need it are given to it."""
+        return regex.compile(f"{_ADDRESS}|{_INITIALS}|{self._word}|{_OTHER}")
+
+    @cached_property
+    def _remembered(self) -> dict[bool, dict[str, SpacedTokens]]:
+        """The tokens of the chunks met so far, with and without what labelled text taught."""
+        return {True: {}, False: {}}
+
+    def _split_line(self, line: str, with_examples: bool) -> SpacedTokens:
+        remembered = self._remembered[with_examples]
+        if len(remembered) > REMEMBERED_CHUNKS:
+            remembered.clear()
+        forms: list[str] = []
+        spaced: list[bool] = []
+        for chunk in line.replace("\u200b", " ").split():
+            tokens = remembered.get(chunk)
+            if tokens is None:
+                pieces = self._split_chunk(chunk)
+                if with_examples and self.splits:
+                    pieces = self.splits.revise(pieces)
+                tokens = remembered[chunk] = SpacedTokens.of_chunk(pieces)
+            forms += tokens.forms
+            spaced += tokens.spaced
+        return SpacedTokens(forms, spaced)
+
+    def _split_chunk(self, chunk: str) -> list[str]:
+        if chunk.isalpha():
+            return [chunk] if chunk.isascii() else _segment(chunk)
+        pattern = self._pattern_with_addresses if _MAY_HOLD_ADDRESS.search(chunk) else self._pattern
+        tokens = pattern.findall(chunk, concurrent=False)
+        if not chunk.isascii() and _SPACELESS.search(chunk):
+            return [word for token in tokens for word in _segment(token)]
+        if not _JOINER.search(chunk):
+            return tokens
+        if self.elided_words:
+            tokens = self._join_elisions(tokens)
+        return [word for token in tokens for word in self._split_clitics(token)]
+
+    def _join_elisions(self, tokens: list[str]) -> list[str]:
+        """Put an apostrophe back on the word beside it, where the two make a listed word."""
+        joined: list[str] = []
+        for token in tokens:
+            by_apostrophe = joined and (_is_apostrophe(token) or _is_apostrophe(joined[-1]))
+            if by_apostrophe and fold(joined[-1] + token) in self.elided_words:
+                joined[-1] += token
+            else:
+                joined.append(token)
+        return joined
 
     def _split_clitics(self, word: str) -> list[str]:
+        """Split off a proclitic and an enclitic. A hyphen before an enclitic is a token of its own."""
         marks = [match.start() for match in _JOINER.finditer(word, 1, len(word) - 1)]
+        if not marks or "." in word or "@" in word:
+            return [word]
         cuts = {0, len(word)}
-        if marks and _key(word[: marks[0] + 1]) in self.proclitics:
+        if fold(word[: marks[0] + 1]) in self.proclitics:
             cuts.add(marks.pop(0) + 1)
-        if marks and (enclitic := _key(word[marks[-1] :])) in self.enclitics:
-            cuts |= {marks[-1], marks[-1] + enclitic.startswith("-")}
+        if marks and fold(word[marks[-1] :]) in self.enclitics:
+            cuts.add(marks[-1])
+            if word[marks[-1]] in HYPHENS:
+                cuts.add(marks[-1] + 1)
         return [word[start:end] for start, end in pairwise(sorted(cuts))]
 
-    def tokenise(self, text: str) -> list[str]:
-        """Tokens as they are written: each is a substring of `text`."""
-        words = [text] if text.isalpha() else self._pattern.findall(text, concurrent=False)
-        if not text.isascii() and _SPACELESS.search(text):
-            return [piece for word in words for piece in _segment(word)]
-        if (self.proclitics or self.enclitics) and _JOINER.search(text):
-            return [piece for word in words for piece in ([word] if word.isalnum() else self._split_clitics(word))]
-        return words
-
-    def spaced_tokens(self, line: str) -> tuple[list[str], list[bool]]:
-        """Tokens, and whether a space follows each of them."""
-        tokens, spaced = [], []
-        for chunk in line.replace("\u200b", " ").split():
-            if pieces := self.tokenise(chunk):
-                tokens += pieces
-                spaced += [*[False] * (len(pieces) - 1), True]
-        return tokens, spaced
-
-    def sentences(self, line: str) -> Iterator[tuple[list[str], list[bool]]]:
-        """`spaced_tokens`, sentence by sentence."""
-        tokens, spaced = self.spaced_tokens(line)
-        for start, end in pairwise([0, *_sentence_ends(tokens, spaced)]):
-            yield tokens[start:end], spaced[start:end]
-
-
-def _sentence_ends(tokens: Sequence[str], spaced: Sequence[bool]) -> Iterator[int]:
-    """After a terminal mark and what closes on it, unless an initial precedes or lower case follows."""
-    ending = False
-    for index, (token, following) in enumerate(pairwise(tokens)):
-        if _TERMINAL.fullmatch(token):
-            before = tokens[index - 1] if index else ""
-            ending = token != "." or not (len(before) == 1 and before.isupper())
-            apart = spaced[index] or (not token.isascii() and not _CLOSER.fullmatch(following))
-        else:
-            ending, apart = ending and bool(_CLOSER.fullmatch(token)), spaced[index]
-        closes = _CLOSER.fullmatch(following) and spaced[index + 1]
-        if ending and apart and not closes and not following[0].islower():
-            ending = False
-            yield index + 1
-    if tokens:
-        yield len(tokens)
+    def _join_words(self, sentence: SpacedTokens) -> SpacedTokens:
+        """Make one token of each word that has spaces in it."""
+        if self.splits:
+            sentence = self.splits.join_spaced_words(sentence)
+        return self.syllables.join(sentence) if self.syllables else sentence
