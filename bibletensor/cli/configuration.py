@@ -1,24 +1,27 @@
-"""Hydra's side of the settings: the schema, the override grammar and its errors."""
+"""Hydra's side of the settings: from overrides to the typed settings of each job, with plain errors."""
 
 import os
-import re
-import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import hydra
+from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from bibletensor.alignment.settings import ALIGNERS
+from bibletensor.cli.arguments import build_experiment_parser
+from bibletensor.cli.overrides import quote_override
+from bibletensor.cli.sweeps import careful_sweepers
 from bibletensor.commands.bhmm import BhmmSettings
 from bibletensor.commands.reproduce import ReproduceSettings
 from bibletensor.errors import UserError
@@ -27,29 +30,29 @@ from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.memory import default_budget
 from bibletensor.taggers.registry import SETTINGS
 
+Job = Callable[[Any], float]  # A job takes its command's settings, and returns a score for a sweeper.
+
+
+class PrimaryConfig(NamedTuple):
+    """Where a command's configuration starts, under conf/."""
+
+    folder: str
+    name: str
+
+
 PACKAGE = Path(__file__).parent.parent
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"  # in a wheel, or a checkout
-CONFIGS = {"train": ("train", "config"), "bhmm": ("bhmm", "config"), "reproduce": ("train", "reproduce")}
-PATH_KEYS = {
-    "data.raw",
-    "data.labelled",
-    "dictionaries",
-    "out",
-    "cache",
-    "data.bibles",
-    "data.treebanks",
-    "text",
-    "labelled",
-    "unlabelled",
-    "lexicon",
+# A wheel has conf/ inside the package, and a checkout has it beside.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+CONFIGS = {
+    "train": PrimaryConfig("train", "config"),
+    "bhmm": PrimaryConfig("bhmm", "config"),
+    "reproduce": PrimaryConfig("train", "reproduce"),
 }
+LEAST_GIGABYTES = 0.001  # This is the lowest value that `memory` takes.
 
-_LIST_ITEM = re.compile(r"""\s*'[^']*'(?=\s*(?:,|$))|\s*"[^"]*"|[^,]+""")
-
-# Hydra writes nothing for a single run and logs to standard error. A sweep's jobs go in numbered folders.
+# A sweep's jobs go in numbered folders, where Hydra writes nothing of its own. It logs to standard error.
 LAUNCHING = {
     "output_subdir": None,
-    "run": {"dir": "."},
     "sweep": {"dir": "${sweep_folder:${out},runs/${now:%Y-%m-%d_%H-%M-%S}}", "subdir": "${hydra.job.num}"},
     "hydra_logging": {
         "handlers": {"console": {"stream": "ext://sys.stderr"}},
@@ -58,23 +61,55 @@ LAUNCHING = {
     },
 }
 
+# Lines of Hydra's messages that start like this are meant for programmers.
+_NOISE = ("To append", "See https", "Config search path", "provider=", "full_key", "reference_type", "object_type")
 
-def _schema(kind: type, **changes: Any) -> DictConfig:
-    """OmegaConf makes a frozen dataclass read-only, which would refuse every override."""
 
-    def thaw(node: DictConfig) -> DictConfig:
-        OmegaConf.set_readonly(node, None)
-        for _, child in node.items_ex(resolve=False):
-            if isinstance(child, DictConfig):
-                thaw(child)
-        return node
+def launch(command: str, arguments: list[str], job: Job) -> None:
+    """Call `job` with the typed settings of each job that the arguments describe."""
+    options = build_experiment_parser(command).parse_intermixed_args(arguments)
+    overrides = [quote_override(override, options.multirun) for override in options.overrides]
+    config = CONFIGS[command]
+    register_schemas()
+    with (
+        _plain_errors(command),
+        initialize_config_dir(str(CONF.absolute() / config.folder), job_name=command, version_base="1.3"),
+    ):
+        _dispatch(options, config.name, overrides, job)
 
-    schema = thaw(OmegaConf.structured(kind))
-    schema.update(changes)
-    return schema
+
+def _dispatch(options: Namespace, config_name: str, overrides: list[str], job: Job) -> None:
+    hydra = GlobalHydra.instance().hydra
+    assert hydra is not None
+    if options.cfg:
+        hydra.show_cfg(config_name, overrides, options.cfg, options.package, options.resolve)
+    elif options.info:
+        hydra.show_info(options.info, config_name, overrides)
+    elif options.multirun or hydra.get_mode(config_name, overrides) == RunMode.MULTIRUN:
+        with careful_sweepers():
+            hydra.multirun(config_name, partial(_run_in_sweep, job), [*overrides, "hydra.mode=MULTIRUN"])
+    else:
+        job(OmegaConf.to_object(compose(config_name, overrides)))
+
+
+def _run_in_sweep(job: Job, config: DictConfig) -> float:
+    """Give the job its numbered folder, and its share of the memory where joblib runs several at once."""
+    hydra = HydraConfig.get()
+    settings = OmegaConf.to_object(config)
+    assert isinstance(settings, RunSettings)
+    settings = replace(settings, out=hydra.runtime.output_dir)
+
+    jobs = hydra.launcher.get("n_jobs", 1)
+    if jobs < 1:  # joblib then runs about one job for each core.
+        jobs = os.cpu_count() or 1
+    if isinstance(settings, TrainSettings) and settings.memory is None and jobs > 1:
+        share = default_budget(resolve_device(settings.device)) / jobs
+        settings = replace(settings, memory=max(LEAST_GIGABYTES, share))
+    return job(settings)
 
 
 def register_schemas() -> None:
+    """Tell Hydra the settings' dataclasses, under the names that the files in conf/ use."""
     OmegaConf.register_new_resolver(
         "sweep_folder", lambda out, dated: str(Path(out or dated).expanduser()), replace=True
     )
@@ -88,78 +123,31 @@ def register_schemas() -> None:
             store.store(f"{name}_schema", _schema(kind), group=group)
 
 
-def _quoted(path: str) -> str:
-    is_quoted = len(path) > 1 and path[0] == path[-1] in "'\""
-    return path if is_quoted else QuotedString(path.replace("${", r"\${"), Quote.single).with_quotes()
+def _schema(kind: type, **changes: Any) -> DictConfig:
+    schema = OmegaConf.structured(kind)
+    _thaw(schema)
+    schema.update(changes)
+    return schema
 
 
-def quote_path(argument: str, sweeping: bool) -> str:
-    """Paths hold spaces, brackets and letters that Hydra's grammar rejects unless quoted."""
-    key, equals, value = argument.partition("=")
-    if not equals or key not in PATH_KEYS or value == "null" or (len(value) > 1 and value[0] == value[-1] in "'\""):
-        return argument
-    if key == "lexicon" and set(value.split(",")) <= set("123"):
-        return argument
-    if not value:
-        raise UserError(f"{key} is empty. Give a path, or leave {key} out.")
-    if os.path.exists(value) or key == "out":  # noqa: PTH110 - Path.exists raises for a long list
-        return f"{key}={_quoted(value)}"
-    if key == "data.bibles" and value[0] + value[-1] == "[]":
-        return f"{key}=[{','.join(_quoted(item.strip()) for item in _LIST_ITEM.findall(value[1:-1]))}]"
-    return f"{key}={','.join(map(_quoted, value.split(',') if sweeping else [value]))}"
-
-
-def _explain(error: Exception) -> str:
-    """Hydra's message, less the advice and type names that are meant for programmers."""
-    noise = ("To append", "See https", "Config search path", "provider=", "full_key", "reference_type", "object_type")
-    lines = f"{error}\n{error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else ''}".splitlines()
-    kept = dict.fromkeys(line.strip() for line in lines if line.strip() and not line.strip().startswith(noise))
-    return " ".join(kept).rstrip(".")
+def _thaw(node: DictConfig) -> None:
+    """OmegaConf makes a frozen dataclass read-only, which would refuse every override."""
+    OmegaConf.set_readonly(node, None)
+    for _, child in node.items_ex(resolve=False):
+        if isinstance(child, DictConfig):
+            _thaw(child)
 
 
 @contextmanager
-def _hydra_arguments(arguments: list[str]) -> Iterator[None]:
-    """Hydra reads `sys.argv`, and prints a traceback unless told to raise."""
-    earlier, sys.argv = sys.argv, ["bibletensor", *arguments]
-    os.environ["HYDRA_FULL_ERROR"] = "1"
+def _plain_errors(command: str) -> Iterator[None]:
+    """Turn the errors of Hydra and its launchers into messages for the user."""
     try:
         yield
-    finally:
-        sys.argv = earlier
-
-
-def _with_share_of_memory(settings: RunSettings, jobs: int) -> RunSettings:
-    """`jobs` is joblib's: how many run at once, or if negative about one for each core."""
-    if not isinstance(settings, TrainSettings) or settings.memory is not None or jobs == 1:
-        return settings
-    sharers = jobs if jobs > 0 else os.cpu_count() or 1
-    return replace(settings, memory=max(0.001, default_budget(resolve_device(settings.device)) / sharers))
-
-
-def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> None:
-    """Call `job` with the typed settings of each job that the arguments describe."""
-    register_schemas()
-    sweeping = bool({"-m", "--multirun"} & set(arguments))
-    flags = [argument for argument in arguments if "=" not in argument or argument.startswith("-")]
-    overrides = [quote_path(argument, sweeping) for argument in arguments if argument not in flags]
-
-    @hydra.main(config_path=str(CONF / CONFIGS[command][0]), config_name=CONFIGS[command][1], version_base="1.3")
-    def task(config: DictConfig) -> float:
-        settings, launched = OmegaConf.to_object(config), HydraConfig.get()
-        assert isinstance(settings, RunSettings)
-        if launched.mode == RunMode.MULTIRUN:
-            settings = replace(settings, out=launched.runtime.output_dir)
-            settings = _with_share_of_memory(settings, launched.launcher.get("n_jobs", 1))
-        return job(settings)
-
-    try:
-        with _hydra_arguments([*flags, *overrides]):
-            task()
     except OverrideParseException as error:
         raise UserError(f"'{error.override}' cannot be read. Write KEY=VALUE, and a list as KEY=[a,b].") from None
     except (HydraException, OmegaConfBaseException) as error:
         if "Could not find 'hydra/" in str(error):
-            raise UserError(f"{_explain(error)}. Install the launchers and Optuna: pip install '.[sweeps]'") from None
+            raise UserError(f'{_explain(error)}. Install the launchers and Optuna: pip install ".[sweeps]"') from None
         raise UserError(f"{_explain(error)}. See the settings with: bibletensor {command} --help") from None
     except RuntimeError as error:
         if "srun" not in str(error):
@@ -167,5 +155,12 @@ def launch(command: str, arguments: list[str], job: Callable[[Any], float]) -> N
         raise UserError(
             "launcher=slurm: this machine has no srun. Use a Slurm login node, or launcher=joblib."
         ) from None
-    except (NotADirectoryError, FileExistsError, PermissionError) as error:
-        raise UserError(f"Cannot use {error.filename}: {error.strerror}. Choose another place.") from None
+
+
+def _explain(error: Exception) -> str:
+    """Return Hydra's message and its cause on one line, without the advice and type names for programmers."""
+    lines = str(error).splitlines()
+    if isinstance(error.__cause__, OmegaConfBaseException):
+        lines += str(error.__cause__).splitlines()
+    kept = dict.fromkeys(line.strip() for line in lines if line.strip() and not line.strip().startswith(_NOISE))
+    return " ".join(kept).rstrip(".")

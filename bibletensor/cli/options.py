@@ -1,5 +1,6 @@
 """The arguments that several commands share, and where their results go."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter, _SubParsersAction
 from collections.abc import Iterable
@@ -28,16 +29,44 @@ def add_output(command: ArgumentParser, description: str = "default: standard ou
 
 def require_free(path: Path | None, overwrite: bool) -> None:
     """Refuse to replace a user's file unasked. A command calls this before it does any work."""
-    if path is not None and path.exists() and not overwrite:
+    if path is None or not path.exists():
+        return
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give the name of a file.")
+    if not overwrite:
         raise UserError(f"{path} exists. Choose another file, or add --overwrite.")
+    if not os.access(path, os.W_OK):
+        raise UserError(f"{path} is read-only. Choose another file.")
 
 
 def write_output(options: Namespace, pieces: Iterable[str]) -> None:
-    """Write text to `--out`, whole or not at all, or else to standard output."""
-    from bibletensor.runtime.files import write_atomically
+    """Write text, piece by piece, to `--out` or else to standard output. A file is written whole or not at all."""
+    from bibletensor.runtime.files import cannot_write, partial_path
 
     require_free(options.out, options.overwrite)
     if options.out is None:
         sys.stdout.writelines(pieces)
-    else:
-        write_atomically(options.out, "".join(pieces))
+        return
+    try:
+        if options.out.exists() and not options.out.is_file():  # A pipe or a device must not be replaced.
+            _write_text(options.out, pieces)
+            return
+        target = options.out.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = partial_path(target)
+        try:
+            _write_text(partial, pieces)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(options.out, error) from None
+
+
+def _write_text(path: Path, pieces: Iterable[str]) -> None:
+    """The bytes are those that standard output would get, on every system."""
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+        file.writelines(pieces)
+        file.flush()
+        if path.is_file():
+            os.fsync(file.fileno())
