@@ -1,1 +1,1 @@
-"""Progress bars, tables and TensorBoard."""
+"""What a person reads: progress, tables, TensorBoard's curves, plots and pages."""

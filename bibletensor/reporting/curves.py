@@ -2,45 +2,68 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import yaml
-from matplotlib.figure import Figure
 
-from bibletensor.pipeline.run_folder import PLACE_SETTINGS
+from bibletensor.pipeline.run_folder import PLACE_SETTINGS, Metrics
+from bibletensor.reporting.plots import Curve, LinePlot, draw_lines
+from bibletensor.reporting.summaries import picture, write_keeping_earlier
 from bibletensor.reporting.tables import print_table
 
 AXES = {"labelled_tokens": "labelled tokens", "threshold": "lexicon threshold d"}
+INCHES = (7.0, 4.5)
+
+
+class _Job(NamedTuple):
+    config: dict[str, Any]
+    metrics: Metrics
 
 
 def report_sweep(folder: Path) -> None:
-    """Seeds are averaged. Does nothing unless one of AXES was swept."""
-    jobs = [
-        (yaml.safe_load(path.with_name("config.yaml").read_bytes()), metrics)
-        for path in sorted(folder.glob("*/metrics.json"))
-        if "accuracy" in (metrics := json.loads(path.read_bytes()))
-    ]
-    keys = [key for key in (jobs[0][0] if jobs else ()) if key not in (*PLACE_SETTINGS, "seed")]
-    swept = [key for key in keys if len({str(config.get(key)) for config, _ in jobs}) > 1]
-    if not (axis := next((key for key in swept if key in AXES), None)):
+    """Print and draw a sweep's accuracies, averaged over seeds. Do nothing unless one of `AXES` was swept."""
+    jobs = _scored_jobs(folder)
+    swept = _swept_settings(jobs)
+    axis = next((key for key in swept if key in AXES), None)
+    if axis is None:
         return
-    scores: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for config, metrics in jobs:
-        line = " ".join(f"{key}={str(config[key]).lower()}" for key in swept if key != axis) or "accuracy"
-        scores[line + " (gold lexicon)" * ("note" in metrics)][config[axis] or metrics[axis]].append(
-            metrics["accuracy"]
-        )
-    lines = {name: {x: fmean(points[x]) for x in sorted(points)} for name, points in sorted(scores.items())}
-    places = sorted({x for points in lines.values() for x in points})
-    print_table([AXES[axis], *map(str, places)], ([name, *map(points.get, places)] for name, points in lines.items()))
+    curves = _curves(jobs, axis, [key for key in swept if key != axis])
+    places = sorted({place for curve in curves.values() for place in curve})
+    print_table([AXES[axis], *map(str, places)], ([name, *map(curve.get, places)] for name, curve in curves.items()))
 
-    figure = Figure(figsize=(7, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for name, points in lines.items():
-        axes.plot(list(points), list(points.values()), marker="o", label=name.replace("$", r"\$"))
-    axes.set(xlabel=AXES[axis], ylabel="accuracy (%)")
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(folder / "curves.png", dpi=130)
-    print(f"The figure is {folder / 'curves.png'}")
+    figure = draw_lines(LinePlot("", AXES[axis], "accuracy (%)", curves), INCHES, most_named=len(curves))
+    path = folder / "curves.png"
+    write_keeping_earlier(path, picture(figure, path))
+    print(f"The figure is {path}")
+
+
+def _scored_jobs(folder: Path) -> list[_Job]:
+    jobs = []
+    for path in sorted(folder.glob("*/metrics.json")):
+        metrics = json.loads(path.read_bytes())
+        if metrics.get("accuracy") is not None:
+            jobs.append(_Job(yaml.safe_load(path.with_name("config.yaml").read_bytes()), metrics))
+    return jobs
+
+
+def _swept_settings(jobs: Sequence[_Job]) -> list[str]:
+    """List the settings that differ between jobs, but for the seed and the places."""
+    keys = [key for key in jobs[0].config if key not in (*PLACE_SETTINGS, "seed")] if jobs else []
+    return [key for key in keys if len({str(job.config.get(key)) for job in jobs}) > 1]
+
+
+def _curves(jobs: Sequence[_Job], axis: str, others: Sequence[str]) -> dict[str, Curve]:
+    """Give the mean accuracy along `axis` for each combination of the other settings."""
+    accuracies: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for job in jobs:
+        name = " ".join(f"{key}={str(job.config[key]).lower()}" for key in others) or "accuracy"
+        if job.config.get("lexicon") == 1:
+            name += " (gold lexicon)"
+        place = job.config[axis] or job.metrics[axis]  # With no limit set, all the labelled tokens were used.
+        accuracies[name][place].append(job.metrics["accuracy"])
+    return {
+        name: {place: fmean(values) for place, values in points.items()} for name, points in sorted(accuracies.items())
+    }

@@ -1,24 +1,24 @@
-"""Progress and notes on standard error, curves in TensorBoard."""
+"""Progress and notes on standard error, and curves in TensorBoard."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from bibletensor.pipeline.run_folder import PLACE_SETTINGS
-from bibletensor.runtime.files import cannot_write
+from bibletensor.reporting.events import EventFile
 from bibletensor.runtime.monitor import Item, Monitor
 
-LOG_SECONDS = 30  # between progress lines, where there is no terminal to draw a bar on
+LOG_SECONDS = 30  # Where there is no terminal to draw a bar on, progress is printed this often.
+SPEED_SECONDS = 600  # The time left is estimated from the speed over this long.
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Give nested settings dotted names, and values that are numbers or text."""
     for key, value in settings.items():
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
@@ -27,57 +27,68 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 class LiveMonitor(Monitor):
+    """Shows a run to a person. A quiet one keeps the curves, and prints nothing."""
+
     def __init__(self, quiet: bool = False) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
-        self._writer: SummaryWriter | None = None
+        self._events: EventFile | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):  # the results are saved, or an error is on its way
-            if self._writer:
-                self._writer.close()
+        self._events = None
 
     def open(self, folder: Path) -> None:
-        try:
-            self._writer = SummaryWriter(str(folder / "tensorboard"))
-        except OSError as error:
-            raise cannot_write(folder / "tensorboard", error) from None
-
-    def _write(self, write: Callable[[SummaryWriter], None]) -> None:
-        if self._writer:
-            try:
-                write(self._writer)
-            except OSError as error:
-                raise cannot_write(Path(self._writer.get_logdir()), error) from None
+        """Write curves to this run's folder from now on."""
+        self._events = EventFile(folder / "tensorboard")
 
     def note(self, message: str) -> None:
+        """Print a line on standard error."""
         self._console.print(message)
 
     def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
-        columns = stage, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn()
-        start = logged = monotonic()
-        drawn = self._console.is_terminal and total > 0
-        with Progress(*columns, console=self._console, disable=not drawn, speed_estimate_period=600) as progress:
+        """Pass items through, with a progress bar on a terminal and occasional lines elsewhere."""
+        if total == 0:
+            return iter(items)
+        if self._console.is_terminal:
+            return self._track_with_bar(stage, items, total)
+        return self._track_with_lines(stage, items, total)
+
+    def _track_with_bar(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        title = TextColumn("{task.description}", markup=False)
+        columns = (title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn())
+        with Progress(*columns, console=self._console, speed_estimate_period=SPEED_SECONDS) as progress:
             task = progress.add_task(stage, total=total)
-            for done, item in enumerate(items, 1):
+            for item in items:
                 progress.advance(task)
-                if not drawn and monotonic() - logged > LOG_SECONDS:
-                    logged = monotonic()
-                    self.note(f"{stage}: {done}/{total}, {(logged - start) * (total - done) / done:.0f} s left")
                 yield item
-        if total and not drawn:
-            self.note(f"{stage}: {total} done in {monotonic() - start:.1f} s")
+
+    def _track_with_lines(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        started = monotonic()
+        logged = started
+        for done, item in enumerate(items, 1):
+            if monotonic() - logged > LOG_SECONDS:
+                logged = monotonic()
+                self.note(f"{stage}: {done}/{total}, {(logged - started) * (total - done) / done:.0f} s left")
+            yield item
+        self.note(f"{stage}: {total} done in {monotonic() - started:.1f} s")
 
     def scalar(self, name: str, value: float, step: int) -> None:
-        self._write(lambda writer: writer.add_scalar(name, value, step))
+        """Add a point to a curve."""
+        if self._events:
+            self._events.add_scalar(name, value, step)
 
     def spread(self, name: str, values: Tensor, step: int) -> None:
-        for statistic, value in (("mean", values.mean()), ("lowest", values.min()), ("highest", values.max())):
-            self.scalar(f"{name}/{statistic}", float(value), step)
-        self._write(lambda writer: writer.add_histogram(name, values, step, bins="sqrt"))
+        """Add a histogram of the values, and points to the curves of their mean and their extremes."""
+        if self._events:
+            self._events.add_scalar(f"{name}/mean", float(values.mean()), step)
+            self._events.add_scalar(f"{name}/lowest", float(values.min()), step)
+            self._events.add_scalar(f"{name}/highest", float(values.max()), step)
+            self._events.add_histogram(name, values, step)
 
     def outcome(self, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:
-        compared = {key: value for key, value in flatten(settings) if key not in PLACE_SETTINGS}
-        self._write(lambda writer: writer.add_hparams(compared, dict(scores), run_name="."))
+        """Keep the settings that bear on the scores, and the scores."""
+        if self._events:
+            compared = {key: value for key, value in flatten(settings) if key not in PLACE_SETTINGS}
+            self._events.add_outcome(compared, scores)

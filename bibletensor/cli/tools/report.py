@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands
+from bibletensor.cli.options import Commands, add_output
 
 
 def add_command(commands: Commands) -> None:
@@ -11,17 +11,16 @@ def add_command(commands: Commands) -> None:
     report = commands.add_parser(
         "report",
         help="write an HTML page about a run",
-        description="Write one self-contained page: scores, curves, data problems, and the votes behind sample verses.",
+        description="Write one self-contained page: how far to trust each tagger, what to do next, the problems "
+        "in the files, and the votes behind sample verses.",
     )
     report.add_argument("run", type=Path, help="the out folder of train or bhmm")
-    report.add_argument("--out", type=Path, metavar="FILE", help="default: report.html in that folder")
-
+    add_output(report, "default: report.html in that folder; an earlier report is renewed, unless it was edited")
     report.set_defaults(action=run_report)
 
 
 def run_report(options: Namespace) -> None:
     """Do what the arguments ask."""
+    from bibletensor.reporting.report import write_report
 
-    from bibletensor.reporting.page import write_report
-
-    print(f"The report is {write_report(options.run, options.out)}")
+    print(f"The report is {write_report(options.run, options.out, options.overwrite)}")

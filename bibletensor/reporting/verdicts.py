@@ -1,0 +1,113 @@
+"""How far to trust a tagger, and what to do with it next, in words for someone who is no programmer."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import langcodes
+
+from bibletensor.evaluation.scores import Scores
+from bibletensor.reporting.tables import LEFT_OUT, format_range
+
+# A tagger gets the first headline whose least accuracy it reaches.
+HEADLINES = {
+    90: "good enough for most uses.",
+    80: "good, but check what matters.",
+    65: "a useful first draft, with many mistakes.",
+    0: "rough, and in need of a speaker's answers.",
+}
+UNJUDGED = "not judged, for want of a test file or an estimate."
+
+
+class Verdict(NamedTuple):
+    """A judgement of one tagger."""
+
+    headline: str
+    figure: str  # This is the accuracy behind the headline, in brief.
+    details: list[str]  # Each is a sentence.
+
+
+class Step(NamedTuple):
+    """Something to do, and the commands that do it."""
+
+    advice: str
+    commands: list[str]
+
+
+def language_title(name: str) -> str:
+    """Put a language's English name before a Bible's, if its code has one: `Wolof (wol)`."""
+    code = name.partition("-")[0]
+    if len(code) == 3 and langcodes.tag_is_valid(code):
+        english = langcodes.Language.get(code).display_name()
+        if not english.startswith("Unknown"):
+            return f"{english} ({name})"
+    return name
+
+
+def judge(scores: Scores) -> Verdict:
+    """Judge a tagger by its test file, or else by its estimate."""
+    measured = scores.get("accuracy")
+    estimate = scores.get("estimate")
+    details = []
+    figure = ""
+    if measured is not None:
+        figure = f"{measured:.0f}%"
+        details.append(f"It tagged {figure} of the {scores['tokens']:,} words of its test file right.")
+    if scores.get(LEFT_OUT):
+        details.append(f"The score leaves out the test sentences that it was trained on ({scores[LEFT_OUT]:,}).")
+    if estimate is not None:
+        basis = "From the Bibles alone" if measured is not None else "No test file was given. From the Bibles alone"
+        if bounds := scores.get("estimate_range"):
+            figure = figure or f"{format_range(bounds)}% by estimate"
+            expected = f"{bounds[0]:.0f} to {bounds[1]:.0f} of every 100 words right in modern text"
+            details.append(f"{basis}, expect {expected}. The truth can lie outside that range.")
+        else:
+            figure = figure or f"about {estimate:.0f}% by estimate"
+            expected = f"about {estimate:.0f} of every 100 words right in modern text, on 12 broad tags"
+            details.append(f"{basis}, expect {expected}. That can be far off: train again to get its range.")
+        if scores.get("labelled_tokens"):
+            details.append("The estimate leaves out what your own tags add.")
+    accuracy = estimate if measured is None else measured
+    if accuracy is None:
+        return Verdict(UNJUDGED, "", ["To measure it, tag some sentences and give them to `bibletensor evaluate`."])
+    return Verdict(next(headline for least, headline in HEADLINES.items() if accuracy >= least), figure, details)
+
+
+def next_steps(run: Path, language: str, model: Path, has_bible: bool) -> list[Step]:
+    """List the ways to improve and to use one of a run's taggers."""
+    folder = _quoted(str(run))
+    name = _quoted(language)
+    model_file = _quoted(str(model))
+    if not has_bible:
+        return [Step("Tag other text with this model.", [f"bibletensor tag {model_file} story.txt --out story.conllu"])]
+    return [
+        Step(
+            "Have a speaker tag the 100 words that the tagger doubts most. "
+            "If you have modern text, add --text and its file, so that the words come from there.",
+            [f"bibletensor review {folder} {name} --out sheet.xlsx"],
+        ),
+        Step(
+            "Make a better tagger from those answers.",
+            [f"bibletensor correct {model_file} sheet.xlsx --out corrected.safetensors"],
+        ),
+        Step(
+            "Tag your own text, or take home a lexicon and an interlinear.",
+            [
+                "bibletensor tag corrected.safetensors story.txt --out story.conllu",
+                f"bibletensor export {folder} lexicon {name} --model corrected.safetensors --out lexicon.xlsx",
+                f"bibletensor export {folder} interlinear {name} --model corrected.safetensors --out verses.html",
+            ],
+        ),
+    ]
+
+
+def _quoted(argument: str) -> str:
+    """Quote an argument so that a shell takes it as it is. Double quotes are used where safe, as Windows needs them."""
+    if argument.startswith("-"):
+        argument = f"./{argument}"
+    if re.fullmatch(r"[\w./:-]+", argument):
+        return argument
+    if re.search(r'["$`!%\n]|\\\\|\\$', argument):
+        return shlex.quote(argument)
+    return f'"{argument}"'
