@@ -1,201 +1,237 @@
-"""Any Bible, by what its files hold."""
+"""One Bible, from any number of files in any of the formats."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from bibletensor.corpus.problems import Problem
-from bibletensor.corpus.references import Verse, format_reference
+from bibletensor.corpus.cleaning import CleanedVerses, FileVerses, clean_file, merge_files
+from bibletensor.corpus.problems import Problem, ProblemLog
+from bibletensor.corpus.references import ALL_BOOKS, Verse, book_of, format_reference
 from bibletensor.errors import UserError
-from bibletensor.formats.ces import read_ces
-from bibletensor.formats.ebible import find_references, read_ebible
-from bibletensor.formats.osis import read_osis
-from bibletensor.formats.pbc import VERSE_LINE, read_pbc
-from bibletensor.formats.spreadsheet import find_delimiter, read_spreadsheet
-from bibletensor.formats.usfm import read_usfm
-from bibletensor.formats.usfx import read_usfx
-from bibletensor.formats.usx import read_usx
-from bibletensor.formats.versification import SCHEMES, read_mapping, remap, scheme_table
-from bibletensor.formats.xml import parse_xml
-from bibletensor.formats.zefania import read_zefania
-from bibletensor.runtime.files import decode_text, read_archive, read_bytes, read_lines, read_start
-from bibletensor.runtime.files import folder_files as folder_files
-from bibletensor.runtime.files import format_suffix as format_suffix
+from bibletensor.formats.collector import Reading
+from bibletensor.formats.documents import BOOK_SUFFIXES as BOOK_SUFFIXES
+from bibletensor.formats.documents import XML_SUFFIXES, Contents, Document, choose_books, find_contents, folder_project
+from bibletensor.formats.documents import PassedOver as PassedOver
+from bibletensor.formats.ebible import find_references, is_ebible
+from bibletensor.formats.paratext import Project
+from bibletensor.formats.paratext import is_project as is_project
+from bibletensor.formats.pbc import VERSE_LINE
+from bibletensor.formats.readers import first_line, header_text, read_document, settle_books
+from bibletensor.formats.spreadsheet import Table, find_table, sheet_table
+from bibletensor.formats.tables import OPENING_ROWS, WORKBOOK_SUFFIXES, is_workbook, read_sheets
+from bibletensor.formats.usfm import is_usfm
+from bibletensor.formats.versification import books_leading_to, to_english
+from bibletensor.runtime.files import folder_files, format_suffix, read_lines, read_start
 
 if TYPE_CHECKING:
     from bibletensor.corpus.bible import Bible
 
-USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
-BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # formats with a file for each book
-XML_SUFFIXES = (".xml", ".usx", ".usfx", ".osis")
-BIBLE_SUFFIXES = (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip", ".txt", ".csv", ".tsv")
-PROJECT_SETTINGS = "Settings.xml"
-MOST_MEGABYTES = 256  # of one file, unpacked; a whole Bible with word-level markup is about 30
-LONGEST_VERSE = 100_000  # characters; whole passages merged into one verse reach 15,000
+BIBLE_SUFFIXES = (*BOOK_SUFFIXES, *XML_SUFFIXES, *WORKBOOK_SUFFIXES, ".zip", ".txt", ".csv", ".tsv")
+MOST_MEGABYTES = 256  # This is for one file, unpacked. A whole Bible with word-level markup has about 30.
+LONGEST_VERSE = 100_000  # This counts characters. Whole passages merged into one verse reach 15,000.
 
-_XML_READERS = {"cesdoc": read_ces, "xmlbible": read_zefania, "usx": read_usx, "usfx": read_usfx, "osis": read_osis}
-_DECLARED_LANGUAGE = re.compile(
-    rb"(?:iso639=[\"']|<language(?:IsoCode|Code)?>\s*|ISO.639-3:\s*|<osisText[^>]*xml:lang=[\"'])(?!und|qaa)([a-z]{2,3})\b",
-    re.IGNORECASE,
+_CONLLU_TABS = 9
+# These are the headers of CES, Zefania, USFX, OSIS and the Parallel Bible Corpus. A code is all in one case, which
+# tells it from the name of a language such as Dan or Ga.
+_CODE = r"(?-i:([a-z]{2,3}|[A-Z]{2,3}))(?=[-_:\"']|\s*?(?:<|\n|$))"
+_HEADER_LANGUAGE = re.compile(
+    rf"(?:iso639=[\"']|<language(?:Code)?>\s*|ISO.639-3:[ \t]*|<osisText[^>]*xml:lang=[\"']){_CODE}", re.IGNORECASE
 )
+_NO_LANGUAGE = re.compile(r"und|mis|mul|zxx|q[a-t][a-z]")  # The codes from qaa to qtz are for private use.
 
 
 def book_files(folder: Path) -> list[Path]:
-    return [path for path in folder_files(folder) if format_suffix(path) in BOOK_SUFFIXES]
-
-
-def _first_line(lines: Iterable[str]) -> str:
-    return next((line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
+    """List the books in a folder. A project's are the files that are named as its settings say."""
+    return choose_books(folder_files(folder), folder_project(folder, MOST_MEGABYTES))
 
 
 def is_bible(path: Path, encoding: str | None = None) -> bool:
-    """As opposed to plain or tagged text."""
+    """Say whether a file or folder is a Bible, as opposed to plain or tagged text."""
     if path.is_dir() or format_suffix(path) in (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip"):
         return True
-    lines = [line for _, line in islice(read_lines(path, encoding=encoding), 100)]
-    first = _first_line(lines)
-    is_table = first.count("\t") < 9 and find_delimiter(lines)  # CoNLL-U has columns of numbers too
-    return bool(VERSE_LINE.fullmatch(first) or first.startswith("\\id ") or is_table or _is_ebible(path))
+    if is_workbook(path):
+        return any(_holds_verses(sheet_table(name, rows)) for name, rows in read_sheets(path).items())
+    lines = [line for _, line in islice(read_lines(path, None, encoding), 2 * OPENING_ROWS)]
+    first = first_line(lines)
+    if VERSE_LINE.fullmatch(first) or is_usfm(first):
+        return True
+    return (first.count("\t") < _CONLLU_TABS and _holds_verses(find_table(lines))) or is_ebible(path, encoding)
 
 
-def _is_ebible(path: Path) -> bool:
-    references = format_suffix(path) == ".txt" and find_references(path)
-    return bool(references and 0 <= sum(1 for _ in read_lines(path)) - sum(1 for _ in read_lines(references)) < 9)
+def _holds_verses(table: Table | None) -> bool:
+    """Tell verses from other rows with numbers, such as lines that start with the time of day."""
+    return table is not None and (table.fit.knows_books or table.fit.counts_up)
 
 
-def _read_xml(path: Path, content: bytes) -> Iterable[Verse]:
-    if not content.strip():
-        raise UserError(f"{path} is empty. Replace it or move it away.")
-    root = parse_xml(path, content)
-    if root.tag not in _XML_READERS:
-        raise UserError(f"{path} is XML with the root <{root.tag}>. Give CES, Zefania, OSIS, USX or USFX.")
-    return _XML_READERS[root.tag](path, root)
+class _Part(NamedTuple):
+    """The verses of one file or sheet, as they were read."""
+
+    read: FileVerses
+    path: Path
+    mapping: Mapping[int, int] | None  # This leads to the original languages' numbers, where the files say how.
 
 
-def _read_zip(path: Path) -> Iterable[Verse]:
-    def is_wanted(name: Path) -> bool:
-        return not name.name.startswith(".") and (format_suffix(name) in BOOK_SUFFIXES or "usfx." in name.name.lower())
+class Listing(NamedTuple):
+    """Every verse of a Bible before any cleaning, and the problems that a run would report."""
 
-    for name, content in read_archive(path, is_wanted, MOST_MEGABYTES).items():
-        is_usfm = format_suffix(name) in USFM_SUFFIXES
-        yield from read_usfm(name, decode_text(name, content)) if is_usfm else _read_xml(name, content)
-
-
-def _read_text(path: Path) -> Iterable[Verse]:
-    lines = [line for _, line in read_lines(path, MOST_MEGABYTES)]
-    first, suffix = _first_line(lines), format_suffix(path)
-    if suffix in USFM_SUFFIXES or first.startswith("\\id "):
-        return read_usfm(path, "\n".join(lines))
-    has_more_columns = 2 * sum("\t" in line.strip().partition("\t")[2] for line in lines[:200]) > len(lines[:200])
-    if not first or (VERSE_LINE.fullmatch(first) and not has_more_columns):
-        return read_pbc(path, enumerate(lines, 1))
-    if delimiter := find_delimiter(lines):
-        return read_spreadsheet(path, lines, delimiter)
-    if suffix not in (".csv", ".tsv") and (references := find_references(path)):
-        return read_ebible(path, lines, references)
-    raise UserError(
-        f"{path} has no verse references. Give each row one such as MRK 1:1 or 41001001, then a tab or comma and "
-        "the text. For a file of the eBible corpus, put vref.txt beside it."
-    )
-
-
-def _read_file(path: Path) -> Iterable[Verse]:
-    if format_suffix(path) in XML_SUFFIXES:
-        return _read_xml(path, read_bytes(path, MOST_MEGABYTES))
-    return _read_zip(path) if format_suffix(path) == ".zip" else _read_text(path)
-
-
-def is_project(folder: Path) -> bool:
-    """Say whether a folder is a Paratext project."""
-    return (folder / PROJECT_SETTINGS).is_file()
-
-
-class PassedOver(TypedDict):
-    file: str
-    reason: str
-
-
-class CleanedVerses(NamedTuple):
     verses: list[Verse]
     problems: list[Problem]
 
 
 @dataclass(frozen=True)
 class BibleFiles:
-    place: Path  # the file or folder that names it
+    """The files of one Bible. `read` is the one way to load it."""
+
+    place: Path  # This is the file or folder that names it.
     files: Sequence[Path]
-    encoding: str | None = None
+    encoding: str | None = None  # This is for the files that declare none.
 
     @classmethod
     def at(cls, place: Path, encoding: str | None = None) -> Self:
-        """A file, or a folder of USFM or USX books."""
-        if not (files := book_files(place) if place.is_dir() else [place]):
+        """Take a file, or a folder of USFM or USX books."""
+        files = book_files(place) if place.is_dir() else [place]
+        if not files:
             raise UserError(f"{place} holds no USFM or USX books. Give one Bible's file or folder.")
         return cls(place, files, encoding)
 
     def __str__(self) -> str:
         return str(self.place)
 
-    @property
-    def settings(self) -> Path | None:
-        """Of the Paratext project that it belongs to."""
-        path = self.files[0].parent / PROJECT_SETTINGS
-        return path if format_suffix(self.files[0]) in BOOK_SUFFIXES and path.is_file() else None
+    def _contents(self) -> Contents:
+        return find_contents(self.files, self.place.is_dir(), MOST_MEGABYTES)
+
+    @cached_property
+    def _projects(self) -> list[Project]:
+        projects = {
+            document.project.settings: document.project for document in self._contents().documents if document.project
+        }
+        return list(projects.values())
 
     @property
     def is_project(self) -> bool:
-        return self.settings is not None
+        """Say whether it is a Paratext project, zipped or not, so that `declared_language` is the project's own."""
+        return bool(self._projects)
+
+    @property
+    def settings(self) -> Path | None:
+        """Return the `Settings.xml` of its Paratext project, if it has one."""
+        return self._projects[0].settings if self._projects else None
 
     def passed_over(self) -> list[PassedOver]:
-        return []
-
-    def read(self, books: Collection[int]) -> "Bible":
-        from bibletensor.corpus.bible import Bible
-
-        return Bible.from_verses(self.in_usual_numbering(), set(books))
-
-    def cleaned(self, books: Collection[int]) -> CleanedVerses:
-        from bibletensor.corpus.bible import choose_verses
-
-        return CleanedVerses(choose_verses(self.verses(), set(books))[0], [])
-
-    def tables(self) -> list[Path]:
-        """The versification that a project declares, if its table can be had."""
-        scheme = self.settings and re.search(rb"<Versification>\s*(\d)", read_start(self.settings))
-        folder = self.files[0].parent
-        table = scheme and scheme_table(SCHEMES.get(scheme[1].decode(), ""), folder)
-        return [table, *folder.glob("custom.vrs")] if table else []
+        """List the files of its project that look like books and are not read, such as spare copies."""
+        return self._contents().passed_over
 
     def inputs(self) -> list[Path]:
-        """Every file that bears on what is read."""
-        references = format_suffix(self.place) == ".txt" and find_references(self.place)
-        return [*self.files, *self.tables(), *([references] if references else [])]
+        """List every file on disk that bears on what is read."""
+        declarations = [path for project in self._projects for path in (project.settings, *project.tables)]
+        references = filter(None, map(find_references, self.files))
+        return [*self.files, *filter(Path.is_file, declarations), *dict.fromkeys(references)]
 
     def declared_language(self) -> str | None:
-        match = _DECLARED_LANGUAGE.search(read_start(self.settings or self.files[0]))
-        return match[1].decode().lower() if match else None
+        """Return a project's LanguageIsoCode, or else the code in a file's header. A name is never taken for a code."""
+        if self._projects:
+            codes = [project.language for project in self._projects]
+        else:
+            codes = [_header_language(document) for document in self._contents().documents]
+        return next((code for code in codes if code and not _NO_LANGUAGE.fullmatch(code)), None)
+
+    def read(self, books: Collection[int]) -> "Bible":
+        """Read, clean and tokenise some books. Where the files declare their numbering, it becomes the English one."""
+        from bibletensor.corpus.bible import Bible  # It loads torch, which listing verses does not need.
+
+        return Bible.from_cleaned(self.cleaned(books, english_numbers=True), str(self))
+
+    def cleaned(self, books: Collection[int], english_numbers: bool = False) -> CleanedVerses:
+        """Read and clean some books, in the files' own numbering or in that of `read`."""
+        log = ProblemLog()
+        parts = self._read_parts(books, log, english_numbers)
+        return _clean_parts(parts, books, log, english_numbers)
+
+    def listing(self) -> Listing:
+        """Return every verse in the files' order and numbering, with all the problems of reading and cleaning."""
+        log = ProblemLog()
+        parts = self._read_parts(ALL_BOOKS, log)
+        verses = [verse for part in parts for verse in part.read.verses]
+        return Listing(verses, _clean_parts(parts, ALL_BOOKS, log, english_numbers=False).problems)
 
     def verses(self) -> list[Verse]:
-        """Every verse, in the files' order and numbering, before any cleaning."""
-        verses = [verse for file in self.files for verse in _read_file(file)]
-        if not any(verse.text for verse in verses):
-            raise UserError(f"{self} holds no verses. Replace it or move it away.")
-        if long := next((verse for verse in verses if len(verse.text) > LONGEST_VERSE), None):
-            raise UserError(
-                f"{self}: {format_reference(long.reference)} is longer than the limit of {LONGEST_VERSE:,} characters. "
-                "Mark its verses."
-            )
-        return verses
+        """Return every verse in the files' order and numbering, before any cleaning."""
+        return [verse for part in self._read_parts(ALL_BOOKS, ProblemLog()) for verse in part.read.verses]
 
     def in_usual_numbering(self) -> list[Verse]:
-        """A project's verses under English numbers, which most digital Bibles use."""
-        tables = self.tables()
-        english = tables and scheme_table("eng", self.files[0].parent)
-        return remap(self.verses(), read_mapping(tables), read_mapping([english])) if english else self.verses()
+        return self.cleaned(ALL_BOOKS, english_numbers=True).verses
+
+    def _read_parts(self, books: Collection[int], log: ProblemLog, english_numbers: bool = False) -> list[_Part]:
+        documents = self._contents().documents
+        mappings = _project_mappings(documents, log) if english_numbers else {}
+        parts = []
+        for document, book in zip(documents, settle_books(documents, books, log), strict=True):
+            project = document.project
+            mapping = mappings.get(project.settings) if project else None
+            reading = Reading(document.path, books_leading_to(books, mapping or {}), log)
+            if book and reading.skips(book):
+                continue
+            try:
+                found = read_document(reading, document, (project and project.encoding) or self.encoding, book)
+                for read in found.parts:
+                    _require_short_verses(read, reading.books)
+            except UserError as error:
+                reading.refuse(book, error)
+                continue
+            parts += [_Part(read, document.path, {} if found.has_original_numbers else mapping) for read in found.parts]
+        if not any(verse.text for part in parts for verse in part.read.verses):
+            if len(set(books)) == len(ALL_BOOKS):
+                raise UserError(f"{self} holds no verses. Replace it or move it away.")
+            self.verses()  # This refuses a Bible that has no verses in the other books either.
+        return parts
+
+
+def _header_language(document: Document) -> str | None:
+    if is_workbook(document.path) or format_suffix(document.path) in BOOK_SUFFIXES:
+        return None
+    start = read_start(document.path) if document.path.is_file() else document.read(document.path)
+    match = _HEADER_LANGUAGE.search(header_text(start).replace("\r", "\n"))
+    return match[1].lower() if match else None
+
+
+def _project_mappings(documents: Sequence[Document], log: ProblemLog) -> dict[Path, Mapping[int, int] | None]:
+    """Read each project's versification once, and give it by the project's settings file."""
+    mappings: dict[Path, Mapping[int, int] | None] = {}
+    for _, project, read in documents:
+        if project and project.settings not in mappings:
+            mappings[project.settings] = project.mapping(read)
+            if project.scheme and mappings[project.settings] is None:
+                reason = "versification tables that the project lacks, so that its own verse numbers are used"
+                log.add(reason, project.settings, f"{project.scheme}.vrs")
+    return mappings
+
+
+def _require_short_verses(read: FileVerses, books: Collection[int]) -> None:
+    for verse in read.verses:
+        if len(verse.text) > LONGEST_VERSE and book_of(verse.reference) in books:
+            raise UserError(
+                f"{read.file}: {format_reference(verse.reference)} is longer than the limit of "
+                f"{LONGEST_VERSE:,} characters. Mark its verses."
+            )
+
+
+def _clean_parts(
+    parts: Sequence[_Part], books: Collection[int], log: ProblemLog, english_numbers: bool
+) -> CleanedVerses:
+    """Clean and merge the parts of a Bible. A copy has a longer name or lies deeper, so it yields to the real file."""
+    files = []
+    for part in sorted(parts, key=lambda part: (len(part.path.parts), len(part.path.name))):
+        cleaned = clean_file(part.read, books_leading_to(books, part.mapping or {}), log)
+        if english_numbers and part.mapping is not None:
+            cleaned = FileVerses(cleaned.file, to_english(cleaned.verses, part.mapping))
+        files.append(cleaned)
+    return merge_files(files, set(books), log)
 
 
 def read_verses(path: Path) -> list[Verse]:
+    """Return every verse of a file or a folder of books, before any cleaning."""
     return BibleFiles.at(path).verses()

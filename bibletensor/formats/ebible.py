@@ -1,26 +1,40 @@
-"""The eBible corpus: line n of a translation belongs to line n of `vref.txt`."""
+"""The eBible corpus: line n of a translation belongs to line n of `vref.txt`, in the original languages' numbering."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse, parse_reference
 from bibletensor.errors import UserError
-from bibletensor.runtime.files import error_at, read_lines
+from bibletensor.runtime.files import error_at, format_suffix, read_lines
+
+_MOST_EXTRA_LINES = 8  # An editor may leave a few blank lines at the end.
 
 
 def find_references(path: Path) -> Path | None:
-    """`vref.txt`, beside a translation or in the corpus's metadata folder."""
-    folders = path.parent, path.parent / "metadata", path.absolute().parent.parent / "metadata"
-    return next(
-        (file for folder in folders for name in ("vref.txt", "vref.txt.gz") if (file := folder / name).is_file()), None
-    )
+    """Find `vref.txt`, beside a text file or in the corpus's metadata folder."""
+    if format_suffix(path) != ".txt":
+        return None
+    folders = (path.parent, path.parent / "metadata", path.absolute().parent.parent / "metadata")
+    candidates = (folder / name for folder in folders for name in ("vref.txt", "vref.txt.gz"))
+    return next(filter(Path.is_file, candidates), None)
+
+
+def is_ebible(path: Path, encoding: str | None) -> bool:
+    """Say whether a text file has a `vref.txt` with as many lines as its own."""
+    if not (references := find_references(path)):
+        return False
+    extra_lines = sum(1 for _ in read_lines(path, encoding=encoding)) - sum(1 for _ in read_lines(references))
+    return 0 <= extra_lines <= _MOST_EXTRA_LINES
 
 
 def read_ebible(path: Path, lines: Sequence[str], references: Path) -> list[Verse]:
+    """Return a verse for each line, with the empty ones and those that say `<range>`."""
     places = []
     for number, line in read_lines(references):
+        if not line.strip():
+            continue
         try:
-            places += [parse_reference(line)] if line.strip() else []
+            places.append(parse_reference(line))
         except UserError as error:
             raise error_at(references, number, str(error)) from None
     if len(lines) < len(places) or any(map(str.strip, lines[len(places) :])):

@@ -1,51 +1,77 @@
 """OSIS, with verses as containers or between `sID` and `eID` milestones."""
 
 import re
-from collections.abc import Iterator
-from pathlib import Path
 
-from bibletensor.corpus.references import Verse
-from bibletensor.formats.milestones import Collector, Role
-from bibletensor.formats.xml import Element
-from bibletensor.runtime.files import error_at
+from bibletensor.corpus.references import book_number
+from bibletensor.formats.collector import Role
+from bibletensor.formats.xml import Element, XmlCollector
 
-_ID = re.compile(r"(\w+)\.(\d+)\.(\d+)")
+_ID = re.compile(r"(?P<book>\w+)\.(?P<chapter>\d+)\.(?P<verse>\d+)")
 _ROLES = {
     **dict.fromkeys(("p", "l", "lg", "lb", "div", "chapter", "item", "row", "cell", "verse"), Role.BLOCK),
     **dict.fromkeys(("title", "head", "speaker"), Role.HEADING),
-    **dict.fromkeys(("note", "header", "figure", "index"), Role.LEFT_OUT),
+    **dict.fromkeys(("note", "header", "figure", "index"), Role.NOTE),
 }
 _PARAGRAPH_SIGNS = ("x-pe", "x-samekh", "x-reversednun")
+_FRONT_MATTER = ("introduction", "preface", "front", "titlePage", "outline", "glossary", "back")
 
 
-class _Osis(Collector):
-    def _open(self, element: Element) -> None:
-        """A bridge lists its verses, or gives their range."""
-        name = element.get("osisID") or element.get("sID") or ""
-        if not (ids := _ID.findall(name)):
-            raise error_at(self.path, element.sourceline, f"the verse id is '{name}'. Write it like Mark.1.1.")  # type: ignore[arg-type]
-        (book, chapter, first), last = ids[0], ids[-1]
-        self.open_book(book)
-        self.open_chapter(chapter)
-        self.open_verse(f"{first}-{last[2]}" if last[1] == chapter else first)
+class OsisCollector(XmlCollector):
+    """Reads OSIS, in which each verse gives its whole reference."""
 
-    def enter(self, element: Element) -> Role:
-        if element.tag == "verse" and not element.get("eID"):
+    verse_name = "verse"
+
+    def enter(self, name: str, element: Element) -> Role:
+        """Open and close verses at their elements, and close them at the bounds of chapters and books."""
+        kind = element.get("type")
+        if name == "verse" and not element.get("eID"):
             self._open(element)
-        elif element.tag in ("verse", "chapter") or (element.tag == "div" and element.get("type") == "book"):
-            self.close()
-        elif element.tag == "w":  # a slash parts a Hebrew word's morphemes
-            for node in element.iter():
-                node.text = node.text and node.text.replace("/", "")
-                node.tail = node.tail if node is element else node.tail and node.tail.replace("/", "")
-        elif element.get("type") in _PARAGRAPH_SIGNS:
-            return Role.LEFT_OUT
-        return _ROLES.get(element.tag, Role.INLINE)
+        elif name == "verse":
+            self.close_verse()
+        elif name == "chapter" or (name == "div" and kind == "book"):
+            return self._enter_division(element)
+        elif name == "div" and kind in _FRONT_MATTER:
+            return Role.HEADING
+        elif name == "w":
+            _join_morphemes(element)
+        elif kind in _PARAGRAPH_SIGNS:
+            return Role.SKIPPED
+        return _ROLES.get(name, Role.INLINE)
 
     def leave(self, element: Element) -> None:
-        if element.tag == "verse" and not element.get("sID") and (element.text or len(element)):
-            self.close()
+        """Close a verse that is a container."""
+        if not element.get("sID") and (element.text or len(element)):
+            self.close_verse()
+
+    def _enter_division(self, element: Element) -> Role:
+        """Follow books and chapters too, so that text before a first verse is reported in the right place."""
+        self.close_verse()
+        book, _, chapter = (element.get("osisID") or "").partition(".")
+        if book:
+            self.open_book(book_number(book))
+            self.chapter = int(chapter) if chapter.isdecimal() and len(chapter) <= 3 else 0
+        return Role.SKIPPED if book and self.reading.skips(self.book) else Role.BLOCK
+
+    def _open(self, element: Element) -> None:
+        """Open a verse, or a bridge, which lists its verses or gives their range."""
+        identifier = element.get("osisID") or element.get("sID") or ""
+        if not (verses := list(_ID.finditer(identifier))):
+            self.close_verse()
+            self.reading.refuse(
+                self.book, self.fault(element, f"the verse id is '{identifier}'. Write it like Mark.1.1.")
+            )
+            return
+        first = verses[0]
+        last = verses[-1]
+        self.open_book(book_number(first["book"]))
+        self.open_chapter(first["chapter"])
+        self.open_verse(f"{first['verse']}-{last['verse']}" if last["chapter"] == first["chapter"] else first["verse"])
 
 
-def read_osis(path: Path, root: Element) -> Iterator[Verse]:
-    return _Osis(path).read(root)
+def _join_morphemes(word: Element) -> None:
+    """Remove the slashes that part the morphemes of a Hebrew word."""
+    for node in word.iter():
+        if node.text and "/" in node.text:
+            node.text = node.text.replace("/", "")
+        if node is not word and node.tail:
+            node.tail = node.tail.replace("/", "")

@@ -1,115 +1,259 @@
-"""A spreadsheet's CSV or TSV: a reference column, or book, chapter and verse columns, and a text column."""
+"""A Bible as a table, with a row for each verse: from a spreadsheet, or typed as lines like `MRK 1:1 text`."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bibletensor.corpus.references import Verse, book_number, is_book, match_reference, parse_span, reference
+from bibletensor.corpus.cleaning import LETTER
+from bibletensor.corpus.references import (
+    BOOK_NUMBERS,
+    BOOKS,
+    DASHES,
+    DIRECTION_MARKS,
+    Verse,
+    WrittenReference,
+    find_book,
+    format_reference,
+    match_reference,
+    reference,
+    without_direction_marks,
+)
 from bibletensor.errors import UserError
+from bibletensor.formats.collector import Reading
+from bibletensor.formats.columns import NOTE_HEADER, TEXT_HEADER, Fit, best_fit, columns_with_words, names_books
+from bibletensor.formats.tables import DELIMITERS, OPENING_ROWS, Row, split_rows
 from bibletensor.runtime.files import error_at
 
-DELIMITERS = "\t,;"
-OPENING_ROWS = 30  # a title, a header and the first verses are among these
+TITLE_ROWS = "lines above the first verse, which are taken for titles"
+OTHER_COLUMNS = "columns with words that are not read"
+SPILT_TEXT = "verses that go on in further cells, which are read as part of them"
 
-_NUMERIC_ID = re.compile(r"(\d{1,2})(\d{3})(\d{3})(?:\.0)?")
-_TEXT_HEADER = re.compile(r"(?:verse|bible)?[ _-]?(?:text|content)|translation|scripture", re.IGNORECASE)
+_MARKS = f"[{DIRECTION_MARKS}]*"
+_TYPED_LINE = re.compile(
+    rf"\s*(?P<reference>{_MARKS}\d?[^\d,;|\t]{{2,30}}\d{{1,3}}{_MARKS}[:.]{_MARKS}\d{{1,3}}[a-f]?"
+    rf"(?:{_MARKS}[{DASHES}]\d{{1,3}}[a-f]?)?){_MARKS}[.:)]?\s+(?P<text>\S.*)",
+    re.DOTALL,
+)
+_BOOK_AND_REST = re.compile(r"(?P<book>\d?\s*\D+?)\W*(?P<rest>\d.*)", re.DOTALL)
+_TWO_NUMBERS = re.compile(r"(?<!\d)\d{1,3}\D{1,3}\d{1,3}(?!\d)")
+_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
-class Place(NamedTuple):
-    book: str
-    chapter: int
-    verse: str
-    columns: range  # those that hold it
+class Table(NamedTuple):
+    """The rows of a table that are not blank, and where their references are."""
+
+    rows: list[Row]
+    fit: Fit
+    delimiter: str  # A workbook counts as having tabs.
 
 
-def _place(cells: Sequence[str]) -> Place | None:
-    """A row's first reference, in one cell or three."""
-    cells = [cell.strip() for cell in cells]
-    for column, cell in enumerate(cells):
-        if parts := match_reference(cell):
-            return Place(*parts, range(column, column + 1))
-        if match := _NUMERIC_ID.fullmatch(cell):
-            return Place(match[1], int(match[2]), match[3], range(column, column + 1))
-        chapter, verse, *after = *(own.removesuffix(".0") for own in cells[column + 1 : column + 4]), "", ""
-        is_shifted = cell.isdecimal() and parse_span(after[0] if after else "")  # a row number comes first
-        if 0 < len(cell) < 30 and chapter.isdecimal() and len(chapter) < 4 and parse_span(verse) and not is_shifted:
-            return Place(cell, int(chapter), verse, range(column, column + 3))
+def find_table(lines: Sequence[str]) -> Table | None:
+    """Split lines by the delimiter under which their references read best, if they have references under any."""
+    opening = [line[:2000] for line in lines[: 50 * OPENING_ROWS] if line.strip(DELIMITERS + ' "')][:OPENING_ROWS]
+    fits = {}
+    for delimiter in DELIMITERS:
+        rows = _usable_rows(split_rows(opening, delimiter, _starts_verse), delimiter)
+        if (fit := best_fit(rows)) and any(len(row.cells) > len(fit.layout.columns) for row in rows):
+            fits[delimiter] = fit
+    if not fits:
+        return None
+    best = max(fits, key=lambda delimiter: (fits[delimiter].knows_books, fits[delimiter].rows))
+    return Table(_usable_rows(split_rows(lines, best, _starts_verse), best), fits[best], best)
+
+
+def sheet_table(name: str, rows: Sequence[Row]) -> Table | None:
+    """Find the references of a workbook's sheet. One that is named for a book needs only chapters and verses."""
+    rows = _usable_rows(rows, "\t")
+    width = max((len(row.cells) for row in rows), default=0)
+    rows = [Row(row.number, row.cells + [""] * (width - len(row.cells))) for row in rows]
+    fit = best_fit(rows)
+    if not (fit and fit.knows_books) and find_book(name):
+        named = [Row(row.number, [name, *row.cells]) for row in rows]
+        if named_fit := best_fit(named):
+            return Table(named, named_fit, "\t")
+    return Table(rows, fit, "\t") if fit else None
+
+
+def _starts_verse(cells: Sequence[str]) -> bool:
+    """Say whether a line inside quotation marks is a row of its own."""
+    if len(cells) == 1:
+        return _TYPED_LINE.match(cells[0]) is not None
+    is_filled_down = not cells[0] and any(cell.isdecimal() for cell in cells)
+    return is_filled_down or best_fit([Row(0, list(cells))]) is not None
+
+
+def _usable_rows(rows: Sequence[Row], delimiter: str) -> list[Row]:
+    """Drop blank rows, and give a reference a cell of its own where only a space parts it from its text."""
+    usable = []
+    for row in rows:
+        if row.is_blank:
+            continue
+        if typed := _TYPED_LINE.fullmatch(row.cells[0]):
+            written = match_reference(typed["reference"])
+            is_whole_line = len(row.cells) == 1 and delimiter == "\t"
+            if written and (find_book(written.book) or is_whole_line) and not match_reference(row.cells[0]):
+                row = Row(row.number, [typed["reference"], typed["text"], *row.cells[1:]])
+        usable.append(row)
+    return usable
+
+
+def read_table(reading: Reading, table: Table) -> list[Verse]:
+    """Return a verse for each row. A row that may be a verse and cannot be read as one is refused."""
+    layout = table.fit.layout
+    references = list(layout.references(table.rows))
+    start = _first_verse(table, references)
+    if start is None:
+        return []
+    reader = _RowReader(reading, table, start)
+    reader.check_titles([row for row, written in zip(table.rows[:start], references, strict=False) if not written])
+    verses = (reader.read(row, written) for row, written in zip(table.rows[start:], references[start:], strict=True))
+    return [verse for verse in verses if verse]
+
+
+def _first_verse(table: Table, references: Sequence[WrittenReference | None]) -> int | None:
+    """Return the index of the first row that has a reference and something more."""
+    for index, (row, written) in enumerate(zip(table.rows, references, strict=True)):
+        others = (cell for column, cell in enumerate(row.cells) if column not in table.fit.layout.columns)
+        if written and any(map(str.strip, others)):
+            return index
     return None
 
 
-def find_delimiter(lines: Sequence[str]) -> str | None:
-    """The one under which most of the opening rows have a reference and something more."""
-    opening = [line[:1000] for line in lines[: 50 * OPENING_ROWS] if line.strip(DELIMITERS + ' "')][:OPENING_ROWS]
+class _RowReader:
+    """Reads the rows of one table, once its header and its column of text are found."""
 
-    def verses(delimiter: str) -> int:
-        rows = (next(csv.reader([line], delimiter=delimiter)) for line in opening)
-        return sum(bool((place := _place(row)) and len(row) > len(place.columns)) for row in rows)
+    def __init__(self, reading: Reading, table: Table, start: int) -> None:
+        self.reading = reading
+        self.layout = table.fit.layout
+        self.delimiter = table.delimiter
+        self.header = next(filter(self._is_header, reversed(table.rows[:start])), None)
+        body = [row for row in table.rows[start:] if not self._is_header_again(row)]
+        self.width = self._find_width(body)
+        self.text_column = self._find_text_column(body)
 
-    best = max(DELIMITERS, key=verses)
-    return best if 4 * verses(best) >= len(opening) > 0 else None
+    def _is_header(self, row: Row) -> bool:
+        """A header has words and no numbers above the reference, and a name for some other column."""
+        names = self.layout.cells(row)
+        is_named = all(names) and not any(re.search(r"\d", name) for name in names)
+        return is_named and sum(map(bool, map(str.strip, row.cells))) > len(names)
 
+    def _is_header_again(self, row: Row) -> bool:
+        return self.header is not None and row.cells == self.header.cells
 
-def _rows(path: Path, lines: Sequence[str], delimiter: str) -> list[tuple[int, list[str]]]:
-    """Quotation marks belong to the text in a file that does not use them as a spreadsheet does."""
-    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE):
-        reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, quoting=quoting, strict=True)
-        try:
-            rows = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
-        except csv.Error as error:
-            problem = error_at(path, reader.line_num, f"{error}. Mend the row.")
-            continue
-        inner = (line.split(delimiter) for _, row in rows for cell in row for line in cell.split("\n")[1:])
-        if not any(len(cells) > 1 and _place(cells) for cells in inner):
-            return rows
-    raise problem
+    def _find_width(self, body: Sequence[Row]) -> int:
+        """Count the columns. Further cells come from delimiters that were typed in the last one."""
+        least = len(self.layout.columns) + 1
+        if self.header:
+            return max(column for column in range(len(self.header.cells)) if self.header.cell(column)) + 1
+        full_rows = [row for row in body if len(row.cells) >= least]
+        width = min(len(row.cells) for row in full_rows)
+        # A comma that is typed in a sentence has a space after it, or nothing.
+        while width > max(least, max(self.layout.columns) + 2) and self.delimiter != "\t":
+            if any(row.cells[width - 1][:1].strip() for row in full_rows):
+                break
+            width -= 1
+        return width
 
-
-def _text_column(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]], taken: range) -> slice:
-    """The one named so, or the only one with words. In a typed file, the last column may hold the delimiter."""
-    named = [column for column, name in enumerate(header) if _TEXT_HEADER.fullmatch(name.strip())]
-    widths = set(map(len, rows))
-    width = len(header) if len(header) > len(taken) else min(max(min(widths), taken.stop + 1), max(widths))
-    wordy = [
-        column
-        for column in range(width)
-        if column not in taken and any(re.search(r"[^\W\d]", "".join(row[column : column + 1])) for row in rows)
-    ]
-    if len(columns := named or wordy) != 1:
-        raise UserError(f"{path} has {len(columns)} columns that could hold the verses. Head the right one 'text'.")
-    return slice(columns[0], None if columns[0] == width - 1 else columns[0] + 1)
-
-
-def read_spreadsheet(path: Path, lines: Sequence[str], delimiter: str) -> Iterator[Verse]:
-    rows = _rows(path, lines, delimiter)
-    places = [_place(row) if len(row) > 1 else None for _, row in rows]
-    start = next(
-        (
-            index
-            for index, place in enumerate(places)
-            if place
-            and any(map(str.strip, rows[index][1][: place.columns.start] + rows[index][1][place.columns.stop :]))
-        ),
-        None,
-    )
-    if start is None or not (first := places[start]):
-        return
-    header, taken = rows[start - 1][1] if start and not places[start - 1] else [], first.columns
-    column = _text_column(path, header, [row for _, row in rows[start:]], taken)
-    for number, row in rows[start:]:
-        if not (place := _place(row[taken.start : taken.stop])) or not (span := parse_span(place.verse)):
-            if row == header or row[0].startswith("#"):
-                continue
-            found = " ".join(row[taken.start : taken.stop])[:40]
-            raise error_at(path, number, f"'{found}' is not a verse reference. Write it like MRK 1:1.")
-        if not (is_book(place.book) or (place.book.isdecimal() and len(place.book) < 3)):
-            raise error_at(
-                path, number, f"the book '{place.book}' is not known. Use its English name or a code like MRK."
+    def _find_text_column(self, body: Sequence[Row]) -> int:
+        """Take the column that is headed as the text, or else the only one with words that are not notes."""
+        names = [self.header.cell(column) if self.header else "" for column in range(self.width)]
+        wordy = [
+            column
+            for column in columns_with_words(body, self.layout, self.width)
+            if not names_books(names[column]) and not NOTE_HEADER.fullmatch(names[column])
+        ]
+        named = [column for column, name in enumerate(names) if TEXT_HEADER.fullmatch(name)]
+        others = [column for column in range(self.width) if column not in self.layout.columns]
+        candidates = named or wordy or others
+        labels = {column: f"'{names[column]}'" if names[column] else f"column {column + 1}" for column in others}
+        if len(candidates) != 1:
+            listed = ", ".join(labels.get(column, "?") for column in candidates[:10])
+            raise UserError(
+                f"{self.reading.path} has {len(candidates)} columns that could hold the verses ({listed}). "
+                "Head the right one 'text'."
             )
-        book = int(place.book) if place.book.isdecimal() else book_number(place.book)
-        yield Verse(
-            reference(book, place.chapter, span[0]),
-            " ".join(delimiter.join(row[column]).rstrip(delimiter * (not row[-1])).split()),
-            span[1],
-        )
+        for column in wordy:
+            if column != candidates[0]:
+                self.reading.log.add(OTHER_COLUMNS, self.reading.path, labels[column])
+        return candidates[0]
+
+    def check_titles(self, rows: Sequence[Row]) -> None:
+        """Refuse a row above the first verse that is a verse with a faulty reference, and report any in doubt."""
+        for row in rows:
+            if row is self.header or row.cell(0).startswith("#"):
+                continue
+            written = without_direction_marks(" ".join(self.layout.cells(row))).strip()
+            parts = _BOOK_AND_REST.fullmatch(written)
+            after_book = parts["rest"] if parts and find_book(parts["book"]) else ""
+            has_text = bool(LETTER.search(row.cell(self.text_column)))
+            has_numbers = _TWO_NUMBERS.search(written) or written.isdecimal()
+            if has_text and (after_book or has_numbers) and not _YEAR.search(written):
+                raise self._bad_reference(row)
+            if _TWO_NUMBERS.match(after_book) and len(after_book.split()) > 2:
+                raise self._bad_reference(row)
+            if has_text:
+                self.reading.log.add(TITLE_ROWS, self.reading.path, f"line {row.number}")
+
+    def read(self, row: Row, written: WrittenReference | None) -> Verse | None:
+        """Return a row's verse, or None for a row that holds none or is in a book that is not used."""
+        if row.cell(0).startswith("#") and not (written and find_book(written.book) and 0 not in self.layout.columns):
+            return None
+        if written is None:
+            if not self._is_header_again(row) and not self._names_division(row):
+                parts = _BOOK_AND_REST.fullmatch(" ".join(self.layout.cells(row)))
+                self.reading.refuse(find_book(parts["book"]) if parts else None, self._bad_reference(row))
+            return None
+        book = self._book(row, written)
+        if self.reading.skips(book):
+            return None
+        place = reference(book, written.chapter, written.span.first)
+        text = self._text(row, format_reference(place, written.span.length)) if len(row.cells) > 1 else ""
+        return Verse(place, " ".join(text.split()), written.span.length)
+
+    def _names_division(self, row: Row) -> bool:
+        """Say whether a row holds only the name of the book or chapter that follows."""
+        content = " ".join(row.cells).strip()
+        name = content.rstrip("0123456789 ")
+        return not row.cell(self.text_column) and (name.lower() in ("", "chapter") or find_book(name) is not None)
+
+    def _book(self, row: Row, written: WrittenReference) -> int:
+        book = find_book(written.book)
+        if book is None:
+            cure = f"Use its English name or its code, one of: {' '.join(BOOKS)}."
+            raise error_at(self.reading.path, row.number, f"the book '{written.book}' is not known. {cure}")
+        if book == BOOK_NUMBERS["JUD"] and written.chapter > 1:
+            problem = f"'{written.book}' is Jude, which has one chapter. Write JDG for Judges."
+            raise error_at(self.reading.path, row.number, problem)
+        return book
+
+    def _text(self, row: Row, place: str) -> str:
+        """Return a row's text, whole even where a delimiter that was typed in it has split it."""
+        column = self.text_column
+        if column == self.width - 1:
+            pieces = row.cells[column:]
+            is_padded = self.delimiter == "\t" or (self.header and len(self.header.cells) > self.width)
+            if is_padded and any(map(str.strip, pieces[1:])):
+                self.reading.log.add(SPILT_TEXT, self.reading.path, place)
+            while pieces and not pieces[-1]:
+                pieces.pop()
+            return self.delimiter.join(pieces)
+        if self._is_cut(row):
+            problem = f"{place} seems to be cut at a '{self.delimiter}' in its text. Put the verse in quotation marks."
+            raise error_at(self.reading.path, row.number, problem)
+        return row.cell(column)
+
+    def _is_cut(self, row: Row) -> bool:
+        """Say whether the cell after the text is the rest of it: the row is too long, or that cell follows a space."""
+        following = self.text_column + 1
+        if not row.cell(following):
+            return False
+        if len(row.cells) > max(self.width, len(self.header.cells) if self.header else 0):
+            return True
+        is_typed_with_spaces = row.cells[max(self.text_column, 1)].startswith(" ") and self.text_column > 0
+        was_quoted = self.delimiter in row.cells[self.text_column]
+        follows_space = row.cells[following].startswith(" ") and following not in self.layout.columns
+        return follows_space and self.delimiter != "\t" and not (is_typed_with_spaces or was_quoted)
+
+    def _bad_reference(self, row: Row) -> UserError:
+        written = " ".join(self.layout.cells(row)).strip()[:40]
+        return error_at(self.reading.path, row.number, f"'{written}' is not a verse reference. Write it like MRK 1:1.")

@@ -1,51 +1,28 @@
 """USFX, eBible.org's XML: `<v id="1"/>` opens a verse and `<ve/>` closes it."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
-from bibletensor.corpus.references import Verse
-from bibletensor.formats.milestones import Collector, Role
-from bibletensor.formats.usx import marker_role
-from bibletensor.formats.xml import Element
-
-_PARAGRAPHS = {
-    "p",
-    "q",
-    "b",
-    "d",
-    "s",
-    "mt",
-    "h",
-    "toc",
-    "id",
-    "ide",
-    "cl",
-    "cp",
-    "rem",
-    "tr",
-    "th",
-    "thr",
-    "tc",
-    "tcr",
-}
+from bibletensor.corpus.references import book_number, parse_span
+from bibletensor.formats.collector import Role
+from bibletensor.formats.markers import marker_role, style_role
+from bibletensor.formats.xml import Element, XmlCollector
 
 
-class _Usfx(Collector):
-    def enter(self, element: Element) -> Role:
-        if element.tag == "book":
-            self.open_book(element.get("id"))
-            return Role.BLOCK
-        if element.tag == "c":
-            self.open_chapter(element.get("id") or element.text)
-        elif element.tag == "v":
-            self.open_verse(element.get("id") or element.text)
-        elif element.tag == "ve":
-            self.close()
-        else:
-            marker = element.get("sfm") or element.get("style") or element.tag
-            return marker_role(marker, element.tag in _PARAGRAPHS or element.tag == "optionallinebreak")
-        return Role.LEFT_OUT
+class UsfxCollector(XmlCollector):
+    """Reads USFX, in which an element is named for its marker or gives it in `sfm`."""
 
+    verse_name = "v"
+    word_name = "w"
 
-def read_usfx(path: Path, root: Element) -> Iterator[Verse]:
-    return _Usfx(path).read(root)
+    def enter(self, name: str, element: Element) -> Role:
+        """Open a book, a chapter or a verse at its element, and close a verse at `ve`."""
+        if name == "book":
+            self.open_book(book_number(element.get("id") or ""))
+            return Role.SKIPPED if self.reading.skips(self.book) else Role.BLOCK
+        if name in ("c", "v"):
+            start = self.open_chapter if name == "c" else self.open_verse
+            start(element.get("id") or element.text)
+            holds_its_number = not len(element) and parse_span(element.text or "")
+            return Role.SKIPPED if holds_its_number else Role.INLINE
+        if name == "ve":
+            self.close_verse()
+        is_paragraph = name == "optionallinebreak" or marker_role(name) in (Role.BLOCK, Role.HEADING)
+        return style_role(element.get("sfm") or element.get("style") or name, is_paragraph)

@@ -1,46 +1,108 @@
-"""What the XML formats share."""
+"""What the XML formats share: safe parsing, and a walk that gives every piece of text to a collector."""
 
-from collections.abc import Collection, Iterator
+import re
+from functools import lru_cache
 from pathlib import Path
+from typing import ClassVar, cast
 
 from lxml import etree
 
+from bibletensor.corpus.references import Verse
 from bibletensor.errors import UserError
-from bibletensor.runtime.files import error_at
+from bibletensor.formats.collector import UNCLOSED_NOTE, Collector, Role
+from bibletensor.runtime.files import decode_text, error_at
 
 Element = etree._Element
 
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
-def parse_xml(path: Path, content: bytes) -> Element:
-    """The root, with names in lower case and without namespaces. External entities are never read."""
-    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True, remove_pis=True)  # type: ignore[arg-type]
+
+def parse_xml(path: Path, content: bytes, encoding: str | None = None) -> Element:
+    """Return the root of a document. External entities are never read.
+
+    The given encoding is for a file that declares none.
+    """
+    if not content.strip():
+        raise UserError(f"{path} is empty. Replace it or move it away.")
+    if declared := _DECLARED_ENCODING.match(content):
+        encoding = declared[1].decode()
+    text = decode_text(path, content, encoding).lstrip()
+    parser = etree.XMLParser(
+        encoding="utf-8",
+        resolve_entities="internal",  # type: ignore[arg-type]
+        remove_comments=True,
+        remove_pis=True,
+    )
     try:
-        root = etree.fromstring(content.lstrip(), parser)
+        return etree.fromstring(text.encode(), parser)
     except etree.XMLSyntaxError as error:
         raise UserError(
             f"{path} is truncated or is not well-formed XML: {error.msg}. Mend it or get it again."
         ) from None
-    for element in root.iter("*"):
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
 
 
-def text_of(element: Element, left_out: Collection[str], breaks: Collection[str]) -> str:
-    """The text inside an element, less the elements `left_out`, with a space for each of `breaks`."""
-
-    def pieces(node: Element) -> Iterator[str]:
-        yield node.text or ""
-        for child in node:
-            yield " " * (child.tag in breaks)
-            if child.tag not in left_out:
-                yield from pieces(child)
-            yield child.tail or ""
-
-    return " ".join("".join(pieces(element)).split())
+@lru_cache(maxsize=1024)
+def plain_name(tag: str) -> str:
+    """Return an element's name in lower case and without its namespace."""
+    return tag.rpartition("}")[2].lower()
 
 
-def number_of(path: Path, element: Element, attribute: str) -> int:
-    value = (element.get(attribute) or "").strip()
-    if not value.isdecimal() or len(value) > 3:
-        raise error_at(path, element.sourceline, f"{attribute} is '{value}'. Make it a number below 1000.")  # type: ignore[arg-type]
-    return int(value)
+class XmlCollector(Collector):
+    """A format says in `enter` what an element is, and opens and closes verses there."""
+
+    verse_name: ClassVar[str]  # This is the name of the element that starts a verse.
+    word_name: ClassVar[str] = ""  # An element of this name may stand around every word, so it is read by a short cut.
+
+    def enter(self, name: str, element: Element) -> Role:
+        """Act on the start of an element, and say what its text is."""
+        raise NotImplementedError
+
+    def leave(self, element: Element) -> None:
+        """Act on the end of a verse's element."""
+
+    def read(self, root: Element) -> list[Verse]:
+        """Return the verses of a whole document."""
+        self._walk(root)
+        return self.verses()
+
+    def fault(self, element: Element, problem: str) -> UserError:
+        """Return the error for a problem with an element."""
+        return error_at(self.reading.path, cast(int, element.sourceline), problem)
+
+    def _walk(self, element: Element) -> None:
+        name = plain_name(element.tag)
+        role = self.enter(name, element)
+        if role is Role.INLINE:
+            self._walk_inside(element)
+        elif role is Role.BLOCK:
+            self.add(" ")
+            self._walk_inside(element)
+            self.add(" ")
+        elif role is Role.HEADING:
+            self._walk_heading(element)
+        elif role is Role.NOTE and any(plain_name(inner.tag) == self.verse_name for inner in element.iter()):
+            # A converter has put the verses that follow an unclosed note inside it.
+            self.report(UNCLOSED_NOTE)
+            self.add(" ")
+            self._walk_inside(element)
+        if name == self.verse_name:
+            self.leave(element)
+
+    def _walk_heading(self, element: Element) -> None:
+        was_in_heading = self.in_heading
+        self.add(" ")
+        self.in_heading = True
+        self._walk_inside(element)
+        self.in_heading = self.in_heading and was_in_heading  # A verse that starts inside has ended all headings.
+        self.add(" ")
+
+    def _walk_inside(self, element: Element) -> None:
+        if text := element.text:
+            self.add(text)
+        for child in element:
+            if child.tag == self.word_name and not len(child):
+                self.add(child.text or "")
+            else:
+                self._walk(child)
+            if text := child.tail:
+                self.add(text)

@@ -1,19 +1,36 @@
 """Zefania XML: `BIBLEBOOK`, `CHAPTER` and `VERS` elements."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from bibletensor.formats.collector import Role
+from bibletensor.formats.xml import Element, XmlCollector
 
-from bibletensor.corpus.references import Verse, reference
-from bibletensor.formats.xml import Element, number_of, text_of
+_ROLES = {
+    **dict.fromkeys(("note", "xref", "div", "remark", "media", "information", "appendix"), Role.NOTE),
+    **dict.fromkeys(("caption", "prolog"), Role.HEADING),
+    "br": Role.BLOCK,
+}
 
-_NOT_TEXT = {"note", "xref", "div", "caption", "remark", "media"}
 
+class ZefaniaCollector(XmlCollector):
+    """Reads Zefania XML, in which books, chapters and verses are nested and numbered."""
 
-def read_zefania(path: Path, root: Element) -> Iterator[Verse]:
-    for book in root.iter("biblebook"):
-        book_number = number_of(path, book, "bnumber")
-        for chapter in book.iter("chapter"):
-            chapter_number = number_of(path, chapter, "cnumber")
-            for verse in chapter.iter("vers"):
-                place = reference(book_number, chapter_number, number_of(path, verse, "vnumber"))
-                yield Verse(place, text_of(verse, _NOT_TEXT, {"br"}))
+    verse_name = "vers"
+    word_name = "gr"
+
+    def enter(self, name: str, element: Element) -> Role:
+        """Open a book, a chapter or a verse at its element."""
+        if name == "vers":
+            self.open_verse(element.get("vnumber"))
+        elif name == "chapter":
+            self.open_chapter(element.get("cnumber"))
+        elif name == "biblebook":
+            number = (element.get("bnumber") or "").strip()
+            if not number.isdecimal() or len(number) > 3:
+                raise self.fault(element, f"bnumber is '{number}'. Make it a number below 1000.")
+            self.open_book(int(number))
+            if self.reading.skips(self.book):
+                return Role.SKIPPED
+        return _ROLES.get(name, Role.INLINE)
+
+    def leave(self, element: Element) -> None:
+        """Close the verse."""
+        self.close_verse()

@@ -214,14 +214,15 @@ def is_partial(path: Path) -> bool:
     return _PARTIAL_NAME.fullmatch(path.name) is not None
 
 
-def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
+def write_atomically(path: Path, content: bytes | str | Iterable[str], durable: bool = True) -> None:
     """Write a file so that it is either as it was or complete, whatever interrupts: if `durable`, even a power cut."""
     partial = partial_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                for piece in [content] if isinstance(content, bytes | str) else content:
+                    file.write(piece.encode() if isinstance(piece, str) else piece)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())

@@ -4,7 +4,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands
+from bibletensor.cli.options import Commands, add_output, require_free, write_output
+
+MOST_REFERENCES = 200  # This many are shown for one problem. The books beyond the 66 have thousands of verses.
 
 
 def add_command(commands: Commands) -> None:
@@ -12,7 +14,8 @@ def add_command(commands: Commands) -> None:
     verses = commands.add_parser(
         "verses",
         help="print what is read from a Bible",
-        description="Print 'MRK 1:1<TAB>text' lines, in the file's own numbering and before any cleaning.",
+        description="Print 'MRK 1:1<TAB>text' lines, in the file's own numbering and before any cleaning. "
+        "What reading and cleaning leave out is listed on standard error.",
     )
     verses.add_argument("bible", type=Path, help="a file in any format that train reads, or a folder of books")
     verses.add_argument(
@@ -21,17 +24,27 @@ def add_command(commands: Commands) -> None:
         metavar="VRS",
         help="renumber by this Paratext table, to the original languages' numbers",
     )
-
+    verses.add_argument(
+        "--encoding", metavar="NAME", help="of files that declare none, such as windows-1252 (default: UTF-8)"
+    )
+    add_output(verses)
     verses.set_defaults(action=run_verses)
 
 
 def run_verses(options: Namespace) -> None:
-    """Do what the arguments ask."""
+    """Write a Bible's verses, and then list every file that was passed over and the places with a problem."""
+    from bibletensor.corpus.problems import describe_problem
     from bibletensor.corpus.references import format_reference
-    from bibletensor.formats.bibles import read_verses
+    from bibletensor.formats.bibles import BibleFiles
     from bibletensor.formats.versification import read_mapping, remap
 
-    verses = remap(
-        read_verses(options.bible), read_mapping([options.versification] if options.versification else []), {}
-    )
-    sys.stdout.writelines(f"{format_reference(place, spans)}\t{text}\n" for place, text, spans in verses)
+    require_free(options.out, options.overwrite)
+    files = BibleFiles.at(options.bible, options.encoding)
+    verses, problems = files.listing()
+    if options.versification:
+        verses = remap(verses, read_mapping([options.versification]), {})
+    write_output(options, (f"{format_reference(verse.reference, verse.spans)}\t{verse.text}\n" for verse in verses))
+    for passed in files.passed_over():
+        print(f"{passed['file']}: not read, as {passed['reason']}", file=sys.stderr)
+    for problem in problems:
+        print(describe_problem(problem, MOST_REFERENCES), file=sys.stderr)
