@@ -85,6 +85,7 @@ def files_by_name(*places):
         ("Swahili-NT", "ssw", "swa"),
         ("rmn", "rom", "rmn"),
         ("epo", "esp", "epo"),
+        ("hbo-wlc", "he", "hbo"),
     ],
 )
 def test_a_bibles_language(name, declared, expected):
@@ -221,10 +222,11 @@ def test_every_file_that_is_not_read_is_named_with_a_reason():
         write("ud/eng-dev.tsv"): "not named like",
         write("ud/fin-dev.conllu"): "no Bible",
         write("ud/ita-dev.conllu"): "neither one of the languages",
+        write("ud/wol-train.conllu"): "not a source",
         write("raw/stories.txt"): "data.raw",
         write("labelled/ita.tsv"): "data.labelled",
     }
-    inputs = find_inputs([Path("bibles")], "ud", raw="raw", labelled="labelled", languages=["wol"])
+    inputs = find_inputs([Path("bibles")], "ud", raw="raw", labelled="labelled", languages=["wol"], sources=["eng"])
 
     reasons = {Path(entry["file"]): entry["reason"] for entry in inputs.passed_over}
     assert reasons.keys() == unread.keys()

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from bibletensor.data.folders import Listing, PassedOver, list_folder, pass_over
+from bibletensor.data.folders import Listing, PassedOver, list_folder, list_some, pass_over
 from bibletensor.data.languages import is_code, is_major, matching_key
 from bibletensor.data.naming import (
     Naming,
@@ -226,5 +226,6 @@ def _joined(parts: Sequence[FoundBible]) -> FoundBible:
         return first
     in_order = sorted(parts, key=lambda part: min(part.references))
     files = [path for part in in_order for path in part.files.files]
-    naming = Naming(first.naming.code, f"{first.naming.named_by}; its {len(files)} files are read as one Bible")
+    named_by = f"{first.naming.named_by}; its files are {list_some([path.name for path in files])}"
+    naming = first.naming._replace(named_by=named_by)
     return FoundBible(replace(first.files, files=files), first.title, naming)

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bibletensor.data.bibles import FoundBible, find_bibles
-from bibletensor.data.folders import PassedOver, describe_passed_over, list_folder, list_some, pass_over, sources_folder
+from bibletensor.data.folders import (
+    MOST_NAMES_SHOWN,
+    PassedOver,
+    describe_passed_over,
+    list_folder,
+    list_some,
+    pass_over,
+    sources_folder,
+)
 from bibletensor.data.languages import matching_key, three_letters
 from bibletensor.data.naming import language_in, name_words, plain_name
 from bibletensor.data.treebanks import FoundTreebanks, Treebanks
@@ -60,6 +68,7 @@ def find_inputs(
     languages: Sequence[str] | None = None,
     sources: Sequence[str] | None = None,
     encoding: str | None = None,
+    upper_bound: bool = False,
     need_sources: bool = True,
 ) -> Inputs:
     """Find a run's files. The arguments are the settings of `train` that have the same names.
@@ -119,7 +128,8 @@ def find_inputs(
 
     passed_over += _unused_bibles(given, used)
     if not fetched:
-        passed_over += tagged.passed_over + _unused_treebanks(tagged.by_language, used, with_bible)
+        trained_on = {used[name].language for name in (used if upper_bound else source_names)}
+        passed_over += tagged.passed_over + _unused_treebanks(tagged.by_language, used, with_bible, trained_on)
     passed_over += raw_texts.passed_over + labelled_texts.passed_over
 
     notes += _describe_naming({name: bible for name, bible in used.items() if name in given})
@@ -237,7 +247,10 @@ def _unused_bibles(given: Mapping[str, FoundBible], used: Collection[str]) -> li
 
 
 def _unused_treebanks(
-    treebanks: Mapping[str, Treebanks], used: Mapping[str, FoundBible], with_bible: Collection[str]
+    treebanks: Mapping[str, Treebanks],
+    used: Mapping[str, FoundBible],
+    with_bible: Collection[str],
+    trained_on: Collection[str],
 ) -> list[PassedOver]:
     in_run = {bible.language for bible in used.values()}
     passed_over = []
@@ -247,15 +260,20 @@ def _unused_treebanks(
             passed_over += pass_over(files, "a treebank whose language has no Bible in data.bibles")
         elif language not in in_run:
             passed_over += pass_over(files, "a treebank of neither one of the languages nor a source")
+        elif language not in trained_on:
+            passed_over += pass_over(treebank.train, "a training set of a language that is not a source")
     return passed_over
 
 
 def _describe_naming(bibles: Mapping[str, FoundBible]) -> list[str]:
-    """Say how each Bible was named, unless it is one file whose name and header leave no doubt."""
+    """Say how the Bibles were named, but for those whose file has that very name. Of many, tell only the doubtful."""
+    renamed = [name for name, bible in bibles.items() if plain_name(bible.files.place) != name]
+    if len(renamed) > MOST_NAMES_SHOWN:
+        renamed = []
     return [
         f"{bible.files} is {name}, named by {bible.naming.named_by}."
         for name, bible in bibles.items()
-        if plain_name(bible.files.place) != name or not bible.naming.named_by.endswith("in its name")
+        if name in renamed or bible.naming.is_doubtful or len(bible.files.files) > 1
     ]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -59,6 +60,7 @@ class Fetcher:
     def __post_init__(self) -> None:
         if urlsplit(self.mirror).scheme not in ("http", "https"):
             raise UserError(f"--mirror {self.mirror} is not a web address. Start it with https:// or http://.")
+        pooch.get_logger().setLevel(logging.WARNING)  # It would announce each temporary file.
 
     def fetch(self, file: Download, optional: bool = False) -> Outcome:
         """Put a file in place, unless it is there already. It is no problem if an `optional` one is missing."""

@@ -47,11 +47,14 @@ def describe_passed_over(passed_over: Sequence[PassedOver]) -> list[str]:
     by_reason = defaultdict(list)
     for entry in passed_over:
         by_reason[entry["reason"]].append(entry["file"])
-    return [f"Not read ({reason}): {list_some(files)}" for reason, files in by_reason.items()]
+    lines = [f"Not read ({reason}): {list_some(files)}" for reason, files in by_reason.items()]
+    if any(len(files) > MOST_NAMES_SHOWN for files in by_reason.values()):
+        lines.append("The run's metrics.json lists them all, under passed_over.")
+    return lines
 
 
 def list_some(names: Sequence[str]) -> str:
     """Join names for a note, and count those that are too many to show."""
     shown = ", ".join(names[:MOST_NAMES_SHOWN])
     rest = len(names) - MOST_NAMES_SHOWN
-    return f"{shown} and {rest} more, which metrics.json lists" if rest > 0 else shown
+    return f"{shown} and {rest} more" if rest > 0 else shown

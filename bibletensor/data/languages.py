@@ -48,6 +48,13 @@ def is_variety(code: str, macrolanguage: str) -> bool:
     return MACROLANGUAGES.get(_shortest(code)) == _shortest(macrolanguage)
 
 
+def is_named_after(code: str, other: str) -> bool:
+    """Say whether the first language's English name ends in the second's, as Ancient Hebrew does in Hebrew."""
+    names = _english_names().items()
+    endings = tuple(f" {name}" for name, found in names if found.decode() == _shortest(other))
+    return any(name.endswith(endings) for name, found in names if found.decode() == _shortest(code))
+
+
 def _shortest(code: str) -> str:
     return langcodes.standardize_tag(code) if _CODE.fullmatch(code) else code
 
@@ -74,8 +81,8 @@ def requested_language(name: str) -> str:
 @cache
 def _english_names() -> Any:
     """Load the table behind `langcodes.find`, which itself would take "English Creole" for English."""
-    from language_data.names import load_trie
-    from language_data.util import data_filename
+    from language_data.names import load_trie  # type: ignore[import-untyped]
+    from language_data.util import data_filename  # type: ignore[import-untyped]
 
     return load_trie(data_filename("trie/en/name_to_language.marisa"))
 

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bibletensor.corpus.references import is_book
-from bibletensor.data.languages import code_of_name, is_code, is_major, is_variety, matching_key, three_letters
+from bibletensor.data.languages import (
+    code_of_name,
+    is_code,
+    is_major,
+    is_named_after,
+    is_variety,
+    matching_key,
+    three_letters,
+)
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 
@@ -27,6 +35,7 @@ class Naming(NamedTuple):
 
     code: str  # This is an ISO 639-3 code, or the Bible's name in lower case where nothing gives one.
     named_by: str  # This phrase completes "named by ...".
+    is_doubtful: bool = False  # Its header and name disagree, or neither gives a language.
 
 
 class Title(NamedTuple):
@@ -121,7 +130,8 @@ def name_language(bible: BibleFiles, title: Title | None = None) -> Naming:
     if named:
         return Naming(named.code, f"'{named.word}' in its name")
     cure = "start the name with the language's ISO 639 code"
-    return Naming(_stand_in(bible.place, words), f"its name alone, as nothing gives its language ({cure})")
+    named_by = f"its name alone, as nothing gives its language ({cure})"
+    return Naming(_stand_in(bible.place, words), named_by, is_doubtful=True)
 
 
 def _stand_in(place: Path, words: tuple[str, ...]) -> str:
@@ -144,6 +154,6 @@ def _reconcile(declared: str, named: NameEvidence) -> Naming:
         return Naming(named.code if is_major(named.code) else declared, f"its header and {in_name}")
     if is_variety(declared, named.code) or code_of_name(named.word) == declared:
         return Naming(declared, "its header")
-    if named.is_certain or not is_code(declared):
-        return Naming(named.code, f"{in_name}, although its header says {declared}")
-    return Naming(declared, f"its header, although {in_name} would mean {named.code}")
+    if named.is_certain or not is_code(declared) or is_named_after(named.code, declared):
+        return Naming(named.code, f"{in_name}, although its header says {declared}", is_doubtful=True)
+    return Naming(declared, f"its header, although {in_name} would mean {named.code}", is_doubtful=True)

@@ -21,7 +21,7 @@ def fetch_sources(fetcher: Fetcher, names: Sequence[str], folder: Path) -> None:
         fetcher.fetch(Download(source["remote"], local, source["licence"], source["sha256"]))
         fetch_treebank(fetcher, Treebank(source["treebank"]), folder / "treebanks", ("train", "dev"))
 
-    fetcher.notes.append("These differ from the data behind the manual's figures, so your scores will differ a little:")
+    fetcher.notes.append("These differ from the data behind the manual's figures, so your scores may differ:")
     fetcher.notes += [f"  {source['language']}: {source['differs']}" for source in sources if source["differs"]]
     fetcher.notes.append(
         f"  treebanks: the official training sets of UD {RELEASE}. Those measured had up to 150,000 words, "
