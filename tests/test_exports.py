@@ -1,7 +1,9 @@
-"""Taking a run's data elsewhere, and keeping an aligner."""
+"""Taking a run's data elsewhere as lines of text."""
 
+import csv
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import conllu
@@ -15,34 +17,53 @@ from bibletensor.formats.dictionaries import read_dictionary
 def test_the_tagged_bible_is_conllu_that_keeps_the_text(cli, sample_run):
     sentences = conllu.parse(cli("export", sample_run, "bible", "nld").out)
     verses = dict(line.split("\t") for line in cli("verses", SAMPLE / "bibles/nld.txt").out.splitlines())
-    assert {own.metadata["sent_id"].replace("_", " "): own.metadata["text"] for own in sentences} == verses
+    exported = {sentence.metadata["sent_id"].replace("_", " "): sentence.metadata["text"] for sentence in sentences}
+    assert exported == verses
     pairs = [(token["form"], token["upos"]) for token in sentences[0]]
     assert bibletensor.load(sample_run / "models/nld.safetensors").tag([word for word, _ in pairs]) == pairs
 
 
 def test_the_dictionary_can_be_read_again(cli, sample_run):
-    Path("words.tsv").write_text(cli("export", sample_run, "dictionary", "nld").out)
-    entries = bibletensor.load(sample_run / "models/nld.safetensors").dictionary.entries()
-    assert read_dictionary(Path("words.tsv")) == {word: tags for word, tags in entries.items() if word[0].isalpha()}
+    cli("export", sample_run, "dictionary", "nld", "--out", "words.tsv")
+    expected = {}
+    for word, tags in bibletensor.load(sample_run / "models/nld.safetensors").dictionary.entries().items():
+        if word[0].isalpha():
+            expected.setdefault(word.lower(), set()).update(tags)
+    assert read_dictionary(Path("words.tsv")) == expected
 
 
 def test_words_and_links_agree(cli, sample_run):
-    words, links, bitext = (
-        cli("export", sample_run, what, "nld", "eng").out.splitlines() for what in ("words", "links", "bitext")
-    )
-    pairs = []
-    for line, verse in zip(links, bitext, strict=True):
-        left, right = (side.lower().split() for side in verse.split("\t")[1].split(" ||| "))
-        for link, score in (item.split(":") for item in line.split()):
+    def export(what):
+        return cli("export", sample_run, what, "nld", "eng").out.splitlines()
+
+    linked = Counter()
+    for links, verse in zip(export("links"), export("bitext"), strict=True):
+        source, target = (side.lower().split() for side in verse.split("\t")[1].split(" ||| "))
+        for link, score in (item.split(":") for item in links.split()):
             assert 0 <= float(score) <= 1
-            pairs.append((left[int(link.split("-")[0])], right[int(link.split("-")[1])]))
-    rows = [line.split("\t") for line in words[1:]]
+            position, target_position = map(int, link.split("-"))
+            linked[source[position], target[target_position]] += 1
+    rows = [line.split("\t") for line in export("words")[1:]]
     assert ["en", "and"] in [row[:2] for row in rows]
-    assert all(pairs.count((word, other)) == int(count) for word, other, count, _ in rows)
+    assert all(linked[word, other] == int(count) for word, other, count, _ in rows)
+
+
+def test_the_word_lists_join(cli, sample_run):
+    def export(*arguments):
+        return list(csv.DictReader(cli("export", sample_run, *arguments).out.splitlines(), delimiter="\t"))
+
+    lexicon = {row["word"]: row for row in export("lexicon", "nld")}
+    assert {"god", "de"} <= {row["word"] for row in export("dictionary", "nld")} <= set(lexicon)
+    links = Counter()
+    for row in export("words", "nld", "eng"):
+        links[row["nld"]] += int(row["links"])
+        assert links[row["nld"]] <= int(lexicon[row["nld"]]["count"])
+        if float(row["share"]) > 0.5:
+            assert lexicon[row["nld"]]["gloss"].split(", ")[0].lower() == row["eng"]
 
 
 def test_exports_need_neither_the_cache_nor_the_same_folder_but_do_need_the_same_text(cli, data, monkeypatch):
-    cli("train", *data, "languages=[nld]", "out=run", "cache=cache")
+    cli("train", *data, "languages=[nld]", "tagger=tnt", "out=run", "cache=cache")
     before = cli("export", "run", "links", "nld", "eng").out
     shutil.rmtree("cache")
     monkeypatch.chdir("bibles")
@@ -51,35 +72,38 @@ def test_exports_need_neither_the_cache_nor_the_same_folder_but_do_need_the_same
     assert "Train again" in cli("export", "../run", "links", "nld", "eng", status=1).err
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [("bible xyz", "no language xyz"), ("links nld", "two languages"), ("links nld nld", "different")],
-)
-def test_a_mistake_is_explained(cli, sample_run, arguments, message):
-    assert message in cli("export", sample_run, *arguments.split(), status=1).err
-
-
-@pytest.mark.parametrize("options", ["", "--model ibm2", "--model ibm2 --iterations 1 --keep-case"])
-def test_a_saved_aligner_gives_the_same_links_and_aligns_new_text(cli, sample_run, options):
-    lines = [line.split("\t")[1] + "\n" for line in cli("export", sample_run, "bitext", "nld", "eng").out.splitlines()]
-    Path("all.txt").write_text("".join(lines))
-    links = cli("align", "all.txt", *options.split()).out
-    assert cli("align", "all.txt", *options.split(), "--save", "model").out == links
-    assert cli("align", "all.txt", "--load", "model").out == links
-    Path("new.txt").write_text("".join(lines[9:3:-1]) + "\nen zqx God ||| and wvu God\n")
-    new = cli("align", "new.txt", "--load", "model").out.splitlines()
-    assert new[:7] == [*links.splitlines()[9:3:-1], ""]
-    assert {"0-0", "2-2"} <= set(new[7].split())
-    assert "--overwrite" in cli("align", "all.txt", "--save", "all.txt", status=1).err
-    assert (
-        "not a bibletensor aligner"
-        in cli("align", "all.txt", "--load", sample_run / "models/nld.safetensors", status=1).err
-    )
-
-
 def test_links_are_exported_where_verse_matching_comes_out_otherwise(cli, sample_run):
     shutil.copytree(sample_run, "run")
     metrics = json.loads(Path("run/metrics.json").read_text())
     metrics["data"]["nld"]["digest"] = "as matched on another device"
     Path("run/metrics.json").write_text(json.dumps(metrics))
     assert cli("export", "run", "links", "nld", "eng").out == cli("export", sample_run, "links", "nld", "eng").out != ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("bible xyz", "no language xyz"),
+        ("links nld", "two languages"),
+        ("links nld nld", "different"),
+        ("bible nld --verses MRK", "does not take --verses"),
+        ("dictionary nld --out words.xlsx", "cannot write .xlsx"),
+        ("lexicon", "Name one of the languages"),
+        ("lexicon nld eng", "--gloss eng"),
+        ("lexicon nld --gloss xyz", "deu eng"),
+        ("lexicon nld --out words.pdf", ".tsv .xlsx .csv .lift"),
+        ("interlinear nld --verses XYZ", "'XYZ' is not known"),
+        ("interlinear nld --verses GEN40", "has no GEN40"),
+    ],
+)
+def test_a_mistake_is_explained(cli, sample_run, arguments, message):
+    assert message in cli("export", sample_run, *arguments.split(), status=1).err
+
+
+@pytest.mark.parametrize("what", ["dictionary", "lexicon"])
+def test_a_file_is_replaced_only_when_asked(cli, sample_run, what):
+    Path("mine.tsv").write_text("mine")
+    assert "--overwrite" in cli("export", sample_run, what, "nld", "--out", "mine.tsv", status=1).err
+    assert Path("mine.tsv").read_text() == "mine"
+    cli("export", sample_run, what, "nld", "--out", "mine.tsv", "--overwrite")
+    assert Path("mine.tsv").read_text(encoding="utf-8") == cli("export", sample_run, what, "nld").out

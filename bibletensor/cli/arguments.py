@@ -70,7 +70,7 @@ example:
 """
 
 # Each of these is a module in cli/tools, whose `add_command` describes it.
-TOOLS = ("tag", "evaluate", "align", "verses", "export", "report", "cache", "fetch")
+TOOLS = ("tag", "evaluate", "align", "verses", "review", "export", "report", "cache", "fetch")
 
 
 class Experiment(NamedTuple):

@@ -25,7 +25,9 @@ def unprotect(text: str) -> str:
 
 
 def cell_text(cell: object) -> str:
-    """Write a cell on one line. Text is protected, and numbers stay numbers."""
+    """Write a cell on one line. Text is protected, and a fraction has three decimals."""
+    if isinstance(cell, float):
+        return f"{cell:.3f}"
     return protect(_BREAK.sub("  ", cell)) if isinstance(cell, str) else str(cell)
 
 

@@ -1,0 +1,132 @@
+"""`bibletensor review`: a sheet of the words whose tags a speaker can most usefully give."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from bibletensor.commands.gloss_inputs import GlossInputs
+from bibletensor.commands.glossing import GlossedBible, gloss_bible, read_first_bible
+from bibletensor.commands.word_use import Concordance, Place, answered_words, format_shares, leading_tags, tag_text
+from bibletensor.corpus.glosses import is_punctuation
+from bibletensor.corpus.text import Text, count_pairs
+from bibletensor.data.texts import read_text
+from bibletensor.errors import UserError
+from bibletensor.formats.sheets import ANSWER, Cell, Sheet
+from bibletensor.taggers.model import Model
+
+HEADER = ("word", "count", "tag", "other tags", ANSWER, "gloss", "examples", "translations")
+EXAMPLES = 3
+REACH = 12  # An example shows at most this many tokens on each side of its word.
+
+
+def choose_words(model: Model, text: Text, most: int) -> list[str]:
+    """Return the lower-case words of a text whose answers should help most, the best first.
+
+    A word's worth is the doubt summed over its tokens, Σ (1 - confidence), which is the number of errors that the
+    model expects of it. Without confidences, it is the word's frequency. Answered words are not asked again.
+    """
+    words = text.map_words(str.lower)
+    probabilities = tag_text(model, text).probabilities
+    doubts = None if probabilities is None else 1 - probabilities.amax(dim=1).double()
+    worth = words.tokens.bincount(doubts, minlength=len(words.words))
+    ranked = [words.words[word] for word in worth.argsort(descending=True, stable=True).tolist()]
+    answered = answered_words(model)
+    return [word for word in ranked if word not in answered and not is_punctuation(word)][:most]
+
+
+class Excerpt(NamedTuple):
+    """A word in use, and the translation of its verse if it is from the Bible."""
+
+    text: str
+    translation: str
+
+
+def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encoding: str | None = None) -> Sheet:
+    """Make a row for each of the best words to ask about, from a text or else from the Bible."""
+    model = inputs.model
+    if model is None:
+        raise UserError(f"{inputs.bible.files} is a Bible, and has no tagger to review. Give a run, or add --model.")
+    written = read_first_bible(inputs)
+    text = read_text(text_path, model.tokeniser) if text_path else written.bible.text
+    chosen = choose_words(model, text, most)
+    glossed = gloss_bible(inputs, written)
+
+    words = text.map_words(str.lower)
+    ids = [words.word_ids[word] for word in chosen]
+    counts = words.word_counts()[ids].tolist()
+    in_bible = Concordance(glossed.words, glossed.has_usual_gloss())
+    in_text = Concordance(words) if text_path else None
+    rows: list[list[Cell]] = []
+    for word, count, (tag, others) in zip(chosen, counts, _opinions(model, text, words, ids), strict=True):
+        bible_word = glossed.words.word_ids.get(word)
+        verses = [] if bible_word is None else in_bible.places(bible_word, EXAMPLES)
+        sentences = in_text.places(words.word_ids[word], EXAMPLES - 1 if verses else EXAMPLES) if in_text else []
+        excerpts = [_from_text(text, place) for place in sentences] + [_from_bible(glossed, place) for place in verses]
+        excerpts = list(dict.fromkeys(excerpts))[:EXAMPLES]
+        rows.append(
+            [
+                word,
+                count,
+                tag,
+                format_shares(others),
+                "",
+                "" if bible_word is None else ", ".join(glossed.glosses(bible_word)),
+                _numbered([excerpt.text for excerpt in excerpts]),
+                _numbered([excerpt.translation for excerpt in excerpts]),
+            ]
+        )
+    return Sheet("review", HEADER, rows, model.tagset)
+
+
+class Opinion(NamedTuple):
+    """What a model makes of a word."""
+
+    tag: str  # This is the tag that it gives most often.
+    others: dict[str, float]  # These are the runners-up, with their mean probabilities.
+
+
+def _opinions(model: Model, text: Text, words: Text, ids: list[int]) -> list[Opinion]:
+    """Sum up a model's tags for some of `words`, which is `text` in lower case."""
+    tagging = tag_text(model, text)
+    counts = count_pairs(words.tokens, tagging.tags, (len(words.words), len(model.tagset)))
+    weights = counts.float()
+    if tagging.probabilities is not None:
+        weights = torch.zeros_like(weights).index_add_(0, words.tokens, tagging.probabilities.float())
+    commonest = [model.tagset[tag] for tag in counts[ids].argmax(dim=1).tolist()]
+    return [
+        Opinion(tag, {other: share for other, share in shares.items() if other != tag})
+        for tag, shares in zip(commonest, leading_tags(weights[ids], model.tagset), strict=True)
+    ]
+
+
+def _from_text(text: Text, place: Place) -> Excerpt:
+    (tokens,) = text.select(torch.tensor([place.sentence])).sentences()
+    return Excerpt(_around(tokens, [True] * len(tokens), place.position), "")
+
+
+def _from_bible(glossed: GlossedBible, place: Place) -> Excerpt:
+    written = glossed.written
+    tokens, spaced = written.bible.tokeniser.spaced_tokens(written.verses[place.sentence].text)
+    translation = f"{written.reference(place.sentence)} {glossed.verse_translations[place.sentence]}"
+    return Excerpt(_around(tokens, spaced, place.position), translation.strip())
+
+
+def _around(tokens: Sequence[str], spaced: Sequence[bool], position: int) -> str:
+    """Write the tokens around one, which is put in brackets."""
+    start = max(0, position - REACH)
+    end = min(len(tokens), position + REACH + 1)
+    pieces = ["… "] if start > 0 else []
+    for index in range(start, end):
+        pieces.append(f"[{tokens[index]}]" if index == position else tokens[index])
+        if spaced[index]:
+            pieces.append(" ")
+    if end < len(tokens):
+        pieces.append("…")
+    return "".join(pieces).strip()
+
+
+def _numbered(lines: Sequence[str]) -> str:
+    """Number lines, so that an example can be matched with its translation in the next column."""
+    return "\n".join(f"({number}) {line}" for number, line in enumerate(lines, 1) if line)

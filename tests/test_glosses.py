@@ -1,0 +1,227 @@
+"""The lexicon, the interlinear and the review sheet."""
+
+import csv
+import re
+from collections import Counter
+from pathlib import Path
+
+import conllu
+import openpyxl
+import pytest
+import torch
+from lxml import etree, html
+
+import bibletensor
+from bibletensor.commands.review import choose_words
+from bibletensor.corpus.references import format_reference
+from bibletensor.corpus.text import Text
+from bibletensor.corpus.verse_ranges import parse_ranges
+from bibletensor.data.discovery import SAMPLE
+from bibletensor.formats.answers import read_answers
+from bibletensor.formats.bibles import BibleFiles
+
+DUTCH = SAMPLE / "bibles/nld.txt"
+ENGLISH = SAMPLE / "bibles/eng.txt"
+TNT_MODEL = Path(__file__).parent / "stored/tnt-1.safetensors"
+ANSWERS = {"zee": ("VERB", "NOUN"), "fiets": ("NOUN",)}
+
+
+def table(text):
+    return list(csv.DictReader(text.splitlines(), delimiter="\t"))
+
+
+def schema(shared, name):
+    path = shared / "schemas" / name
+    if not path.exists():
+        pytest.skip(f"needs {name} in ../shared/data/schemas")
+    return path
+
+
+@pytest.fixture
+def model(sample_run):
+    return bibletensor.load(sample_run / "models/nld.safetensors")
+
+
+@pytest.fixture
+def answered(monkeypatch):
+    """Every model has `ANSWERS`."""
+    for command in ("lexicon", "interlinear", "review"):
+        monkeypatch.setattr(f"bibletensor.commands.{command}.answered_words", lambda model: ANSWERS)
+
+
+def test_the_lexicon_counts_the_tagged_bible_and_glosses_each_word(cli, sample_run):
+    verses = conllu.parse(cli("export", sample_run, "bible", "nld").out)
+    tokens = [token for verse in verses for token in verse if token["form"].isalpha()]
+    rows = table(cli("export", sample_run, "lexicon", "nld").out)
+    assert {row["word"]: int(row["count"]) for row in rows} == Counter(token["form"].lower() for token in tokens)
+    assert all(row["word"] in row["example"].lower() for row in rows)
+    lexicon = {row["word"]: row for row in rows}
+    assert [lexicon["zee"][column] for column in ("tag", "checked", "answer", "gloss")] == ["NOUN", "no", "", "sea"]
+    assert "sea" in lexicon["zee"]["translation"]
+    assert lexicon["god"]["gloss"] == "God"
+
+
+def test_glosses_come_from_the_language_or_the_bible_that_is_asked_for(cli, sample_run):
+    for gloss, expected in (("deu", "und"), ("es", "y"), (SAMPLE / "bibles/ita.txt", "e")):
+        rows = table(cli("export", sample_run, "lexicon", "nld", "--gloss", gloss).out)
+        assert next(row["gloss"] for row in rows if row["word"] == "en").split(", ")[0] == expected
+
+
+def test_two_bibles_alone_give_glosses_and_a_model_adds_tags(cli, sample_run):
+    rows = table(cli("export", DUTCH, "lexicon", "--gloss", ENGLISH).out)
+    assert list(rows[0]) == ["word", "count", "gloss", "reference", "example", "translation"]
+    assert {row["word"]: row["gloss"] for row in rows}["zee"] == "sea"
+    (verse,) = conllu.parse(cli("export", DUTCH, "interlinear", "--gloss", ENGLISH, "--verses", "GEN 1:27").out)
+    assert [(token["upos"], token["misc"]["Gloss"]) for token in verse[:2]] == [("_", "God"), ("_", "made")]
+    tagged = cli("export", DUTCH, "lexicon", "--gloss", ENGLISH, "--model", sample_run / "models/nld.safetensors")
+    assert tagged.out == cli("export", sample_run, "lexicon", "nld").out
+    assert "--gloss" in cli("export", DUTCH, "lexicon", status=1).err
+
+
+def test_bibles_that_share_no_verse_are_refused(cli):
+    Path("fra.txt").write_text("66001001\tRévélation de Jésus.\n", encoding="utf-8")
+    assert "no verse in common" in cli("export", "fra.txt", "lexicon", "--gloss", ENGLISH, status=1).err
+
+
+def test_a_project_keeps_its_own_numbers_and_gets_the_right_translation(cli):
+    Path("project").mkdir()
+    settings = "<LanguageIsoCode>nld:::</LanguageIsoCode><Versification>1</Versification>"
+    Path("project/Settings.xml").write_text(f"<ScriptureText>{settings}</ScriptureText>")
+    Path("project/JON.usfm").write_text("\\id JON\n\\c 2\n\\p\n\\v 1 Een vis kwam.\n\\v 2 Jona bad.\n")
+    Path("eng.txt").write_text("32001017\tA fish came.\n32002001\tJonah prayed.\n32002002\tHe said this.\n")
+    verses = conllu.parse(cli("export", "project", "interlinear", "--gloss", "eng.txt").out)
+    translations = {verse.metadata["sent_id"]: verse.metadata["text_en"] for verse in verses}
+    assert translations == {"JON_2:1": "A fish came.", "JON_2:2": "Jonah prayed."}
+
+
+@pytest.mark.parametrize("name", ["lexicon.tsv", "lexicon.csv", "lexicon.xlsx"])
+def test_a_lexicon_shows_what_was_checked_and_hands_back_only_that(cli, sample_run, model, answered, name):
+    cli("export", sample_run, "lexicon", "nld", "--out", name)
+    assert read_answers([Path(name)], model.tagset).words == ANSWERS
+    rows = table(cli("export", sample_run, "lexicon", "nld").out)
+    assert [row["word"] for row in rows if row["checked"] == "yes"] == ["zee", "fiets"]
+
+
+def test_lift_has_an_entry_for_each_word_and_a_sense_for_each_tag(cli, sample_run, answered):
+    cli("export", sample_run, "lexicon", "nld", "--out", "nld.lift")
+    root = etree.parse("nld.lift")
+    (entry,) = root.xpath("/lift/entry[lexical-unit/form[@lang='nl']/text='zee']")
+    assert entry.xpath("sense/grammatical-info/@value") == ["VERB", "NOUN"]
+    assert entry.xpath("sense[1]/gloss[@lang='en']/text/text()") == ["sea"]
+    assert entry.findtext("field[@type='checked']/form/text") == "yes"
+    assert "sea" in entry.findtext("sense/example/translation/form/text")
+    assert "God" in root.xpath("//lexical-unit/form/text/text()")
+    assert max(Counter(root.xpath("//@id")).values()) == 1
+
+
+def test_lift_is_valid(cli, sample_run, shared):
+    grammar = etree.RelaxNG(file=str(schema(shared, "lift-0.13.rng")))
+    cli("export", sample_run, "lexicon", "nld", "--out", "tagged.lift")
+    cli("export", DUTCH, "lexicon", "--gloss", ENGLISH, "--out", "untagged.lift")
+    grammar.assertValid(etree.parse("tagged.lift"))
+    grammar.assertValid(etree.parse("untagged.lift"))
+
+
+def test_flextext_is_valid(cli, sample_run, shared):
+    grammar = etree.XMLSchema(file=str(schema(shared, "FlexInterlinear.xsd")))
+    cli("export", sample_run, "interlinear", "nld", "--out", "nld.flextext")
+    grammar.assertValid(etree.parse("nld.flextext"))
+
+
+def test_the_three_forms_of_an_interlinear_say_the_same(cli, sample_run, model):
+    for suffix in ("conllu", "flextext", "html"):
+        cli("export", sample_run, "interlinear", "nld", "--verses", "Genesis 1:27", "--out", f"verse.{suffix}")
+    forms = ["God", "maakte", "een", "man", "en", "een", "vrouw"]
+    glosses = ["God", "made", "a", "man", "and", "a", "woman"]
+    tags = [tag for _, tag in model.tag([*forms, "."])][:-1]
+    expected = list(zip(forms, glosses, tags, strict=True))
+    translation = "God made a man and a woman."
+
+    (verse,) = conllu.parse(Path("verse.conllu").read_text(encoding="utf-8"))
+    assert [(token["form"], token["misc"]["Gloss"], token["upos"]) for token in verse[:-1]] == expected
+    assert all(0 < float(token["misc"]["Confidence"]) <= 1 for token in verse)
+    assert verse.metadata["text_en"] == translation
+
+    document = etree.parse("verse.flextext")
+    (phrase,) = document.xpath("/document/interlinear-text/paragraphs/paragraph/phrases/phrase")
+    words = [{item.get("type"): item.text for item in word} for word in phrase.find("words")]
+    assert [(word["txt"], word["gls"], word["pos"]) for word in words[:-1]] == expected
+    assert words[-1] == {"punct": "."}
+    assert phrase.findtext("item[@type='gls']") == translation
+    assert set(document.xpath("//item/@lang")) == set(document.xpath("//language/@lang")) == {"nl", "en"}
+
+    page = html.fromstring(Path("verse.html").read_bytes())
+    assert [tuple(word.text_content().split()[:3]) for word in page.find_class("words")[0][:-1]] == expected
+    assert translation in page.text_content()
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("MRK", ["MRK 1:0 MRK 999:999"]),
+        ("1 john 2-3", ["1JN 2:0 1JN 3:999"]),
+        ("Mark 1:40–2:5; 4", ["MRK 1:40 MRK 2:5", "MRK 4:0 MRK 4:999"]),
+        ("MRK 1:9-11, 14, LUK 2", ["MRK 1:9 MRK 1:11", "MRK 1:14 MRK 1:14", "LUK 2:0 LUK 2:999"]),
+    ],
+)
+def test_verses_are_chosen_as_people_cite_them(written, expected):
+    ranges = parse_ranges(written)
+    assert [f"{format_reference(found.first)} {format_reference(found.last)}" for found in ranges] == expected
+
+
+def test_words_are_chosen_by_the_doubt_summed_over_their_tokens(model, monkeypatch, answered):
+    text = Text.from_sentences([["Een", "kat", "zee", "!"], ["een", "hond"]])
+    confidences = torch.tensor([0.7, 0.9, 0.5, 0.5, 0.7, 0.55])
+    probabilities = torch.stack([confidences, 1 - confidences], dim=1)
+    monkeypatch.setattr(type(model), "probabilities", lambda model, text: probabilities)
+    assert choose_words(model, text, most=9) == ["een", "hond", "kat"]
+    assert choose_words(model, text, most=1) == ["een"]
+
+
+def test_a_sheet_from_the_bible_has_short_translated_examples(cli, sample_run):
+    rows = table(cli("review", sample_run, "nld", "--words", 30).out)
+    verses = {format_reference(verse.reference): verse.text for verse in BibleFiles.at(ENGLISH).verses()}
+    assert len(rows) == 30
+    for row in rows:
+        assert row["answer"] == ""
+        assert f"[{row['word']}]" in row["examples"].lower()
+        reference = re.match(r"\(1\) (\w+ \d+:\d+)", row["translations"])[1]
+        assert verses[reference] in row["translations"]
+
+
+@pytest.mark.parametrize("name", ["story.txt", "story.conllu"])
+def test_a_sheet_from_a_text_asks_about_its_words(cli, sample_run, name):
+    Path("story.txt").write_text("De fiets viel in de zee.\n")
+    Path("story.conllu").write_text(cli("tag", sample_run / "models/nld.safetensors", "story.txt").out)
+    rows = {row["word"]: row for row in table(cli("review", sample_run, "nld", "--text", name).out)}
+    assert {word: int(row["count"]) for word, row in rows.items()} == {
+        "de": 2,
+        "fiets": 1,
+        "viel": 1,
+        "in": 1,
+        "zee": 1,
+    }
+    assert (rows["fiets"]["gloss"], rows["fiets"]["translations"]) == ("", "")
+    assert rows["zee"]["examples"].startswith("(1) De fiets viel in de [zee]")
+    assert rows["zee"]["gloss"] == "sea"
+    assert rows["zee"]["translations"].startswith("(2) ")
+
+
+def test_a_model_without_confidences_is_asked_about_its_commonest_words(cli, sample_run):
+    counts = [int(row["count"]) for row in table(cli("review", sample_run, "nld", "--model", TNT_MODEL).out)]
+    assert counts == sorted(counts, reverse=True)
+    assert counts[0] > counts[-1]
+
+
+def test_a_workbook_offers_and_explains_the_tags_and_gives_back_the_answers(cli, sample_run, model):
+    cli("review", sample_run, "nld", "--words", 5, "--out", "sheet.xlsx")
+    assert read_answers([Path("sheet.xlsx")], model.tagset).words == {}
+    workbook = openpyxl.load_workbook("sheet.xlsx")
+    words, guide = workbook.worksheets
+    assert {row[0] for row in guide.iter_rows(min_row=2, max_row=18, values_only=True) if all(row)} == set(model.tagset)
+    (choices,) = words.data_validations.dataValidation
+    assert (words["E1"].value, str(choices.sqref)) == ("answer", "E2:E6")
+    words["E3"] = "noun, helping verb"
+    workbook.save("sheet.xlsx")
+    assert read_answers([Path("sheet.xlsx")], model.tagset).words == {words["A3"].value: ("NOUN", "AUX")}
+    assert "--overwrite" in cli("review", sample_run, "nld", "--out", "sheet.xlsx", status=1).err
