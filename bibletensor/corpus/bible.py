@@ -12,11 +12,12 @@ from torch import Tensor
 
 from bibletensor.corpus.cleaning import CleanedVerses, clean_verses
 from bibletensor.corpus.markup import remove_markup
+from bibletensor.corpus.orthography import tokenise_verses
 from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import Verse
 from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
-from bibletensor.corpus.tokeniser import Tokeniser, normalise
+from bibletensor.corpus.tokeniser import Tokeniser
 
 choose_verses = clean_verses
 
@@ -67,9 +68,7 @@ class Bible:
     def from_cleaned(cls, cleaned: CleanedVerses, file: str = "") -> Self:
         """Learn a tokeniser from cleaned verses, and tokenise them."""
         chosen = cleaned.verses
-        chunks = Text.from_sentences([verse.text.split() for verse in chosen])
-        tokeniser = Tokeniser.learn(chunks.words)
-        text = chunks.split_words(tokeniser.tokenise).map_words(normalise)
+        text, tokeniser = tokenise_verses([verse.text for verse in chosen])
         references = torch.tensor([verse.reference for verse in chosen], dtype=torch.int64)
         ends = torch.tensor([verse.reference + verse.spans - 1 for verse in chosen], dtype=torch.int64)
         return cls(text, references, ends, tokeniser, cleaned.skipped, problems=cleaned.problems, file=file)

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
@@ -179,22 +180,26 @@ def read_lines(path: Path, megabytes: int | None = 1024, encoding: str | None = 
 
     A byte-order mark tells the encoding. Without one it is the given encoding, or else UTF-8.
     """
-    number = 0
+    return chain.from_iterable(read_line_batches(path, megabytes, encoding))
+
+
+def read_line_batches(
+    path: Path, megabytes: int | None = 1024, encoding: str | None = None
+) -> Iterator[list[tuple[int, str]]]:
+    """Give the lines of `read_lines` in lists of those that arrived together. A list may be empty."""
+    number = 1
     unfinished = ""
     for text in _decode(path, _read_chunks(path, megabytes), encoding):
-        *lines, rest = text.split("\n")
-        if len(unfinished) + len(lines[0] if lines else rest) >= LONGEST_LINE:
-            raise error_at(path, number + 1, f"longer than the limit of {LONGEST_LINE:,} characters. Break it up.")
-        if lines:
-            lines[0] = unfinished + lines[0]
-            unfinished = ""
-        unfinished += rest
-        for line in lines:
-            number += 1
-            # Files joined with `cat` have byte-order marks on later lines too.
-            yield number, line.lstrip(BYTE_ORDER_MARK)
+        lines = text.split("\n")
+        lines[0] = unfinished + lines[0]
+        if len(lines[0]) >= LONGEST_LINE:
+            raise error_at(path, number, f"longer than the limit of {LONGEST_LINE:,} characters. Break it up.")
+        unfinished = lines.pop()
+        # Files joined with `cat` have byte-order marks on later lines too.
+        yield list(enumerate((line.lstrip(BYTE_ORDER_MARK) for line in lines), number))
+        number += len(lines)
     if unfinished:
-        yield number + 1, unfinished.lstrip(BYTE_ORDER_MARK)
+        yield [(number, unfinished.lstrip(BYTE_ORDER_MARK))]
 
 
 def cannot_write(path: Path, error: OSError) -> RunStopped:
