@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: their arguments, a clock, a gauge of memory, and the Bibles."""
 
 import argparse
 import ctypes
@@ -7,31 +7,50 @@ import platform
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from statistics import median_high
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import select_books
-from bibletensor.formats.bibles import read_verses
+from bibletensor.formats.bibles import BibleFiles
 from bibletensor.runtime.devices import resolve_device
 
 Result = TypeVar("Result")
+Preparation = Callable[..., Callable[[], object]]  # It does what is not to be measured, and returns the work that is.
+
+RESET_PEAK = "5"  # Writing this to /proc/self/clear_refs makes Linux forget a process's peak memory.
+
+
+class Timing(NamedTuple, Generic[Result]):
+    """How long a function took, and what it returned."""
+
+    seconds: float
+    result: Result
+
+
+class Cost(NamedTuple):
+    """How long some work took, and by how much it raised the host's memory at its peak."""
+
+    seconds: float
+    megabytes: float
 
 
 def arguments(description: str | None, *sections: str) -> argparse.Namespace:
+    """Parse the arguments of a benchmark that has these sections, and print the hardware that it runs on."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
     parser.add_argument("--device", type=resolve_device, default="auto")
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     options = parser.parse_args()
-    name = torch.cuda.get_device_name(options.device) if options.device.type == "cuda" else platform.machine()
-    print(f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    hardware = torch.cuda.get_device_name(options.device) if options.device.type == "cuda" else platform.machine()
+    print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     return options
 
 
-def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
-    """The median seconds, and the last result."""
+def timed(function: Callable[[], Result], repeats: int = 1) -> Timing[Result]:
+    """Return the median time of some calls, each with the GPU's work finished, and the last call's result."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -39,27 +58,32 @@ def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Resu
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-    return sorted(seconds)[repeats // 2], result
+    return Timing(median_high(seconds), result)
 
 
-def _resident(field: str) -> float:
-    """Megabytes, on Linux."""
-    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
-
-
-def _measure(prepare: Callable[..., Callable[[], object]], *arguments: object) -> tuple[float, float]:
-    work = prepare(*arguments)
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = _resident("VmRSS")
-    return timed(work)[0], _resident("VmHWM") - before
-
-
-def peak_growth(prepare: Callable[..., Callable[[], object]], *arguments: object) -> tuple[float, float]:
-    """The seconds and further host megabytes of the work that `prepare` returns, in a process of its own."""
+def peak_growth(prepare: Preparation, *arguments: object) -> Cost:
+    """Measure the work that `prepare(*arguments)` returns, in a process of its own. This needs Linux."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(_measure, (prepare, *arguments))
 
 
+def _measure(prepare: Preparation, *arguments: object) -> Cost:
+    work = prepare(*arguments)
+    ctypes.CDLL(None).malloc_trim(0)  # The work must not hide in memory that preparing it has freed.
+    Path("/proc/self/clear_refs").write_text(RESET_PEAK)
+    resident = _status_megabytes("VmRSS")
+    seconds = timed(work).seconds
+    peak = _status_megabytes("VmHWM")
+    return Cost(seconds, peak - resident)
+
+
+def _status_megabytes(field: str) -> float:
+    _, _, rest = Path("/proc/self/status").read_text().partition(f"{field}:")
+    kilobytes, *_ = rest.split()
+    return int(kilobytes) / 1024
+
+
 def read_bible(data: Path, language: str) -> Bible:
-    return Bible.from_verses(read_verses(next(data.glob(f"bibles/{language}.*"))), select_books("all"))
+    """Read all the books of one of the benchmark's Bibles, in the file's own numbering."""
+    path = next(data.glob(f"bibles/{language}.*"))
+    return Bible.from_verses(BibleFiles.at(path).verses(), select_books("all"))
