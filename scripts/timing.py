@@ -84,6 +84,6 @@ def _status_megabytes(field: str) -> float:
 
 
 def read_bible(data: Path, language: str) -> Bible:
-    """Read all the books of one of the benchmark's Bibles, in the file's own numbering."""
+    """Read all the books of one of the benchmark's Bibles."""
     path = next(data.glob(f"bibles/{language}.*"))
-    return Bible.from_verses(BibleFiles.at(path).verses(), select_books("all"))
+    return BibleFiles.at(path).read(select_books("all"))

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from jaxtyping import Int
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.references import book_number, book_of, reference
+from bibletensor.corpus.references import CHAPTER_STEP, book_number, book_of, reference
 from bibletensor.formats.versification import scheme_table
 from bibletensor.runtime.files import read_lines
 
 ENGLISH = "eng"  # This names both the language and the standard table of its verse numbers.
-CHAPTER_STEP = reference(1, 2, 1) - reference(1, 1, 1)
 
 
 class PivotMerit(NamedTuple):
@@ -51,7 +49,7 @@ def _pivot_merit(name: str, bible: Bible) -> PivotMerit:
 @cache
 def _standard_chapter_ends() -> frozenset[int]:
     """Read the last verse of every chapter from the English table, whose lines are like `RUT 1:22 2:23 3:18 4:22`."""
-    table = scheme_table(ENGLISH, Path(__file__).parent)
+    table = scheme_table(ENGLISH)
     assert table is not None, "The usfmtc package ships this table."
     ends = set()
     for _, line in read_lines(table):
