@@ -59,7 +59,7 @@ def test_the_word_lists_join(cli, sample_run):
         links[row["nld"]] += int(row["links"])
         assert links[row["nld"]] <= int(lexicon[row["nld"]]["count"])
         if float(row["share"]) > 0.5:
-            assert lexicon[row["nld"]]["gloss"].split(", ")[0].lower() == row["eng"]
+            assert row["eng"] in lexicon[row["nld"]]["gloss"].lower().split(", ")
 
 
 def test_exports_need_neither_the_cache_nor_the_same_folder_but_do_need_the_same_text(cli, data, monkeypatch):

@@ -128,8 +128,18 @@ class GlossedBible:
 
     @cached_property
     def translations(self) -> dict[int, list[Translation]]:
-        """Each lower-case word's translations."""
-        return count_translations(self.words, self.other.bible.lower_case, self.partners)
+        """Each lower-case word's translations, the best first.
+
+        They are ranked by Dice's coefficient, 2 links / (count + partner's count), so that a word that is linked with
+        many others, such as "he", does not come before the name that it stands for.
+        """
+        counts = self.words.word_counts().tolist()
+        partner_counts = self.other.bible.lower_case.word_counts().tolist()
+        translations = count_translations(self.words, self.other.bible.lower_case, self.partners)
+        for word, found in translations.items():
+            dice = {each: 2 * each.links / (counts[word] + partner_counts[each.partner]) for each in found}
+            found.sort(key=dice.__getitem__, reverse=True)
+        return translations
 
     @cached_property
     def partner_words(self) -> Int[Tensor, " token"]:
@@ -137,13 +147,13 @@ class GlossedBible:
         return torch.where(self.partners == NO_LINK, NO_LINK, self.other.bible.lower_case.tokens[self.partners])
 
     def has_usual_gloss(self) -> Bool[Tensor, " token"]:
-        """Say of each token whether it is linked with its word's commonest translation."""
+        """Say of each token whether it is linked with its word's best translation."""
         usual = [self.translations.get(word) for word in range(len(self.words.words))]
         usual_partners = torch.tensor([found[0].partner if found else NO_LINK for found in usual])
         return (self.partner_words != NO_LINK) & (self.partner_words == usual_partners[self.words.tokens])
 
     def glosses(self, word: int, most: int = 3) -> list[str]:
-        """Spell a lower-case word's commonest translations."""
+        """Spell a lower-case word's best translations."""
         return [self.other.spellings[found.partner] for found in self.translations.get(word, [])[:most]]
 
     @cached_property

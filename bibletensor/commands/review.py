@@ -18,7 +18,7 @@ from bibletensor.taggers.model import Model
 
 HEADER = ("word", "count", "tag", "other tags", ANSWER, "gloss", "examples", "translations")
 EXAMPLES = 3
-REACH = 12  # An example shows at most this many tokens on each side of its word.
+LONGEST_EXAMPLE = 25  # A longer sentence is cut to this many tokens around the word.
 
 
 def choose_words(model: Model, text: Text, most: int) -> list[str]:
@@ -115,8 +115,8 @@ def _from_bible(glossed: GlossedBible, place: Place) -> Excerpt:
 
 def _around(tokens: Sequence[str], spaced: Sequence[bool], position: int) -> str:
     """Write the tokens around one, which is put in brackets."""
-    start = max(0, position - REACH)
-    end = min(len(tokens), position + REACH + 1)
+    start = max(0, min(position - LONGEST_EXAMPLE // 2, len(tokens) - LONGEST_EXAMPLE))
+    end = min(len(tokens), start + LONGEST_EXAMPLE)
     pieces = ["… "] if start > 0 else []
     for index in range(start, end):
         pieces.append(f"[{tokens[index]}]" if index == position else tokens[index])

@@ -15,6 +15,8 @@ ANSWER = "answer"  # This heads the one column that the user fills in.
 _TEXT_FORMAT = "@"
 _HEADER_COLOUR = "DDE3EC"
 _ANSWER_COLOUR = "FFF6CC"
+_LINE_HEIGHT = 17  # Heights are in points.
+_TALLEST_ROW = 400
 _USUAL_WIDTH = 11  # Widths are in characters.
 _WIDTHS = {"word": 18, "other tags": 14, ANSWER: 14, "gloss": 18, "reference": 13, "name": 26, "such as": 40}
 _WIDTHS |= dict.fromkeys(["example", "examples", "translation", "translations", "what it is"], 62)
@@ -101,23 +103,17 @@ def _fill_page(page: Any, header: Sequence[str], rows: Sequence[Sequence[Cell]])
     from openpyxl.utils import get_column_letter
 
     page.freeze_panes = "B2"
-    for number, title in enumerate(header, 1):
-        page.column_dimensions[get_column_letter(number)].width = _WIDTHS.get(title, _USUAL_WIDTH)
+    widths = [_WIDTHS.get(title, _USUAL_WIDTH) for title in header]
+    for number, width in enumerate(widths, 1):
+        page.column_dimensions[get_column_letter(number)].width = width
 
-    # A row is written as it is appended, so one styled cell can serve a whole column.
     cells = [WriteOnlyCell(page) for _ in header]
-
-    def append(values: Sequence[Cell]) -> None:
-        for cell, value in zip(cells, values, strict=True):
-            cell.value = _workbook_text(value) if isinstance(value, str) else value
-            if isinstance(cell.value, str):
-                cell.data_type = "s"  # The library takes text that starts with = for a formula.
-        page.append(cells)
-
     for cell in cells:
         cell.font = Font(name="Calibri", size=11, bold=True)
         cell.fill = PatternFill("solid", _HEADER_COLOUR)
-    append(header)
+    _append_row(page, cells, header)
+
+    # A row is written as it is appended, so one styled cell can serve a whole column.
     cells = [WriteOnlyCell(page) for _ in header]
     for cell, title in zip(cells, header, strict=True):
         if title == "count":
@@ -127,5 +123,20 @@ def _fill_page(page: Any, header: Sequence[str], rows: Sequence[Sequence[Cell]])
             cell.number_format = _TEXT_FORMAT
         if title == ANSWER:
             cell.fill = PatternFill("solid", _ANSWER_COLOUR)
-    for row in rows:
-        append(row)
+    for number, row in enumerate(rows, 2):
+        # LibreOffice does not always fit a row to its text when it opens a file.
+        page.row_dimensions[number].height = min(_TALLEST_ROW, _LINE_HEIGHT * max(map(_line_count, row, widths)))
+        _append_row(page, cells, row)
+
+
+def _append_row(page: Any, cells: Sequence[Any], values: Sequence[Cell]) -> None:
+    for cell, value in zip(cells, values, strict=True):
+        cell.value = _workbook_text(value) if isinstance(value, str) else value
+        if isinstance(cell.value, str):
+            cell.data_type = "s"  # The library takes text that starts with = for a formula.
+    page.append(cells)
+
+
+def _line_count(cell: Cell, width: int) -> int:
+    """Estimate the lines that a cell takes when it is wrapped."""
+    return sum(1 + len(line) // width for line in str(cell).split("\n"))

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from bibletensor.corpus.glosses import Interlinear
+from bibletensor.corpus.glosses import Interlinear, is_punctuation
 from bibletensor.corpus.tag_names import describe_tags
 
 DOUBTFUL = 0.6  # The interlinear marks a tag whose confidence is below this.
@@ -30,7 +30,7 @@ def render(template: str, **values: Any) -> str:
 
 def render_interlinear(interlinear: Interlinear) -> str:
     """Write an interlinear as a page, with a key to the tags that it uses."""
-    used = {word.tag for verse in interlinear.verses for word in verse.words}
+    used = {word.tag for verse in interlinear.verses for word in verse.words if not is_punctuation(word.form)}
     descriptions = {tag: description for tag, description in describe_tags(interlinear.tagset).items() if tag in used}
     has_confidence = any(word.confidence is not None for verse in interlinear.verses for word in verse.words)
     has_checked = any(word.is_checked for verse in interlinear.verses for word in verse.words)
@@ -41,4 +41,5 @@ def render_interlinear(interlinear: Interlinear) -> str:
         has_confidence=has_confidence,
         has_checked=has_checked,
         doubtful=DOUBTFUL,
+        is_punctuation=is_punctuation,
     )
