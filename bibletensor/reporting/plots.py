@@ -90,7 +90,8 @@ def training_plots(folder: Path) -> Iterator[LinePlot]:
         if len(curve) > 1:
             groups[name if group == "sampler" else group][line.replace("_", " ")] = curve
     for group, curves in sorted(groups.items()):
-        yield _labelled(group, curves)
+        if len({value for curve in curves.values() for value in curve.values()}) > 1:  # A constant shows nothing.
+            yield _labelled(group, curves)
 
 
 def _labelled(group: str, curves: Mapping[str, Curve]) -> LinePlot:

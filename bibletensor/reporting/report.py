@@ -20,7 +20,7 @@ from bibletensor.reporting.tables import format_cell, run_table
 from bibletensor.reporting.verdicts import HEADLINES, UNJUDGED, Verdict, judge, language_title, next_steps
 from bibletensor.runtime.files import read_bytes, read_start, write_atomically
 
-MOST_VERDICTS = 4  # With more taggers than this, the page opens with an overview.
+MOST_VERDICTS = 5  # With more taggers than this, the page opens with an overview.
 MOST_MEGABYTES = 256
 
 _GENERATOR = '<meta name="generator" content="bibletensor">'
