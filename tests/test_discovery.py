@@ -15,11 +15,6 @@ from bibletensor.errors import UserError
 GENESIS, MARK, LUKE = "01001001", "41001001", "42001001"
 
 
-@pytest.fixture(autouse=True)
-def no_fetched_sources(tmp_path, monkeypatch):
-    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: tmp_path / "user-data")
-
-
 def write(name, text=""):
     path = Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -147,6 +142,7 @@ def test_each_written_norwegian_has_its_own_treebanks():
         ("Dutch Genesis", "Dutch Mark"),
         ("nld/01-GEN", "nld/41-MRK"),
         ("nld/gen", "nld/mrk"),
+        ("nld-Song of Solomon", "nld-II John"),
     ],
 )
 def test_a_bible_in_two_files_is_one(first, second):
@@ -162,11 +158,24 @@ def test_parts_may_be_listed_or_lie_in_folders_of_their_own():
     assert files_by_name("wol") == {"wol": ["GEN.usfm", "MRK.usfm"]}
 
 
+def test_a_folder_gives_the_language_of_books_with_local_names_unless_it_is_a_home(monkeypatch):
+    bible("ben/Marcus.txt", MARK)
+    bible("ben/Lucas.txt", LUKE)
+    assert files_by_name("ben") == {"ben": ["Marcus.txt", "Lucas.txt"]}
+    monkeypatch.setattr(Path, "home", lambda: Path("ben"))
+    assert list(files_by_name("ben")) == ["lucas", "marcus"]
+
+
+def test_a_damaged_file_is_left_for_the_run_to_report():
+    places = [write("nld.zip", "not a zip"), bible("nld-1951.txt")]
+    assert find_inputs(places, need_sources=False).targets == ["nld", "nld-1951"]
+
+
 def test_translations_of_the_same_books_stay_apart():
     bible("all/nld-1637.txt", GENESIS, MARK)
     bible("all/nld-1951.txt", MARK, LUKE)
-    book("all/wol-1.usfm", "MRK")
-    book("all/wol-2.usfm", "MRK")
+    book("all/wol-NT.usfm", "MRK")
+    book("all/wol-NT-2.usfm", "MRK")
     for translation in ("a", "b"):
         bible(f"all/deu-{translation}-OT.txt", GENESIS)
         bible(f"all/deu-{translation}-NT.txt", MARK)
@@ -175,8 +184,8 @@ def test_translations_of_the_same_books_stay_apart():
         ["deu-b-OT.txt", "deu-b-NT.txt"],
         ["nld-1637.txt"],
         ["nld-1951.txt"],
-        ["wol-1.usfm"],
-        ["wol-2.usfm"],
+        ["wol-NT-2.usfm"],
+        ["wol-NT.usfm"],
     ]
 
 

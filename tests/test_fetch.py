@@ -46,10 +46,9 @@ class Host(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(monkeypatch, tmp_path):
+def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
-    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: tmp_path / "user-data")
     with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
         server.files = {}
         server.requests = []

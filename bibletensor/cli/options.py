@@ -41,32 +41,13 @@ def require_free(path: Path | None, overwrite: bool) -> None:
 
 def write_output(options: Namespace, pieces: Iterable[str]) -> None:
     """Write text, piece by piece, to `--out` or else to standard output. A file is written whole or not at all."""
-    from bibletensor.runtime.files import cannot_write, partial_path
+    from bibletensor.runtime.files import write_atomically
 
     require_free(options.out, options.overwrite)
     if options.out is None:
         sys.stdout.writelines(pieces)
-        return
-    try:
-        if options.out.exists() and not options.out.is_file():  # A pipe or a device must not be replaced.
-            _write_text(options.out, pieces)
-            return
-        target = options.out.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = partial_path(target)
-        try:
-            _write_text(partial, pieces)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(options.out, error) from None
-
-
-def _write_text(path: Path, pieces: Iterable[str]) -> None:
-    """The bytes are those that standard output would get, on every system."""
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
-        file.writelines(pieces)
-        file.flush()
-        if path.is_file():
-            os.fsync(file.fileno())
+    elif options.out.exists() and not options.out.is_file():  # A pipe or a device must not be replaced.
+        with options.out.open("w", encoding="utf-8", newline="\n") as stream:
+            stream.writelines(pieces)
+    else:
+        write_atomically(options.out.resolve() if options.out.is_symlink() else options.out, pieces)

@@ -42,10 +42,20 @@ class FoundBible:
         """The language's matching key."""
         return matching_key(self.naming.code)
 
+    @property
+    def folders(self) -> set[Path]:
+        """The folder of its files, and for a Bible that is a folder also the one around that."""
+        return {self.files.place.absolute().parent, self.files.files[0].absolute().parent}
+
     @cached_property
     def references(self) -> frozenset[int]:
-        """The verses that have text. A damaged file has none here, and is reported when the run reads it."""
+        """The verses that have text. A project, which is whole as it is, has none here.
+
+        Nor has a damaged file, which is reported when the run reads it.
+        """
         try:
+            if self.files.is_project:
+                return frozenset()
             return frozenset(verse.reference for verse in self.files.verses() if verse.text.strip())
         except UserError:
             return frozenset()
@@ -105,14 +115,27 @@ def _identify(files: BibleFiles, among_books: bool = False) -> FoundBible:
     """A file or folder that is named only for a part of the Bible takes the title of the folder that it is in."""
     title = title_of(files.place, among_books)
     if not title.words:
-        title = Title(title_of(files.place.parent).words, title.names_a_part)
+        title = Title(_folder_title(files.place.parent), title.names_a_part)
     return FoundBible(files, title, name_language(files, title))
+
+
+def _folder_title(folder: Path) -> tuple[str, ...]:
+    """A home folder such as `/home/ben` is named for a person, and not for a language."""
+    return () if folder.resolve() == Path.home().resolve() else title_of(folder).words
+
+
+def _named_by_folder(found: Sequence[FoundBible], folder: Path) -> list[FoundBible]:
+    """Where only the folder gives a language, its files may be books under their names in that language."""
+    title = Title(_folder_title(folder), names_a_part=False)
+    if len(found) < 2 or not language_in(title.words) or any(is_code(part.naming.code) for part in found):
+        return list(found)
+    return [FoundBible(part.files, title, name_language(part.files, title)) for part in found]
 
 
 def _in_folder(folder: Path, encoding: str | None, passed_over: list[PassedOver]) -> list[FoundBible]:
     listing = list_folder(folder)
     files = _bible_files(listing, passed_over)
-    found = list(_loose_files(folder, files, encoding))
+    found = _named_by_folder(list(_loose_files(folder, files, encoding)), folder)
     for inner in listing.folders:
         if is_project(inner) or book_files(inner):
             bible = BibleFiles.at(inner, encoding)
@@ -166,21 +189,21 @@ def _loose_files(folder: Path, files: Sequence[Path], encoding: str | None) -> I
     Books named like `eng-bsb-PSA.usfm` go together by their title. Those with no language in it are the folder's.
     """
     among_books = _are_named_for_books(files)
-    books: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    unnamed_books = []
+    named_books = defaultdict(list)
     for path in files:
         title = title_of(path, among_books)
-        if format_suffix(path) in BOOK_SUFFIXES and not _names_a_language(path, title):
-            books[()].append(path)
-        elif format_suffix(path) in BOOK_SUFFIXES and title.names_a_part:
-            books[title.words].append(path)
+        is_book_format = format_suffix(path) in BOOK_SUFFIXES
+        if is_book_format and not _names_a_language(path, title):
+            unnamed_books.append(path)
+        elif is_book_format and title.names_a_part and any(map(is_book_word, name_words(path))):
+            named_books[title, format_suffix(path)].append(path)
         else:
             yield _identify(BibleFiles(path, [path], encoding), among_books)
-    for words, paths in books.items():
-        if not words:
-            yield _identify(BibleFiles(folder, paths, encoding))
-            continue
-        title = Title(words, names_a_part=True)
-        place = paths[0] if len(paths) == 1 else folder / f"{'-'.join(words)}{format_suffix(paths[0])}"
+    if unnamed_books:
+        yield _identify(BibleFiles(folder, unnamed_books, encoding))
+    for (title, suffix), paths in named_books.items():
+        place = paths[0] if len(paths) == 1 else folder / f"{'-'.join(title.words)}{suffix}"
         bible = BibleFiles(place, paths, encoding)
         yield FoundBible(bible, title, name_language(bible, title))
 
@@ -207,7 +230,7 @@ def _join_parts(parts: Sequence[FoundBible]) -> list[FoundBible]:
 
 
 def _belong_together(first: FoundBible, second: FoundBible) -> bool:
-    if first.language != second.language or first.files.is_project or second.files.is_project:
+    if first.language != second.language:
         return False
     same_title = first.title.words == second.title.words
     if not (same_title or is_code(first.naming.code)):
@@ -215,7 +238,7 @@ def _belong_together(first: FoundBible, second: FoundBible) -> bool:
     if first.title.names_a_part and second.title.names_a_part:
         if not same_title:
             return False  # `eng-bsb-PSA` and `eng-ult-JON` say that they are of two translations.
-    elif first.files.place.absolute().parent != second.files.place.absolute().parent:
+    elif first.folders.isdisjoint(second.folders):
         return False
     return bool(first.references and second.references) and first.references.isdisjoint(second.references)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -82,6 +83,7 @@ def find_inputs(
             "No data.bibles given: using the built-in sample. It is model-written, and its scores mean nothing."
         )
         bibles = [SAMPLE / "bibles"]
+        encoding = None
         treebanks = treebanks or str(SAMPLE / "treebanks")
     given, passed_over = find_bibles(bibles, encoding)
 
@@ -240,7 +242,8 @@ def _unused_bibles(given: Mapping[str, FoundBible], used: Collection[str]) -> li
     passed_over = []
     for name, bible in given.items():
         if name in used:
-            passed_over += bible.files.passed_over()
+            with suppress(UserError):  # A damaged Bible is reported when it is read, and costs no other language.
+                passed_over += bible.files.passed_over()
         else:
             passed_over += pass_over(bible.files.files, "a Bible that is neither among the languages nor a source")
     return passed_over

@@ -20,7 +20,9 @@ from bibletensor.formats.bibles import BibleFiles
 
 UNDETERMINED = "und"
 
-_TESTAMENT = re.compile(r"(?:old|new)[-_ ]*testament|(?<![a-z])(?:ot|nt|part)(?![a-z])", re.IGNORECASE)
+# These name a part of the Bible, and are not one book's name in one word.
+_OTHER_PART = re.compile(r"\b(?:(?:old|new) ?testament|ot|nt|part|song of \w+)\b", re.IGNORECASE)
+_SERIAL_NUMBER = re.compile(r"\d{1,3}|I{1,3}")
 _SEPARATOR = re.compile(r"[-_.,()\s]+|(?<=[a-z])(?=[A-Z0-9])")
 _NUMBERED_BOOK = re.compile(r"\d{0,2}(\d?[^\W\d]+)")  # Paratext writes the book's number first, as in 631JN.
 
@@ -76,7 +78,7 @@ def title_of(path: Path, among_books: bool = False) -> Title:
     `dan`, `heb` and `Dan` are languages as well as books. At the start of a name they are taken for languages,
     unless the file lies `among_books`.
     """
-    name, testaments = _TESTAMENT.subn(" ", " ".join(name_words(path)))
+    name, other_parts = _OTHER_PART.subn(" ", " ".join(name_words(path)))
     words = name.split()
     books = [word for word in words if is_book_word(word)]
     if books and books[0] == words[0] and not among_books:
@@ -85,8 +87,8 @@ def title_of(path: Path, among_books: bool = False) -> Title:
             books.pop(0)
     for book in books:
         del words[len(words) - 1 - words[::-1].index(book)]
-    kept = tuple(word for word in words if not re.fullmatch(r"\d{1,3}", word))
-    return Title(kept, names_a_part=bool(testaments or books))
+    kept = tuple(word for word in words if not _SERIAL_NUMBER.fullmatch(word))
+    return Title(kept, names_a_part=bool(other_parts or books))
 
 
 def language_in(words: tuple[str, ...]) -> NameEvidence | None:
