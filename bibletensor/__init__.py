@@ -1,6 +1,6 @@
 """A part-of-speech tagger for any language that has a bit of the Bible.
 
-Names are imported on first use, so that `bibletensor --help` does not wait for torch.
+The names of `bibletensor.api` are imported on first use, so that `bibletensor --help` does not wait for torch.
 """
 
 from importlib import import_module
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if not name.startswith("_") and name in (api := import_module("bibletensor.api")).__all__:
-        return getattr(api, name)
+    if name == "__all__" or not name.startswith("_"):
+        api = import_module("bibletensor.api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
     raise AttributeError(f"module 'bibletensor' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__getattr__("__all__"), *(name for name in globals() if name.startswith("__"))]

@@ -6,12 +6,15 @@ from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.commands.align import Aligner, align
 from bibletensor.commands.bhmm import BhmmSettings, run_bhmm
 from bibletensor.commands.evaluate import evaluate, evaluate_dictionary
+from bibletensor.errors import UserError
 from bibletensor.pipeline.alignments import alignment_tensor
 from bibletensor.pipeline.settings import DataSettings, TrainSettings
 from bibletensor.pipeline.train import run_training
-from bibletensor.projection.voting import ProjectionSettings
+from bibletensor.projection.settings import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
-from bibletensor.runtime.team import Team
+from bibletensor.runtime.devices import with_gradients
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.processes import ProcessGroup
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
 from bibletensor.taggers.classic.brown import BrownSettings
 from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
@@ -19,7 +22,7 @@ from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import PerceptronSettings
 from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.stacked.tagger import StackedSettings
+from bibletensor.taggers.stacked.learner import StackedSettings
 
 __all__ = [
     "Aligner",
@@ -37,6 +40,7 @@ __all__ = [
     "StackedSettings",
     "TntSettings",
     "TrainSettings",
+    "UserError",
     "align",
     "alignment_tensor",
     "bhmm",
@@ -54,12 +58,12 @@ def train(settings: TrainSettings, quiet: bool = False) -> dict[str, Any]:
 
     Languages that failed are listed under `failures`. If none can be trained, raises `UserError`.
     """
-    team = Team.join()
-    with LiveMonitor(quiet or not team.leads) as monitor:
-        return run_training(settings, monitor, team)
+    group = ProcessGroup.join()
+    with LiveMonitor(quiet or not group.is_first) as monitor, with_gradients():
+        return run_training(settings, Executor(settings.device, settings.memory, group, monitor))
 
 
 def bhmm(settings: BhmmSettings, quiet: bool = False) -> dict[str, Any]:
     """Run `bibletensor bhmm`. Returns what `metrics.json` holds, and the run folder under `out`."""
-    with LiveMonitor(quiet) as monitor:
+    with LiveMonitor(quiet) as monitor, with_gradients():
         return run_bhmm(settings, monitor)

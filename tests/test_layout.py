@@ -1,24 +1,19 @@
-import re
+"""The package's layout, which .importlinter states, and its public names."""
+
 from pathlib import Path
 
+from importlinter.cli import lint_imports
+
 import bibletensor
-
-LAYERS = [
-    "corpus",
-    "alignment",
-    "formats",
-    "projection",
-    "chain",
-    "taggers",
-    "evaluation",
-    "pipeline",
-    "reporting",
-    "cli",
-]
+from bibletensor import api
 
 
-def test_a_package_imports_only_from_those_before_it_and_only_the_last_sees_hydra():
-    for index, layer in enumerate(LAYERS[:-1]):
-        later = "|".join(LAYERS[index + 1 :])
-        for path in (Path(bibletensor.__file__).parent / layer).rglob("*.py"):
-            assert not re.search(rf"(from|import) (hydra|omegaconf|bibletensor\.({later}))\b", path.read_text()), path
+def test_the_imports_keep_every_contract_of_the_layout(capsys):
+    contracts = Path(__file__).parents[1] / ".importlinter"
+    assert lint_imports(config_filename=str(contracts), no_cache=True) == 0, capsys.readouterr().out
+
+
+def test_dir_lists_the_api_and_nothing_else():
+    public = [name for name in dir(bibletensor) if not name.startswith("_")]
+    assert public == sorted(api.__all__) == sorted(bibletensor.__all__)
+    assert {"train", "load", "TrainSettings", "UserError"} <= set(public)

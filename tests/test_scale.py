@@ -4,44 +4,68 @@ import json
 import os
 import re
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 import yaml
 
 import bibletensor
-from bibletensor.alignment.census import Census
+from bibletensor.pipeline import forecast
+from bibletensor.runtime.executor import Executor
 
 
 def second_round(out):
     return json.loads(Path(out, "metrics.json").read_text())["rounds"]["n-1-SRC"]["languages"]
 
 
-def test_the_census_counts_what_two_bibles_share(data):
-    english = Path("bibles/eng.txt")
-    english.write_text("".join(english.read_text().splitlines(keepends=True)[::2]))
-    bibles = bibletensor.alignment_tensor(bibletensor.TrainSettings(data=bibletensor.DataSettings("bibles"))).bibles
-    census, (dutch, other) = Census(bibles), (own.text for own in bibles["nld"].shared_passages(bibles["eng"]))
-    assert census.verses("nld", "eng") == dutch.sentence_count == census.covered("nld", ["eng"]).sum() < 40
-    assert (census.tokens("nld", "eng"), census.tokens("eng", "nld")) == (len(dutch.tokens), len(other.tokens))
-    assert census.cells("nld", "eng") == (dutch.lengths * other.lengths).sum()
-    assert census.closest("nld", ["eng", "deu", "nld"]) == ["nld", "deu", "eng"]
+def test_the_overlap_counts_what_two_bibles_share(data):
+    path = Path("bibles/eng.txt")
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[::2]))
+    tensor = bibletensor.alignment_tensor(bibletensor.TrainSettings(data=bibletensor.DataSettings("bibles")))
+    dutch, english = (passages.text for passages in tensor.bibles["nld"].shared_passages(tensor.bibles["eng"]))
+    overlap = tensor.overlap
+    assert overlap.verses("nld", "eng") == dutch.sentence_count == overlap.covered("nld", ["eng"]).sum() < 40
+    assert overlap.tokens("nld", "eng") == len(dutch.tokens)
+    assert overlap.tokens("eng", "nld") == len(english.tokens)
+    assert overlap.cells("nld", "eng") == (dutch.lengths * english.lengths).sum()
 
 
 def test_with_partners_the_pairs_grow_linearly(cli, data):
-    lines = Path("bibles/nld.txt").read_text().splitlines(keepends=True)
+    lines = [line for line in Path("bibles/nld.txt").read_text().splitlines(keepends=True) if not line.startswith("#")]
     for number, letter in enumerate("abcdefg", 3):
         Path(f"bibles/qa{letter}.txt").write_text("".join(lines[:number] + lines[number + 1 :]))
     cli("train", *data, "recipe=paper", "sources=[eng]", "partners=2", "out=run", "cache=cache")
     assert [scores["voters"] for scores in second_round("run").values()] == [3] * 11
-    assert 11 < len(list(Path("cache/links").glob("*.safetensors"))) <= 11 * 3  # of 66
+    # Of the 66 pairs, each target has one with the source, and shares one with each of its two partners.
+    assert len(list(Path("cache/links").glob("*.safetensors"))) == 11 + 11
 
 
 def test_a_long_run_says_what_it_will_cost(cli, monkeypatch):
+    def expected_hours(*settings):
+        said = cli("train", "recipe=paper", "memory=2", *settings).err.partition("Checking links:")[0]
+        assert "of 2.0 GB allowed" in said
+        assert "Expected disk" in said
+        hours, aligning = re.search(r"time: about ([\d.]+) hours, (\d+)% of it aligning", said).groups()
+        return float(hours), int(aligning)
+
     assert "Expected" not in cli("train", "recipe=paper", "cache=other").err
-    monkeypatch.setattr("bibletensor.pipeline.forecast.LONG_RUN", 0)
-    before = cli("train", "recipe=paper", "memory=2").err.partition("Aligning:")[0]
-    assert all(part in before for part in ("10 to align", "time: about 1 min", "of 2.0 GB allowed", "Expected disk"))
+    monkeypatch.setattr(forecast, "LONG_RUN", 0)
+    monkeypatch.setattr(Executor, "rehearse", lambda *_: 10 / forecast.CELL_BYTES)  # A cell takes ten seconds.
+    tensor = bibletensor.alignment_tensor(bibletensor.TrainSettings.paper())
+    aligning_hours = 10 * sum(tensor.overlap.cells(*pair) for pair in combinations(tensor.bibles, 2)) / 3600
+
+    fresh_hours, fresh_percent = expected_hours()
+    cached_hours, cached_percent = expected_hours()
+    assert fresh_hours - cached_hours == pytest.approx(aligning_hours, abs=0.11)
+    assert fresh_percent == pytest.approx(100 * aligning_hours / fresh_hours, abs=1)
+    assert cached_percent == 0
+
+
+def test_a_rehearsal_divides_the_time_of_its_sample_among_the_bytes():
+    seconds = {"small": 1.0, "large": 5.0}
+    executor = Executor("cpu", gigabytes=1e-6)  # This leaves room for only one job at a time.
+    assert executor.rehearse(lambda batch: seconds[batch[0]], {"small": 1000, "large": 2000}, 50) == 6 / 3000
 
 
 def test_the_cache_is_shown_and_cleared_and_other_files_are_kept(cli):

@@ -12,17 +12,18 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 import bibletensor
 from bibletensor import TrainSettings
+from bibletensor.alignment import store
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.bibles import read_verses
-from bibletensor.pipeline import alignments, targets
+from bibletensor.pipeline import fitting
 from bibletensor.runtime.cache import Cache
-from bibletensor.runtime.devices import halvings
+from bibletensor.runtime.devices import MOST_BATCH_ELEMENTS, batch_elements
 from bibletensor.runtime.locks import locked
 
+CPU = torch.device("cpu")
 RECIPES = {"paper": TrainSettings.paper(), "best": TrainSettings(rounds=2)}
 PLACES = ["rounds=2", "out=run", "cache=cache"]
 
@@ -74,13 +75,14 @@ def python(*arguments):
 
 def fail_when(monkeypatch, module, name, error, condition):
     """Returns the arguments of the calls that got through."""
-    original, calls = getattr(module, name), []
+    original = getattr(module, name)
+    calls = []
 
-    def failing(*arguments):
+    def failing(*arguments, **keywords):
         if condition(*arguments):
             raise error
         calls.append(arguments)
-        return original(*arguments)
+        return original(*arguments, **keywords)
 
     monkeypatch.setattr(module, name, failing)
     return calls
@@ -92,16 +94,16 @@ def test_a_run_killed_at_many_points(plain, recipe):
     (out,) = Path("runs").iterdir()  # with no out, the same command finds its own folder again
     assert done.stdout.count("killed") >= 6
     assert outcome(out) == plain[recipe]
-    assert [path.name for path in out.rglob(".*")] == [".lock"]
+    assert sorted(path.name for path in out.rglob(".*")) == [".lock", ".manifest"]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("gigabytes", [0.001, 1000])
 def test_links_stream_under_a_tiny_budget_and_stay_under_a_large_one(plain, recipe, gigabytes, monkeypatch):
-    monkeypatch.setattr("bibletensor.pipeline.inputs.HELD_TOKEN_BYTES", 1000)  # the sample alone fills the tiny one
+    monkeypatch.setattr("bibletensor.pipeline.bibles.HELD_TOKEN_BYTES", 1000)  # the sample alone fills the tiny one
     calls = fail_when(monkeypatch, Cache, "get", None, lambda *_: False)
     train(recipe, memory=gigabytes)
-    assert any(stage == "links" for _, stage, *_ in calls) == (gigabytes < 1)
+    assert any(key.stage == "links" for _, key, *_ in calls) == (gigabytes < 1)
     assert outcome() == plain[recipe]
 
 
@@ -122,11 +124,14 @@ def test_two_gloo_processes(plain, recipe, monkeypatch):
 
 
 def test_a_job_passes_over_the_pairs_that_another_has_claimed(plain, monkeypatch):
-    claim, taken = Cache.claim, []
+    claim = Cache.claim
+    taken = []
 
-    def contested(cache, stage, key, wait):
-        taken.extend([key] * (not wait))
-        return claim(cache, stage, key, wait) if wait else nullcontext(False)
+    def contested(cache, key, wait):
+        if wait:
+            return claim(cache, key, wait)
+        taken.append(key)
+        return nullcontext(False)
 
     monkeypatch.setattr(Cache, "claim", contested)
     train()  # the other job dies, so this one aligns them after all
@@ -152,7 +157,7 @@ def test_a_full_disk_stops_the_run_and_the_same_command_goes_on(cli, plain, monk
             lambda _, path: path.parent.name == place and len(list(path.parent.iterdir())) > 3,
         )
         assert cli(*command, status=1).err.count("No space left") == 1
-    trained = fail_when(monkeypatch, targets, "project", None, lambda *_: False)
+    trained = fail_when(monkeypatch, fitting, "project", None, lambda *_: False)
     cli(*command)
     assert len(trained) == 10 if place == "links" else len(trained) <= 9
     assert outcome() == plain["paper"]
@@ -167,11 +172,11 @@ def test_links_that_cannot_fit_the_disk_are_not_begun(cli, monkeypatch):
 def test_running_out_of_device_memory_shrinks_the_batches(as_gpu, monkeypatch):
     short = torch.OutOfMemoryError("CUDA out of memory")
     with as_gpu():
-        batches = fail_when(monkeypatch, alignments, "align_bibles", None, lambda *_: False)
+        batches = fail_when(monkeypatch, store, "align_bibles", None, lambda *_: False)
         train(out="roomy", cache="roomy-cache", memory=100)
         assert [len(pairs) for pairs, _ in batches] == [10]
-        batches = fail_when(monkeypatch, alignments, "align_bibles", short, lambda pairs, _: len(pairs) > 3)
-        fail_when(monkeypatch, targets, "project", short, lambda text, *_: halvings[text.device.type] < 2)
+        batches = fail_when(monkeypatch, store, "align_bibles", short, lambda pairs, _: len(pairs) > 3)
+        fail_when(monkeypatch, fitting, "project", short, lambda *_: batch_elements(CPU) > MOST_BATCH_ELEMENTS // 4)
         train(memory=100)
         assert 1 < max(len(pairs) for pairs, _ in batches) <= 3
     assert outcome() == outcome("roomy", "roomy-cache")
@@ -182,7 +187,7 @@ def test_running_out_of_device_memory_shrinks_the_batches(as_gpu, monkeypatch):
 )
 def test_a_language_that_fails_costs_no_other_and_votes_once_it_is_mended(plain, monkeypatch, error, message):
     with monkeypatch.context() as patches:
-        fail_when(patches, targets, "project", error, lambda text, *_: "Jezus" in text.words)
+        fail_when(patches, fitting, "project", error, lambda tensor, name, *_: name == "nld")
         metrics = train()
     assert list(metrics["failures"]) == ["nld"]
     assert message in metrics["failures"]["nld"][0]
@@ -196,7 +201,7 @@ def test_a_pair_that_fails_costs_only_its_votes(plain, monkeypatch):
         return any({"Jezus", "the"} <= {*first.text.words, *second.text.words} for first, second in pairs)
 
     with monkeypatch.context() as patches:
-        fail_when(patches, alignments, "align_bibles", ValueError("odd"), is_dutch_and_english)
+        fail_when(patches, store, "align_bibles", ValueError("odd"), is_dutch_and_english)
         metrics = train()
     assert "Not aligned with nld" in metrics["failures"]["eng"][0]
     assert [scores["voters"] for scores in metrics["rounds"]["n-1-SRC"]["languages"].values()] == [4, 3, 4, 3, 4]
@@ -211,8 +216,3 @@ def test_damaged_cache_entries_are_rebuilt(plain, damage):
         entry.write_bytes(damage(entry.read_bytes()))
     train()
     assert outcome() == plain["paper"]
-
-
-def test_a_disk_too_full_for_the_curves_is_said_plainly(cli, monkeypatch):
-    fail_when(monkeypatch, SummaryWriter, "add_scalar", OSError(errno.ENOSPC, "No space left"), lambda *_: True)
-    assert "tensorboard: No space left" in cli("train", "recipe=paper", *PLACES, status=1).err

@@ -11,9 +11,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bibletensor
 from bibletensor import TrainSettings
+from bibletensor.alignment import store
 from bibletensor.cli.configuration import launch
 from bibletensor.corpus.tagsets import UD
-from bibletensor.pipeline import alignments, targets
+from bibletensor.pipeline import fitting
 
 LANGUAGES = ["deu", "eng", "ita", "nld", "spa"]
 
@@ -33,10 +34,9 @@ def edit(path, change):
 @pytest.fixture
 def aligned(monkeypatch):
     """The pairs aligned since the list was last cleared."""
-    calls, original = [], alignments.align_bibles
-    monkeypatch.setattr(
-        alignments, "align_bibles", lambda pairs, settings: calls.extend(pairs) or original(pairs, settings)
-    )
+    calls = []
+    original = store.align_bibles
+    monkeypatch.setattr(store, "align_bibles", lambda pairs, settings: calls.extend(pairs) or original(pairs, settings))
     return calls
 
 
@@ -130,21 +130,23 @@ def test_a_folder_of_other_models_is_never_cleared(cli):
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(monkeypatch):
-    settings, original, calls = TrainSettings.paper(out="resumed"), targets.project, []
+    settings = TrainSettings.paper(out="resumed")
+    original = fitting.project
+    calls = []
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **keywords):
         calls.append(arguments)
         if len(calls) == 9:
             raise KeyboardInterrupt
-        return original(*arguments)
+        return original(*arguments, **keywords)
 
-    monkeypatch.setattr(targets, "project", interrupted)
+    monkeypatch.setattr(fitting, "project", interrupted)
     with pytest.raises(KeyboardInterrupt):
         bibletensor.train(settings, quiet=True)
     calls.clear()
     assert bibletensor.train(settings, quiet=True)["finished"]
     assert len(calls) < 5
-    monkeypatch.setattr(targets, "project", original)
+    monkeypatch.setattr(fitting, "project", original)
     bibletensor.train(replace(settings, out="plain"), quiet=True)
     assert (models("resumed"), metrics("resumed")) == (models("plain"), metrics("plain"))
 

@@ -1,16 +1,22 @@
-"""The alignment tensor: verse by language by token, held as packed links and read a target language at a time."""
+"""The alignment tensor: the links between the tokens of every two Bibles, as torch sparse tensors.
+
+It is a matrix of blocks, one for each ordered pair of languages. A block has a row for each token of the target and
+a column for each token of the other language. Links are stored packed, and a block is unpacked when it is asked for.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
+from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
-from bibletensor.alignment.census import Census
-from bibletensor.alignment.links import NO_LINK, Links
+from bibletensor.alignment.links import NO_LINK
+from bibletensor.alignment.overlap import VerseOverlap
 from bibletensor.alignment.pairs import FULL_WEIGHT, PairAlignment
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import parse_reference
@@ -19,111 +25,171 @@ from bibletensor.errors import UserError
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
+PairSource = Callable[[Bible, Bible], PairAlignment]  # It aligns two Bibles, or finds their links in a store.
 
-class SharedLinks(NamedTuple):
-    """A target's links into one other language, for its tokens in the verses that both have."""
 
-    tokens: Tensor  # [link] rising
-    partners: Tensor  # [link] the other's token; without a link, any
-    weights: Tensor  # [link] uint8 out of FULL_WEIGHT, or 0 for no link
+class TokenLinks(NamedTuple):
+    """Each target token's link into one other language."""
+
+    partners: Int[Tensor, " token"]  # This is a token of the other language, or NO_LINK.
+    weights: Float[Tensor, " token"]  # This is a whole number up to FULL_WEIGHT, and 0 without a link.
+
+    @classmethod
+    def of(cls, block: Tensor, tokens: Tensor | slice = slice(None)) -> Self:
+        """Return the entries in these rows of a block."""
+        weights = block.values()[tokens]
+        partners = torch.where(weights > 0, block.col_indices()[tokens], NO_LINK)
+        return cls(partners.long(), weights.float())
 
 
 class VerseLink(NamedTuple):
-    position: int  # in the verse that was looked up
+    """A link from the token at `position` in a verse to a token of the same verse in another language."""
+
+    position: int
     language: str
     other_position: int
     other_word: str
     weight: float
 
 
-class AlignmentTensor:
-    """Token `t` of language `l` is column `starts[l] + t`. Pairs come from `pair` when first needed."""
+def one_entry_rows(columns: Int[Tensor, " row"], values: Tensor, width: int) -> Tensor:
+    """Return the sparse CSR matrix that stores one entry in each row. A row is empty if that entry is 0."""
+    row_starts = torch.arange(len(columns) + 1, dtype=columns.dtype, device=columns.device)
+    return torch.sparse_csr_tensor(row_starts, columns, values, (len(columns), width), check_invariants=False)
 
-    def __init__(self, bibles: Mapping[str, Bible], pair: Callable[[str, str], PairAlignment]) -> None:
-        self.bibles, self._pair = bibles, pair
-        *starts, self.token_count = accumulate((len(bible.text.tokens) for bible in bibles.values()), initial=0)
-        self.starts = dict(zip(bibles, starts, strict=True))
-        self.failed: set[frozenset[str]] = set()  # pairs that could not be aligned
+
+@dataclass(frozen=True, eq=False)
+class AlignmentTensor:
+    """The links among some Bibles. A pair is aligned, or read from the cache, when it is first needed."""
+
+    bibles: Mapping[str, Bible]
+    pairs: PairSource
+    unaligned: frozenset[frozenset[str]] = frozenset()  # The alignment of these pairs failed.
 
     @cached_property
-    def census(self) -> Census:
-        return Census(self.bibles)
+    def starts(self) -> dict[str, int]:
+        """Each language's first column in `matrix`: its token `t` is column `starts[language] + t`."""
+        sizes = [len(bible.text.tokens) for bible in self.bibles.values()]
+        return dict(zip(self.bibles, accumulate(sizes, initial=0), strict=False))
 
-    def overlap(self, first: str, second: str) -> bool:
-        """Whether the two have a verse in common, and can be aligned."""
-        return self.census.verses(first, second) > 0 and frozenset((first, second)) not in self.failed
+    @property
+    def token_count(self) -> int:
+        """The number of tokens in all the Bibles."""
+        return sum(len(bible.text.tokens) for bible in self.bibles.values())
 
-    def shared_links(self, target: str, other: str, mutual: bool = False) -> SharedLinks:
-        """Each token's best link. A `mutual` one is the best in both directions, and weighs their product."""
-        pair, (own, theirs) = self._pair(target, other), self.bibles[target].shared_spans(self.bibles[other])
-        weights, count = pair.first.weights, len(pair.first.weights)
-        spans = torch.repeat_interleave(own.lengths.int(), output_size=count)
-        numbers, firsts = torch.arange(count, dtype=torch.int32, device=spans.device), offsets_of(own.lengths)[:-1]
+    @cached_property
+    def overlap(self) -> VerseOverlap:
+        """What each pair of the Bibles has in common."""
+        return VerseOverlap(self.bibles)
 
-        def by_link(values: Tensor) -> Tensor:
-            return values.int().index_select(0, spans)
+    def are_linked(self, first: str, second: str) -> bool:
+        """Say whether two Bibles have a verse in common, and their alignment has not failed."""
+        return self.overlap.verses(first, second) > 0 and frozenset((first, second)) not in self.unaligned
 
-        places = pair.first.places().clamp_(min=0)
-        if mutual:
-            reached = by_link(offsets_of(theirs.lengths)).add_(places)
-            agreed = by_link(firsts).add_(pair.second.places().index_select(0, reached)) == numbers
-            product = weights.float().mul_(pair.second.weights.index_select(0, reached)).mul_(agreed)
-            weights = torch.maximum(product.sign(), product.div(FULL_WEIGHT).round_()).byte()
-        return SharedLinks(by_link(own.starts - firsts).add_(numbers), by_link(theirs.starts).add_(places), weights)
+    def with_bibles(self, bibles: Mapping[str, Bible]) -> Self:
+        """Return a tensor that also holds these Bibles, such as a copy of one that is cut into other tokens."""
+        return replace(self, bibles={**self.bibles, **bibles})
 
-    def links(self, target: str, other: str, mutual: bool = False) -> tuple[Tensor, Tensor]:
-        """[target token] its partner among `other`'s tokens or NO_LINK, and the link's weight.
+    def block(self, target: str, other: str, mutual: bool = False) -> UInt8[Tensor, "target_token other_token"]:
+        """Return each target token's best link into another language, as a sparse CSR matrix of weights.
 
-        Weights are whole numbers up to FULL_WEIGHT, so float32 adds them exactly, in any order.
+        A weight is the link's posterior, out of FULL_WEIGHT. A `mutual` link is the best in both directions, and
+        weighs the product of the two. Every row stores one entry, which is 0 for a token with no link. So the block
+        is made with no sorting, and no size has to be read from the device.
         """
-        tokens, partners, weights = self.shared_links(target, other, mutual)
-        found = Links(torch.where(weights > 0, partners, NO_LINK).long(), weights.float())
-        return found.spread(tokens.long(), len(self.bibles[target].text.tokens))
+        target_bible = self._bible(target)
+        other_bible = self._bible(other)
+        pair = self.pairs(target_bible, other_bible)
+        target_spans, other_spans = target_bible.shared_spans(other_bible)
 
-    def matrix(self, target: str, others: Sequence[str], mutual: bool = False) -> Tensor:
-        """[target token, token of any language] sparse CSR link weights, with int32 indices."""
-        text = self.bibles[target].text
-        shape = len(others), len(text.tokens)
+        # The pair has a link for each token of the shared verses, and numbers those from 0 on either side.
+        weights = pair.first.weights
+        numbers = torch.arange(len(weights), dtype=torch.int32, device=weights.device)
+        span_of_link = torch.repeat_interleave(target_spans.lengths.int(), output_size=len(weights))
+        first_numbers = offsets_of(target_spans.lengths)[:-1]
+
+        def for_each_link(by_span: Tensor) -> Tensor:
+            return by_span.int().index_select(0, span_of_link)
+
+        positions = pair.first.places().clamp_(min=0)
+        if mutual:
+            partner_numbers = for_each_link(offsets_of(other_spans.lengths)).add_(positions)
+            returned = for_each_link(first_numbers).add_(pair.second.places().index_select(0, partner_numbers))
+            product = weights.float().mul_(pair.second.weights.index_select(0, partner_numbers))
+            product.masked_fill_(returned != numbers, 0)
+            weights = torch.maximum(product.sign(), product.div(FULL_WEIGHT).round_()).byte()  # No link rounds to 0.
+
+        tokens = for_each_link(target_spans.starts - first_numbers).add_(numbers).long()
+        partners = for_each_link(other_spans.starts).add_(positions)
+        row_count = len(target_bible.text.tokens)
+        return one_entry_rows(
+            columns=partners.new_zeros(row_count).scatter_(0, tokens, partners),
+            values=weights.new_zeros(row_count).scatter_(0, tokens, weights),
+            width=len(other_bible.text.tokens),
+        )
+
+    def links(self, target: str, other: str, mutual: bool = False) -> TokenLinks:
+        """Return the entries of a block as two plain vectors."""
+        return TokenLinks.of(self.block(target, other, mutual))
+
+    def matrix(self, target: str, others: Sequence[str], mutual: bool = False) -> Float[Tensor, "target_token token"]:
+        """Return a target's blocks side by side, as one sparse CSR matrix with int32 indices and no stored zeros.
+
+        It has a column for each token of every language. Only those of `others` hold links.
+        """
+        text = self._bible(target).text
+        shape = (len(text.tokens), len(others))
         columns = torch.empty(shape, dtype=torch.int32, device=text.device)
         weights = torch.empty(shape, dtype=torch.uint8, device=text.device)
-        for row, other in enumerate(sorted(others, key=self.starts.__getitem__)):
-            partners, weights[row] = self.links(target, other, mutual)
-            columns[row] = partners + self.starts[other]
-        columns, weights = columns.T.contiguous(), weights.T.contiguous()
-        linked = weights > 0
+        for place, other in enumerate(sorted(others, key=lambda name: self.starts.get(name, 0))):
+            block = self.block(target, other, mutual)
+            columns[:, place] = block.col_indices() + self.starts[other]
+            weights[:, place] = block.values()
+        is_link = weights > 0
         return torch.sparse_csr_tensor(
-            offsets_of(linked.sum(1)).int(),
-            columns.masked_select(linked),
-            weights.masked_select(linked).float(),
+            offsets_of(is_link.sum(1)).int(),
+            columns.masked_select(is_link),
+            weights.masked_select(is_link).float(),
             size=(len(text.tokens), self.token_count),
             check_invariants=False,
         )
 
-    def _span(self, language: str, verse: str) -> slice:
-        if language not in self.bibles:
-            raise UserError(f"'{language}' is not in this tensor. Choose from: {', '.join(self.bibles)}.")
-        bible = self.bibles[language]
-        wanted = parse_reference(verse)
-        found = ((bible.references <= wanted) & (wanted <= bible.ends)).nonzero().flatten().tolist()
-        return slice(*bible.text.offsets[found[0] : found[0] + 2].tolist()) if found else slice(0, 0)
-
     def tokens(self, language: str, verse: str) -> list[str]:
-        """The tokens of a verse such as `MRK 1:1`; none if the Bible lacks it."""
-        span, text = self._span(language, verse), self.bibles[language].text
-        return [text.words[word] for word in text.tokens[span].tolist()]
+        """Return the tokens of a verse such as `MRK 1:1`. There are none if the Bible lacks it."""
+        text = self._bible(language).text
+        return [text.words[word] for word in text.tokens[self._span(language, verse)].tolist()]
 
     def verse_links(
         self, language: str, verse: str, others: Sequence[str] | None = None, mutual: bool = False
     ) -> list[VerseLink]:
-        """The links from a verse's tokens into other languages, by default all."""
-        found, span = [], self._span(language, verse)
-        for other in [name for name in self.bibles if name != language] if others is None else others:
-            text, (partners, weights) = self.bibles[other].text, self.links(language, other, mutual)
-            partners, weights = partners[span], weights[span]
-            rows = zip(*(v.tolist() for v in (text.positions()[partners], text.tokens[partners], weights)), strict=True)
+        """Return the links from a verse's tokens into other languages, by default all of them."""
+        span = self._span(language, verse)
+        if others is None:
+            others = [name for name in self.bibles if name != language]
+        found = []
+        for other in others:
+            text = self._bible(other).text
+            partners, weights = TokenLinks.of(self.block(language, other, mutual), span)
+            other_positions = text.positions()[partners].tolist()
+            other_words = [text.words[word] for word in text.tokens[partners].tolist()]
             found += [
-                VerseLink(position, other, other_position, text.words[word], weight / FULL_WEIGHT)
-                for position, (other_position, word, weight) in enumerate(rows)
+                VerseLink(position, other, other_positions[position], other_words[position], weight / FULL_WEIGHT)
+                for position, weight in enumerate(weights.tolist())
                 if weight
             ]
         return sorted(found)
+
+    def _bible(self, language: str) -> Bible:
+        if language not in self.bibles:
+            raise UserError(f"'{language}' is not in this tensor. Choose from: {', '.join(self.bibles)}.")
+        return self.bibles[language]
+
+    def _span(self, language: str, verse: str) -> slice:
+        """Return the tokens of the verse, or of the bridge that covers it."""
+        bible = self._bible(language)
+        wanted = parse_reference(verse)
+        found = ((bible.references <= wanted) & (wanted <= bible.ends)).nonzero().flatten().tolist()
+        if not found:
+            return slice(0, 0)
+        start, end = bible.text.offsets[found[0] : found[0] + 2].tolist()
+        return slice(start, end)

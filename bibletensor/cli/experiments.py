@@ -7,34 +7,34 @@ from typing import Any
 from bibletensor.api import BhmmSettings, bhmm, train
 from bibletensor.cli.configuration import launch
 from bibletensor.commands.reproduce import ReproduceSettings, reproduce
-from bibletensor.errors import UserError
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.reporting.tables import print_bhmm, print_run
-from bibletensor.runtime.scheduler import describe_failures
-from bibletensor.runtime.team import Team
+from bibletensor.runtime.failures import raise_failures
+from bibletensor.runtime.processes import ProcessGroup
 
 
 def train_job(settings: TrainSettings) -> float:
+    """Train, print the table of results, and return the mean accuracy."""
     metrics = train(settings)
-    if Team.join().leads:
+    if ProcessGroup.join().is_first:
         print_run(metrics)
-        if metrics["failures"]:
-            raise UserError(f"Not every language went through:\n{describe_failures(metrics['failures'])}")
+        raise_failures(metrics["failures"])
     return nan if metrics["mean_accuracy"] is None else metrics["mean_accuracy"]
 
 
 def bhmm_job(settings: BhmmSettings) -> float:
+    """Run the Bayesian HMM, print its scores, and return its accuracy."""
     metrics = bhmm(settings)
     print_bhmm(metrics)
     return metrics.get("accuracy", nan)
 
 
 def reproduce_job(settings: ReproduceSettings) -> float:
-    from bibletensor.reporting.paper import report_reproduction  # matplotlib is slow to import
+    """Run the paper's experiments, and write its table and its figure. No one score sums them up."""
+    from bibletensor.reporting.paper import report_reproduction  # Its matplotlib is slow to import.
 
     found = reproduce(settings, train)
-    if Team.join().leads:
-        report_reproduction(found)
+    ProcessGroup.join().once(lambda: report_reproduction(found))
     return nan
 
 
@@ -42,4 +42,5 @@ JOBS: dict[str, Callable[[Any], float]] = {"train": train_job, "bhmm": bhmm_job,
 
 
 def run_experiment(command: str, arguments: list[str]) -> None:
+    """Run the job of a command, once for each set of settings that the arguments describe."""
     launch(command, arguments, JOBS[command])

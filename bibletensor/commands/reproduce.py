@@ -3,101 +3,136 @@
 Each system is a run of its own under `out`, so the whole resumes language by language.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bibletensor.commands.evaluate import evaluate_dictionary
 from bibletensor.data.discovery import files_by_language
-from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
-from bibletensor.pipeline.plan import plan_run
-from bibletensor.pipeline.run_folder import Metrics, new_dated_folder
+from bibletensor.pipeline.context import find_files
+from bibletensor.pipeline.run_folder import Metrics, model_path, new_dated_folder
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.runtime.monitor import Monitor
-from bibletensor.runtime.scheduler import describe_failures
-from bibletensor.runtime.team import Team
+from bibletensor.runtime.failures import raise_failures
+from bibletensor.runtime.processes import ProcessGroup
 from bibletensor.taggers.classic.brown import BrownSettings
 from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
 from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import PerceptronSettings
 from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.model import Model
+from bibletensor.taggers.protocol import Learner
 
-MOST_UNKNOWN = 50  # percent, for a language to count in the average
+MOST_UNKNOWN = 50  # A language counts in the average if at most this percentage of its tokens are unknown.
 
-SYSTEMS: dict[str, dict[str, Any]] = {
-    "tnt": {"tagger": TntSettings(backoff=False), "rounds": 2, "upper_bound": True},
-    "brown": {"tagger": BrownSettings(backoff=False), "rounds": 1},
-    "hmm": {"tagger": FeatureHmmSettings(backoff=False), "rounds": 1},
-    "hmm_dictionary": {"tagger": FeatureHmmSettings(backoff=False, constrained=True), "rounds": 1},
-    "perceptron": {"tagger": PerceptronSettings(backoff=False), "rounds": 1},
-    "garrette": {"tagger": GarretteSettings(backoff=False), "rounds": 2, "upper_bound": True},
+
+class System(NamedTuple):
+    """A tagger of the paper, and how far it is run."""
+
+    tagger: Learner
+    rounds: int = 1
+    upper_bound: bool = False
+
+
+class Column(NamedTuple):
+    """Where in the systems' metrics a column of Table 1 is found."""
+
+    system: str
+    stage: str  # This is a round's name, or `upper_bound`.
+    score: str
+
+
+SYSTEMS = {
+    "tnt": System(TntSettings(backoff=False), rounds=2, upper_bound=True),
+    "brown": System(BrownSettings(backoff=False)),
+    "hmm": System(FeatureHmmSettings(backoff=False)),
+    "hmm_dictionary": System(FeatureHmmSettings(backoff=False, constrained=True)),
+    "perceptron": System(PerceptronSettings(backoff=False)),
+    "garrette": System(GarretteSettings(backoff=False), rounds=2, upper_bound=True),
 }
-COLUMNS = {  # the system, its part of the metrics, and the score
-    "unknown": ("tnt", "k-SRC", "unknown_rate"),
-    "Brown": ("brown", "k-SRC", "one_to_one"),
-    "2HMM": ("hmm", "k-SRC", "one_to_one"),
-    "2HMM dict": ("hmm_dictionary", "k-SRC", "one_to_one"),
-    "TnT k": ("tnt", "k-SRC", "accuracy"),
-    "TnT n-1": ("tnt", "n-1-SRC", "accuracy"),
-    "GAR k": ("garrette", "k-SRC", "accuracy"),
-    "GAR n-1": ("garrette", "n-1-SRC", "accuracy"),
-    "perceptron k": ("perceptron", "k-SRC", "accuracy"),
-    "GAR sup": ("garrette", "upper_bound", "accuracy"),
-    "TnT sup": ("tnt", "upper_bound", "accuracy"),
+FIGURE_SYSTEM = System(TntSettings(backoff=False))
+COLUMNS = {
+    "unknown": Column("tnt", "k-SRC", "unknown_rate"),
+    "Brown": Column("brown", "k-SRC", "one_to_one"),
+    "2HMM": Column("hmm", "k-SRC", "one_to_one"),
+    "2HMM dict": Column("hmm_dictionary", "k-SRC", "one_to_one"),
+    "TnT k": Column("tnt", "k-SRC", "accuracy"),
+    "TnT n-1": Column("tnt", "n-1-SRC", "accuracy"),
+    "GAR k": Column("garrette", "k-SRC", "accuracy"),
+    "GAR n-1": Column("garrette", "n-1-SRC", "accuracy"),
+    "perceptron k": Column("perceptron", "k-SRC", "accuracy"),
+    "GAR sup": Column("garrette", "upper_bound", "accuracy"),
+    "TnT sup": Column("tnt", "upper_bound", "accuracy"),
 }
 
 
 @dataclass(frozen=True)
 class ReproduceSettings(TrainSettings):
-    dictionaries: str | None = None  # a folder of tag dictionaries named like dan.tsv, for Figure 2
+    """The settings of `train`, in which each system sets its own `tagger`, `rounds` and `upper_bound`."""
+
+    dictionaries: str | None = None  # Figure 2 needs a folder of tag dictionaries, named like dan.tsv.
+
+    def _refuse_what_the_tagger_ignores(self) -> None:
+        """Nothing is refused, since each setting goes to those systems that can use it."""
 
 
 class Reproduction(NamedTuple):
+    """The paper's results, as they came out here."""
+
     folder: Path
-    table: dict[str, list[float | None]]  # a row of COLUMNS for each language, then the average
+    table: dict[str, list[float | None]]  # It has a row of COLUMNS for each language, and then their average.
     figure: dict[str, Scores]
 
 
-def _table(runs: dict[str, Metrics]) -> dict[str, list[float | None]]:
-    def cell(language: str, system: str, part: str, key: str) -> float | None:
-        return (
-            (runs[system].get(part) or runs[system]["rounds"].get(part, {}))
-            .get("languages", {})
-            .get(language, {})
-            .get(key)
-        )
+def _settings_of(system: System, settings: ReproduceSettings, out: Path) -> TrainSettings:
+    values = {field.name: getattr(settings, field.name) for field in fields(TrainSettings)}
+    values |= system._asdict() | {"out": str(out)}
+    if not system.tagger.takes_raw_text:
+        values["data"] = replace(values["data"], raw=None)
+    if system.tagger.induces_classes:
+        values["data"] = replace(values["data"], labelled=None)
+    if not system.tagger.takes_token_labels:
+        values["projection"] = replace(values["projection"], kept_verses=1.0)
+    return TrainSettings(**values)
 
-    languages = sorted(
-        name for name, scores in runs["tnt"]["rounds"]["k-SRC"]["languages"].items() if "accuracy" in scores
-    )
-    rows = {name: [cell(name, *column) for column in COLUMNS.values()] for name in languages}
-    counted = [row for row in rows.values() if row[0] is not None and row[0] <= MOST_UNKNOWN]
-    columns = [[value for row in counted if (value := row[index]) is not None] for index in range(len(COLUMNS))]
-    return rows | {"average": [fmean(values) if values else None for values in columns]}
+
+def _table(runs: Mapping[str, Metrics]) -> dict[str, list[float | None]]:
+    def scores(column: Column) -> dict[str, Scores]:
+        metrics = runs[column.system]
+        stages = metrics["rounds"] | {"upper_bound": metrics.get("upper_bound", {})}
+        return stages.get(column.stage, {}).get("languages", {})
+
+    first_round = scores(COLUMNS["unknown"])
+    languages = sorted(name for name in first_round if "accuracy" in first_round[name])
+    rows = {name: [scores(column).get(name, {}).get(column.score) for column in COLUMNS.values()] for name in languages}
+    counted = [rows[name] for name in languages if first_round[name]["unknown_rate"] <= MOST_UNKNOWN]
+    averages = []
+    for place in range(len(COLUMNS)):
+        values = [row[place] for row in counted if row[place] is not None]
+        averages.append(fmean(values) if values else None)
+    return rows | {"average": averages}
 
 
 def reproduce(settings: ReproduceSettings, train: Callable[[TrainSettings], Metrics]) -> Reproduction:
-    common = TrainSettings(**{field.name: getattr(settings, field.name) for field in fields(TrainSettings)})
-    available = plan_run(replace(common, languages=None), Monitor()).translations
-    plan_run(common, Monitor())
-    dictionaries = files_by_language("dictionaries", settings.dictionaries, list(available))
-    team = Team.join()
-    folder = Path(team.leaders(team.leads and str(settings.out or new_dated_folder()))).expanduser()
+    """Train every system of Table 1 and, if there are dictionaries, score the projected ones for Figure 2."""
+    find_files(settings)  # A mistake in the settings is found before any folder is made.
+    available = find_files(replace(settings, languages=None, data=replace(settings.data, raw=None, labelled=None)))
+    dictionaries = files_by_language("dictionaries", settings.dictionaries, list(available.languages))
+    folder = Path(ProcessGroup.join().once(lambda: str(settings.out or new_dated_folder()))).expanduser()
 
-    def run(name: str, **changes: Any) -> Metrics:
-        metrics = train(replace(common, out=str(folder / name), **changes))
-        if metrics["failures"]:
-            raise UserError(f"Not every language went through:\n{describe_failures(metrics['failures'])}")
+    def run(name: str, system: System, common: ReproduceSettings) -> Metrics:
+        metrics = train(_settings_of(system, common, folder / name))
+        raise_failures(metrics["failures"])
         return metrics
 
-    table, figure = _table({name: run(name, **changes) for name, changes in SYSTEMS.items()}), {}
+    table = _table({name: run(name, system, settings) for name, system in SYSTEMS.items()})
+    figure = {}
     if dictionaries:
-        trained = run("figure2", tagger=TntSettings(backoff=False), rounds=1, languages=list(dictionaries))["models"]
-        for name in filter(trained.__contains__, dictionaries):
-            model = Model.load(folder / "figure2" / "models" / f"{name}.safetensors", settings.device)
-            figure[name] = evaluate_dictionary(model, dictionaries[name][0], available[name].bible.place)
+        trained = run("figure2", FIGURE_SYSTEM, replace(settings, languages=list(dictionaries)))["models"]
+        for name in dictionaries:
+            if name in trained:
+                model = Model.load(model_path(folder / "figure2", name), settings.device)
+                figure[name] = evaluate_dictionary(model, dictionaries[name][0], available.languages[name].bible.place)
     return Reproduction(folder, table, figure)

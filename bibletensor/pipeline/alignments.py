@@ -1,110 +1,106 @@
-"""The alignment tensor over the cache."""
+"""The stage that aligns each target with its voters, and any other pairs that the learner asks for."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from bibletensor.alignment.census import Census
-from bibletensor.alignment.pairs import PairAlignment, align_bibles
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.pairs import LINK_BYTES
+from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
-from bibletensor.corpus.bible import Bible
-from bibletensor.errors import UserError
-from bibletensor.pipeline.inputs import load_bibles
-from bibletensor.pipeline.plan import plan_run
+from bibletensor.pipeline.bibles import match_verses, read_bibles
+from bibletensor.pipeline.context import Context, find_files
 from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.targets import voters_of
 from bibletensor.runtime.cache import Cache
-from bibletensor.runtime.memory import CELL_BYTES, Budget, Failed
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.failures import raise_failures
 from bibletensor.runtime.monitor import Monitor
-from bibletensor.runtime.scheduler import Scheduler, describe_failures
-from bibletensor.runtime.team import Team
+from bibletensor.taggers.protocol import SharedData
 
-Pair = tuple[str, str]
+Pair = tuple[str, str]  # The names are in alphabetical order.
+Curves = dict[str, list[list[float]]]  # Each has a row for each direction, and a column for each pass of EM.
 
-
-def pair_sizes(pairs: Iterable[Pair], census: Census) -> dict[Pair, int]:
-    """The bytes that it takes to align each."""
-    return {pair: CELL_BYTES * census.cells(*pair) for pair in pairs}
+CELL_BYTES = 36  # Aligning a pair takes this much for each of its cells, at its peak.
 
 
-class CachedPairs:
-    """Aligns a pair once, in an order set by content, whichever side is asked for and however it is named."""
+def wanted_pairs(context: Context, shared: SharedData) -> list[Pair]:
+    """Return every pair that the run reads, in order of name."""
+    settings = context.settings
+    pairs = set(settings.tagger.plan(shared).pairs)
+    for name in shared.targets:
+        pairs.update((name, voter) for voter in voters_of(name, settings.last_round, shared, settings.partners))
+    return sorted({(min(pair), max(pair)) for pair in pairs})
 
-    def __init__(
-        self, bibles: Mapping[str, Bible], settings: AlignerSettings, cache: Cache, budget: Budget | None = None
-    ) -> None:
-        self.bibles, self.settings, self.cache, self.budget = bibles, settings, cache, budget
 
-    def ordered(self, names: Pair) -> Pair:
-        first, second = sorted(names, key=lambda name: (self.bibles[name].digest, name))
-        return first, second
+def missing_pairs(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> list[Pair]:
+    """Return the pairs that the cache lacks."""
+    store = LinkStore(context.settings.aligner, context.cache)
+    return [(first, second) for first, second in pairs if not store.has(tensor.bibles[first], tensor.bibles[second])]
 
-    def _key(self, names: Pair) -> Any:
-        return [self.bibles[name].digest for name in names], self.settings
 
-    def is_stored(self, names: Pair) -> bool:
-        return self.cache.path("links", self._key(names)).exists()
+def aligning_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> dict[Pair, int]:
+    """Return the memory that it takes to align each pair."""
+    return {pair: CELL_BYTES * tensor.overlap.cells(*pair) for pair in pairs}
 
-    def _align(self, pairs: Sequence[Pair]) -> list[PairAlignment]:
-        return align_bibles([(self.bibles[first], self.bibles[second]) for first, second in pairs], self.settings)
 
-    def _resident(self) -> dict[Pair, PairAlignment]:
-        resident = self.budget.resident if self.budget else None
-        return {} if resident is None else resident
+def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
+    """Return the size of the packed links of all these pairs."""
+    tokens = tensor.overlap.tokens
+    return LINK_BYTES * sum(tokens(first, second) + tokens(second, first) for first, second in pairs)
 
-    def __call__(self, target: str, other: str) -> PairAlignment:
-        names, resident = self.ordered((target, other)), self._resident()
-        if names not in resident:
-            resident[names] = self.cache.get("links", self._key(names), PairAlignment, lambda: self._align([names])[0])
-        return resident[names] if names[0] == target else resident[names].swapped()
 
-    def _align_unclaimed(self, batch: list[Pair]) -> None:
-        """Pass over the pairs that another job on this cache has taken."""
-        with ExitStack() as stack:
-            claimed = [
-                names for names in batch if stack.enter_context(self.cache.claim("links", self._key(names), False))
-            ]
-            missing = [names for names in claimed if not self.is_stored(names)]
-            for names, pair in zip(missing, self._align(missing), strict=True):
-                self.cache.put("links", self._key(names), pair)
-                self._resident()[names] = pair
+def align(context: Context, shared: SharedData) -> SharedData:
+    """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
 
-    def _curves(self, batch: list[Pair]) -> list[Any]:
-        pair = self(*batch[0])
-        return torch.stack([pair.log_likelihood, pair.tension]).tolist()
+    The second step reads each pair back. It awaits those that another run on this cache has taken, and aligns singly
+    those that are damaged or whose batch failed.
+    """
+    executor = context.executor
+    bibles = shared.tensor.bibles
+    pairs = wanted_pairs(context, shared)
+    store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
 
-    def align(self, sizes: Mapping[Pair, int], scheduler: Scheduler) -> set[frozenset[str]]:
-        """Fill the cache with these ordered pairs, and report EM's curves. Returns the pairs that failed.
+    def align_batch(batch: list[Pair]) -> None:
+        store.add([(bibles[first], bibles[second]) for first, second in batch])
 
-        Checking awaits the pairs of other jobs, and aligns singly those that are damaged or whose batch failed.
-        """
-        own, curves, failed = scheduler.own_share(sizes), [], []
-        # In order of name, sizes are mixed, so the time left can be told from the time so far.
-        missing = {names: own[names] for names in sorted(own) if not self.is_stored(names)}
-        list(scheduler.run("Aligning", self._align_unclaimed, missing, len(sizes), together=True))
-        for names, result in scheduler.run("Checking links", self._curves, own, len(sizes)):
-            if isinstance(result, Failed):
-                scheduler.fail(
-                    min(names), f"Not aligned with {max(names)}, so neither votes for the other. {result.message}"
-                )
-                failed.append(names)
-            elif result[0][0]:
-                curves.append(result)
-        curves = [curve for part in scheduler.team.gather(curves) for curve in part]
-        if curves and scheduler.team.leads:
-            for name, values in zip(("log_likelihood", "tension"), torch.tensor(curves).unbind(1), strict=True):
-                for iteration, column in enumerate(values.flatten(0, 1).T, 1):
-                    scheduler.monitor.spread(f"alignment/{name}", column, iteration)
-        return {frozenset(names) for part in scheduler.team.gather(failed) for names in part}
+    def read_curves(pair: Pair) -> Curves:
+        aligned = store(bibles[pair[0]], bibles[pair[1]])
+        return {"log_likelihood": aligned.log_likelihood.tolist(), "tension": aligned.tension.tolist()}
+
+    missing = executor.once(lambda: missing_pairs(context, pairs, shared.tensor))
+    sizes = aligning_bytes([(first, second) for first, second in missing], shared.tensor)
+    executor.map_batches("Aligning", align_batch, sizes, len(pairs))
+    curves, failed = executor.map("Checking links", read_curves, aligning_bytes(pairs, shared.tensor))
+    for (first, second), message in failed.items():
+        executor.record_failures({first: f"Not aligned with {second}, so neither votes for the other. {message}"})
+    executor.once(lambda: _log_curves(list(curves.values()), executor.monitor))
+    return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
+
+
+def _log_curves(pairs: list[Curves], monitor: Monitor) -> None:
+    """Show each pass of EM over all pairs and directions. A pair with no verse that could be aligned has no passes."""
+    for name in ("log_likelihood", "tension"):
+        directions = [direction for curves in pairs for direction in curves[name] if direction]
+        for number, values in enumerate(zip(*directions, strict=True), 1):
+            monitor.spread(f"alignment/{name}", torch.tensor(values), number)
 
 
 def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
-    """The tensor of a run's Bibles. Pairs are read from the cache, or aligned, when first looked up."""
-    scheduler = Scheduler(settings, Team(), Monitor())
-    cache = Cache(settings.cache, scheduler.device)
-    bibles = load_bibles(settings, plan_run(settings, Monitor()), cache, scheduler).bibles
-    if scheduler.failures:
-        raise UserError(describe_failures(scheduler.failures))
-    return AlignmentTensor(bibles, CachedPairs(bibles, settings.aligner, cache))
+    """Return the tensor of every Bible in `settings.data`, whether or not it is a source or a target.
+
+    A pair is read from the cache, or aligned, when it is first looked up.
+    """
+    every_bible = replace(settings, languages=None, data=replace(settings.data, raw=None, labelled=None))
+    executor = Executor(settings.device, settings.memory)
+    cache = Cache(settings.cache, executor.device)
+    context = Context(settings, find_files(every_bible, need_sources=False), cache, executor)
+    bibles, _ = match_verses(context, read_bibles(context))
+    raise_failures(executor.failures)
+    return AlignmentTensor(bibles, LinkStore(settings.aligner, cache))
+
+
+def CachedPairs(_: object, settings: Any, cache: Cache) -> LinkStore:
+    """Transitional: commands/glossing.py still uses this name."""
+    return LinkStore(settings, cache)

@@ -4,94 +4,134 @@ Work is counted in IBM-2 cells, by ratios measured on a CPU. A few pairs then sh
 """
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from time import monotonic
+from typing import NamedTuple
 
-from bibletensor.alignment.pairs import LINK_BYTES, align_bibles
+from bibletensor.alignment.pairs import align_bibles
 from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.errors import RunStopped
-from bibletensor.pipeline.alignments import Pair, pair_sizes
-from bibletensor.pipeline.study import Study
+from bibletensor.pipeline.alignments import CELL_BYTES, Pair, aligning_bytes, link_bytes, missing_pairs, wanted_pairs
+from bibletensor.pipeline.bibles import job_bytes
+from bibletensor.pipeline.context import Context
+from bibletensor.pipeline.rounds import model_name
+from bibletensor.pipeline.run_folder import RunFolder
+from bibletensor.pipeline.targets import voters_of
 from bibletensor.runtime.devices import is_wide, shard_count
-from bibletensor.runtime.memory import CELL_BYTES, GIGABYTE, Failed
-from bibletensor.runtime.scheduler import Scheduler
-from bibletensor.taggers.registry import tagger_name
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.memory import GIGABYTE
+from bibletensor.taggers.protocol import SharedData
 
-LONG_RUN = 2e9  # about a minute on a laptop
-LINK_WORK, TOKEN_WORK, NETWORK_WORK = 0.2, 15, 4e8
-TAGGER_WORK = {"stacked": 80, "garrette": 250, "perceptron": 50, "bhmm": 130, "brown": 50, "hmm": 300}  # more, a token
+LONG_RUN = 2e9  # This much work takes about a minute on a laptop. A shorter run gets no forecast.
+LINK_WORK = 0.2  # This is the work of counting one link's vote.
+TOKEN_WORK = 15  # This is the work of labelling one token. The learner adds its own.
+HMM_PASS_WORK = 3  # A pass of the HMM costs this many passes of IBM-2.
+UNIT_PASSES = 6  # The unit of work is indexing a cell, which costs as much as a pass, and five passes of IBM-2.
 MODEL_BYTES = 5 << 20
+GPU_TRIAL_PAIRS = 32
+CPU_TRIAL_PAIRS = 2  # Each of the CPU's workers gets this many.
+LONGEST_IN_MINUTES = 90
 
 
-def link_bytes(pairs: Sequence[Pair], tensor: AlignmentTensor) -> int:
-    return LINK_BYTES * sum(tensor.census.tokens(*pair) + tensor.census.tokens(*pair[::-1]) for pair in pairs)
+class _Training(NamedTuple):
+    target: str
+    voters: list[str]
+
+
+def announce(context: Context, shared: SharedData, folder: RunFolder) -> None:
+    """Tell the user what is left to do and, if that is long, what it will take. Stop if the links cannot fit."""
+    context.executor.once(lambda: _announce(context, shared, folder))
+
+
+def _announce(context: Context, shared: SharedData, folder: RunFolder) -> None:
+    tensor = shared.tensor
+    pairs = wanted_pairs(context, shared)
+    missing = missing_pairs(context, pairs, tensor)
+    context.note(f"Language pairs: {len(missing)} to align, {len(pairs) - len(missing)} cached.")
+    disk = link_bytes(missing, tensor)
+    _require_disk(context, disk)
+
+    preparation = context.settings.tagger.plan(shared)
+    budget = context.executor.budget.keeping(link_bytes(pairs, tensor))
+    memory = max(
+        budget.peak(aligning_bytes(missing, tensor).values(), batched=True),
+        budget.peak(preparation.job_bytes),
+        budget.peak(job_bytes(tensor.bibles).values()),
+    )
+    if memory > budget.limit:
+        limit = _size(budget.limit)
+        context.note(f"One job at a time takes about {_size(memory)}, which is over the budget of {limit}.")
+
+    trainings = _trainings_left(context, shared, folder)
+    aligning = _cell_work(context.settings.aligner) * sum(tensor.overlap.cells(*pair) for pair in missing)
+    work = aligning + preparation.work + _training_work(context, trainings, tensor)
+    if work >= LONG_RUN and pairs:
+        seconds = work * _seconds_a_cell(pairs, tensor, context.executor)
+        links = "stay on the device" if budget.kept else "stream from the cache"
+        models = _size(MODEL_BYTES * len(trainings))
+        context.note(f"Expected time: about {_duration(seconds)}, {aligning / max(1, work):.0%} of it aligning.")
+        context.note(
+            f"Expected memory: {_size(memory)} on {budget.device}, of {_size(budget.limit)} allowed. Links {links}."
+        )
+        context.note(f"Expected disk: {_size(disk)} more of cache, and about {models} of models.")
+
+
+def _require_disk(context: Context, needed: int) -> None:
+    folder = context.cache.folder
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise RunStopped(
+            f"cache: the links need {_size(needed)} more in {folder}, which has {_size(free)} free. "
+            "Free some space (see: bibletensor cache), or choose another cache."
+        )
+
+
+def _trainings_left(context: Context, shared: SharedData, folder: RunFolder) -> list[_Training]:
+    settings = context.settings
+    return [
+        _Training(name, voters_of(name, number, shared, settings.partners))
+        for number in range(1, settings.last_round + 1)
+        for name in shared.targets
+        if not folder.model_path(model_name(name, number, settings)).exists()
+    ]
+
+
+def _training_work(context: Context, trainings: Sequence[_Training], tensor: AlignmentTensor) -> float:
+    tokens = sum(len(tensor.bibles[target].text.tokens) for target, _ in trainings)
+    links = sum(tensor.overlap.tokens(target, voter) for target, voters in trainings for voter in voters)
+    return (TOKEN_WORK + context.settings.tagger.token_work) * tokens + LINK_WORK * links
 
 
 def _cell_work(settings: AlignerSettings) -> float:
+    passes = settings.iterations
     if isinstance(settings, HmmSettings):
-        return (1 + settings.ibm2_iterations + 3 * settings.iterations) / 6
-    return (1 + settings.iterations) / 6
+        passes = settings.ibm2_iterations + HMM_PASS_WORK * settings.iterations
+    return (1 + passes) / UNIT_PASSES
 
 
-def _seconds_a_cell(sizes: Mapping[Pair, int], tensor: AlignmentTensor, scheduler: Scheduler) -> float:
-    count = 32 if is_wide(scheduler.device) else 2 * shard_count(scheduler.device, len(sizes))
-    by_size = sorted(sizes, key=lambda pair: -sizes[pair])
-    probe = {
-        pair: sizes[pair] for pair in (by_size[(2 * step + 1) * len(by_size) // (2 * count)] for step in range(count))
-    }
+def _seconds_a_cell(pairs: Sequence[Pair], tensor: AlignmentTensor, executor: Executor) -> float:
+    """Time IBM-2 on a few pairs, which are evenly spaced in order of size."""
+    device = executor.device
+    count = GPU_TRIAL_PAIRS if is_wide(device) else CPU_TRIAL_PAIRS * shard_count(device, len(pairs))
+    by_size = sorted(pairs, key=lambda pair: -tensor.overlap.cells(*pair))
+    trial = [by_size[int((step + 0.5) * len(by_size) / count)] for step in range(count)]
 
     def seconds(batch: list[Pair]) -> float:
         bibles = [(tensor.bibles[first], tensor.bibles[second]) for first, second in batch]
         for first, second in bibles:
-            first.shared_passages(second)  # lower-cases both, which a run does only once
+            first.shared_passages(second)  # This lower-cases both, which a run does only once.
         start = monotonic()
         align_bibles(bibles, Ibm2Settings(learn_tension=False))
         return monotonic() - start
 
-    budget = scheduler.budget
-    spent = sum(own for _, own in budget.map(seconds, probe, len(sizes), together=True) if not isinstance(own, Failed))
-    workers = 1 if is_wide(scheduler.device) else budget.workers(max(sizes.values()), len(sizes))
-    return spent / workers * CELL_BYTES / sum(probe.values())
+    return CELL_BYTES * executor.rehearse(seconds, aligning_bytes(trial, tensor), len(pairs))
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{max(1, round(seconds / 60))} min"
+    minutes = seconds / 60
+    return f"{minutes / 60:.1f} hours" if minutes > LONGEST_IN_MINUTES else f"{max(1, round(minutes))} min"
 
 
 def _size(size: float) -> str:
     return f"{size / GIGABYTE:.1f} GB" if size >= GIGABYTE else f"{size / 1e6:.0f} MB"
-
-
-def announce(
-    study: Study, wanted: Sequence[Pair], trainings: Sequence[tuple[str, Sequence[str]]], networks: Sequence[int]
-) -> None:
-    """`trainings` are the taggers still to train, each as its language and its voters. `networks` are sizes."""
-    pairs, tensor, settings, scheduler = study.pairs, study.tensor, study.settings, study.scheduler
-    missing, sizes = [pair for pair in wanted if not pairs.is_stored(pair)], pair_sizes(wanted, tensor.census)
-    note, budget, census = scheduler.monitor.note, scheduler.budget, tensor.census
-    note(f"Language pairs: {len(missing)} to align, {len(wanted) - len(missing)} cached.")
-    disk, free = link_bytes(missing, tensor), shutil.disk_usage(pairs.cache.folder).free
-    if disk > free:
-        raise RunStopped(
-            f"cache: the links need {_size(disk)} more in {pairs.cache.folder}, which has {_size(free)} free. "
-            "Free some space (see: bibletensor cache), or choose another cache."
-        )
-    memory = max(
-        budget.peak({pair: sizes[pair] for pair in missing}, together=True),
-        budget.peak(dict(enumerate(networks))),
-        budget.peak(study.sizes),
-    )
-    if memory > budget.limit:
-        note(f"One job at a time takes about {_size(memory)}, which is over the budget of {_size(budget.limit)}.")
-    aligning = _cell_work(settings.aligner) * sum(census.cells(*pair) for pair in missing)
-    token_work = TOKEN_WORK + TAGGER_WORK.get(tagger_name(settings.tagger), 0)
-    work = aligning + NETWORK_WORK * len(networks)
-    for name, voters in trainings:
-        work += token_work * census.tokens(name, name) + LINK_WORK * sum(census.tokens(name, own) for own in voters)
-    if work >= LONG_RUN and scheduler.team.leads:
-        seconds = work * _seconds_a_cell(sizes, tensor, scheduler) / scheduler.team.size
-        links = "stream from the cache" if budget.resident is None else "stay on the device"
-        note(f"Expected time: about {_duration(seconds)}, {aligning / work:.0%} of it aligning.")
-        note(f"Expected memory: {_size(memory)} on {budget.device}, of {_size(budget.limit)} allowed. Links {links}.")
-        note(f"Expected disk: {_size(disk)} more of cache, and about {_size(MODEL_BYTES * len(trainings))} of models.")

@@ -1,38 +1,59 @@
-"""A run's folder: whose it is, how far it has come, and what may be overwritten."""
+"""A run's folder: whose it is, how far it has come, and what may be replaced in it."""
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 
 from bibletensor.errors import UserError
+from bibletensor.pipeline import migration
+from bibletensor.pipeline.settings import PLACE_SETTINGS as PLACE_SETTINGS
 from bibletensor.pipeline.settings import RunSettings
+from bibletensor.pipeline.settings import plain_settings as plain_settings
 from bibletensor.runtime.cache import digest_of
-from bibletensor.runtime.files import write_atomically
+from bibletensor.runtime.files import cannot_write, is_partial, write_atomically
 from bibletensor.runtime.locks import locked
-from bibletensor.runtime.team import Team
+from bibletensor.runtime.manifest import MANIFEST, Manifest, in_the_way
+from bibletensor.runtime.monitor import Monitor
+from bibletensor.runtime.names import portable_name
+from bibletensor.taggers.model import Model
 
-RUN_FORMAT = 1
-LOCK, PROGRESS = ".lock", ".progress"
-OWN_ENTRIES = ("metrics.json", "config.yaml", "models", "tensorboard", "report.html", PROGRESS)
-PLACE_SETTINGS = ("out", "overwrite", "device", "cache", "memory")
+RUN_FORMAT = 2
+METRICS = "metrics.json"
+CONFIG = "config.yaml"
+LOCK = ".lock"
+PROGRESS = ".progress"
+CURVES = "tensorboard/events.out.tfevents.*"
 
 Metrics = dict[str, Any]
+Once = Callable[[Callable[[], Any]], Any]  # See `Executor.once`.
 
 
-def plain_settings(settings: RunSettings) -> dict[str, Any]:
-    """As JSON values. Python callers may have given paths and tuples."""
-    return json.loads(json.dumps(asdict(settings), default=str))
+def _usable(path: Path) -> Path:
+    """Version 0.2.0 gave a language such as `con` its plain name, where the system allowed that."""
+    portable = path.with_name(portable_name(path.name))
+    return path if portable != path and path.is_file() else portable
+
+
+def model_path(folder: Path, name: str) -> Path:
+    """Return the file of a run's model, for a name such as `wol`, `eng.supervised` or `round1/wol`."""
+    return _usable(folder / "models" / f"{name}.safetensors")
+
+
+def samples_path(folder: Path, language: str) -> Path:
+    """Return the file of the verses that the report shows for a language."""
+    return _usable(folder / "samples" / f"{language}.json")
 
 
 def new_dated_folder() -> Path:
+    """Make a folder under `runs/` that no other run has."""
     stamp = f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
     for attempt in count(1):
         folder = Path("runs", stamp if attempt == 1 else f"{stamp}_{attempt}")
@@ -47,136 +68,232 @@ def new_dated_folder() -> Path:
 
 
 def _stored_metrics(folder: Path) -> Metrics:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((folder / "metrics.json").read_bytes()))
+    """Return a folder's metrics with today's keys and their own `format`. They are empty if it is not a run."""
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+        metrics = dict(json.loads((folder / METRICS).read_bytes()))
+        if metrics["format"] > RUN_FORMAT:
+            raise UserError(f"{folder} was written by a later bibletensor. Upgrade to open it.")
+        return migration.upgrade_metrics(metrics) if metrics["format"] == 1 else metrics
     return {}
 
 
-def _interrupted_folder(fingerprint: str) -> Path | None:
-    """The latest dated folder in which this same run was cut short, and is not under way."""
-    for folder in sorted(Path("runs").glob("????-??-??_??-??-??*"), reverse=True):
-        metrics = _stored_metrics(folder)
-        if metrics.get("fingerprint") == fingerprint and "models" not in metrics:
-            with locked(folder / LOCK, wait=False) as free:
-                if free:
-                    return folder
-    return None
+def read_metrics(folder: Path) -> Metrics:
+    """Return the metrics of a run of this or any earlier version."""
+    metrics = _stored_metrics(folder)
+    if not metrics:
+        raise UserError(f"{folder} is not a bibletensor run, or its metrics.json is damaged. Give a run's out folder.")
+    return metrics
 
 
 class RunFolder:
-    """Checks on creation. Changes nothing on disk before `started`, so bad input costs no earlier results.
+    """The folder of a run that is about to start or resume.
 
-    Only the team's leader writes the metrics. Any process may write a model, and its scores beside it.
+    It is checked when it is made, and nothing on disk changes before `started`, so bad input costs no earlier results.
+    The run removes or replaces only files that a run wrote, that are unchanged, and that are not its own inputs.
     """
 
     def __init__(
         self,
         settings: RunSettings,
         config: Mapping[str, Any],
-        inputs: Mapping[str, Any],
-        entries: tuple[str, ...] = (),
-        team: Team | None = None,
+        contents: Mapping[str, Any],
+        outputs: Iterable[str | Path] = (),
+        input_files: Iterable[Path] = (),
+        once: Once = lambda function: function(),
     ) -> None:
-        """`inputs` has the content's digests in place of the keys of `config` that name files."""
-        identity = {key: value for key, value in {**config, **inputs}.items() if key not in PLACE_SETTINGS}
-        self._config, self._entries, self._overwrite = config, OWN_ENTRIES + entries, settings.overwrite
-        self._team, self._stale = team or Team(), list[Path]()
-        self.metrics: Metrics = {"format": RUN_FORMAT, "fingerprint": digest_of(identity), "finished": False}
-        place = (
-            _interrupted_folder(self.metrics["fingerprint"])
-            if settings.out is None and self._team.leads
-            else settings.out
-        )
-        place = self._team.leaders(place and str(place))
-        self._path = None if place is None else Path(place).expanduser()
-        if self._path is not None and self._team.leads:
-            self._inspect(self._path)
-        self.metrics = self._team.leaders(self.metrics)
+        """`config` goes into config.yaml. `contents` has digests to stand for those of its keys that name files.
 
-    def _inspect(self, path: Path) -> None:
-        if path.exists() and not path.is_dir():
-            raise UserError(f"out: {path} is a file. Choose a folder.")
-        present = [path / name for name in self._entries if (path / name).exists()]
-        earlier = _stored_metrics(path)
-        if present and "fingerprint" not in earlier:
-            raise UserError(f"out: {present[0]} exists, and the folder is not a bibletensor run. Choose another out.")
-        is_same = earlier.get("fingerprint") == self.metrics["fingerprint"]
-        if is_same and not (self._overwrite and "models" in earlier):
-            self.metrics = earlier
-        elif self._overwrite:
-            self._stale = present
-        elif present:
-            raise UserError(
-                f"out: {path} holds a run with other inputs or settings. Choose another out, or add overwrite=true."
-            )
+        `outputs` are the paths, from the folder, that the run may write. `input_files` are the files that it reads.
+        """
+        self._settings = settings
+        self._config = config
+        self._contents = contents
+        self._outputs = [Path(METRICS), Path(CONFIG), *map(Path, outputs)]
+        self._input_files = {path.resolve() for path in input_files}
+        self._once = once
+        identity = {key: value for key, value in {**config, **contents}.items() if key not in PLACE_SETTINGS}
+        self._fingerprint = digest_of(identity)
+
+        place = once(self._unfinished_place) if settings.out is None else settings.out
+        self._path = None if place is None else Path(place).expanduser()
+        self.metrics: Metrics = once(self._inspect)
 
     @property
     def path(self) -> Path:
-        if self._path is None:
-            self._path = new_dated_folder()
+        """The folder. A run with no `out` has one only once it has started or been found again."""
+        assert self._path is not None
         return self._path
 
     def model_path(self, name: str) -> Path:
-        return self.path / "models" / f"{name}.safetensors"
+        """Return the file of one of the run's models."""
+        return model_path(self.path, name)
 
     def is_finished(self) -> bool:
+        """Say whether an earlier attempt finished this run, and its models are still there."""
         models = self.metrics.get("models", [])
-        return self._team.leaders(self.metrics["finished"] and all(self.model_path(name).exists() for name in models))
+        return self._once(lambda: self.metrics["finished"] and all(self.model_path(name).exists() for name in models))
 
     @contextmanager
-    def started(self) -> Iterator[None]:
-        """Hold the folder against other runs."""
-        with ExitStack() as stack:
-            if self._team.leads:
-                if not stack.enter_context(locked(self.path / LOCK, wait=False)):
-                    raise UserError(f"out: another run is at work in {self.path}. Wait for it, or choose another out.")
-                self._inspect(self.path)  # another run may have used it since
-                self._prepare()
-            place, self.metrics = self._team.leaders([str(self._path), self.metrics])
-            self._path = Path(place)
-            if not (self._path / "config.yaml").exists():
-                raise UserError(f"out: not every process sees {place}. Choose a folder on a disk that they share.")
-            yield
+    def started(self, monitor: Monitor | None = None) -> Iterator[None]:
+        """Hold the folder against other runs, clear it if it is being overwritten, and open it for the curves."""
+        with ExitStack() as held:
+            begun = self._once(lambda: self._begin(held))
+            self._path = Path(begun["place"])
+            self.metrics = begun["metrics"]
+            if not (self.path / CONFIG).exists():
+                raise UserError(f"out: not every process sees {self.path}. Choose a folder on a disk that they share.")
+            if monitor:
+                monitor.open(self.path)
+            try:
+                yield
+            finally:
+                if monitor is None:  # Transitional: until bhmm writes through this class.
+                    paths = [self.path / name for name in self._outputs] + [self.model_path("bhmm")]
+                    Manifest(self.path).adopt(filter(Path.exists, paths))
 
-    def _prepare(self) -> None:
-        for entry in reversed(self._stale):  # metrics.json goes last: it marks the folder as a run
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-        for pattern in (".", "samples", "models/**"):
-            for partial in self.path.glob(f"{pattern}/.{'?' * 32}.partial"):
-                partial.unlink()
-        self.save(finished=False)
-        write_atomically(
-            self.path / "config.yaml", yaml.safe_dump(dict(self._config), allow_unicode=True, sort_keys=False)
-        )
+    def write(self, path: Path, content: bytes | str) -> None:
+        """Write a file in the folder, and record it as the run's own."""
+        Manifest(self.path).write(path, content)
+
+    def write_model(self, name: str, model: Model) -> None:
+        """Write one of the run's models."""
+        with TemporaryDirectory() as scratch:  # Transitional: until Model has to_bytes.
+            model.save(Path(scratch, "model"))
+            self.write(self.model_path(name), Path(scratch, "model").read_bytes())
+
+    def remove(self, path: Path) -> None:
+        """Remove a file that the run wrote, such as a checkpoint, unless it has been changed."""
+        Manifest(self.path).remove(path)
 
     def save(self, **changes: Any) -> None:
-        self.metrics |= changes
-        if self._team.leads:
-            write_atomically(self.path / "metrics.json", json.dumps(self.metrics, indent=1, ensure_ascii=False) + "\n")
+        """Set keys of the metrics, and write them."""
+        self.metrics = self.metrics | changes
+        self._once(lambda: self._write_metrics(self.metrics))
 
-    def keep_scores(self, stage: str, name: str, scores: Mapping[str, Any]) -> None:
-        """Mark a language as finished, until the metrics say so."""
-        write_atomically(self.path / PROGRESS / stage / f"{name}.json", json.dumps(scores))
+    def mark_finished(self, stage: str, name: str, scores: Mapping[str, Any]) -> None:
+        """Keep a language's scores until the metrics hold them, so that it is not trained again after a kill."""
+        write_atomically(self._progress_path(stage, name), json.dumps(scores))
 
-    def kept_scores(self, stage: str) -> dict[str, Any]:
-        paths = (self.path / PROGRESS / stage).glob("*.json")
-        return self._team.leaders({path.stem: json.loads(path.read_bytes()) for path in paths if self._team.leads})
+    def finished_earlier(self, stage: str, models: Mapping[str, str], recorded: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the scores of the languages whose models an earlier attempt wrote and scored.
 
-    def forget_scores(self) -> None:
-        if self._team.leads:
-            shutil.rmtree(self.path / PROGRESS, ignore_errors=True)
+        `models` has each language's model name, and `recorded` the scores that the metrics already hold.
+        """
+
+        def find() -> dict[str, Any]:
+            found = dict(recorded)
+            for name in models:
+                with suppress(FileNotFoundError):
+                    found[name] = json.loads(self._progress_path(stage, name).read_bytes())
+            return {name: found[name] for name in models if name in found and self.model_path(models[name]).exists()}
+
+        return self._once(find)
+
+    def forget_round(self, stage: str) -> None:
+        """Forget that any language finished a round."""
+        self._once(lambda: shutil.rmtree(self.path / PROGRESS / stage, ignore_errors=True))
+        self.save(rounds={name: record for name, record in self.metrics.get("rounds", {}).items() if name != stage})
+
+    def forget_progress(self) -> None:
+        """Remove the marks of finished languages, once the metrics hold all their scores."""
+        self._once(lambda: shutil.rmtree(self.path / PROGRESS, ignore_errors=True))
 
     def results(self) -> Metrics:
+        """Return the metrics, and the folder under `out`."""
         return self.metrics | {"out": str(self.path)}
 
+    def _progress_path(self, stage: str, name: str) -> Path:
+        return _usable(self.path / PROGRESS / stage / f"{name}.json")
 
-def read_metrics(folder: Path) -> Metrics:
-    with suppress(TypeError, KeyError):
-        metrics = _stored_metrics(folder)
-        if metrics["format"] > RUN_FORMAT:
-            raise UserError(f"{folder} was written by a later bibletensor. Upgrade to open it.")
-        return metrics
-    raise UserError(f"{folder} is not a bibletensor run, or its metrics.json is damaged. Give a run's out folder.")
+    def _write_metrics(self, metrics: Metrics) -> None:
+        self.write(self.path / METRICS, json.dumps(metrics, indent=1, ensure_ascii=False) + "\n")
+
+    def _is_same_run(self, folder: Path, metrics: Metrics) -> bool:
+        if metrics.get("format") == 1:
+            return migration.is_same_run(folder, metrics["fingerprint"], self._settings, self._config, self._contents)
+        return metrics.get("fingerprint") == self._fingerprint
+
+    def _unfinished_place(self) -> str | None:
+        """Find the latest dated folder in which this same run was cut short, and is not under way."""
+        for folder in sorted(Path("runs").glob("????-??-??_??-??-??*"), reverse=True):
+            with suppress(UserError):
+                metrics = _stored_metrics(folder)
+                if "models" not in metrics and self._is_same_run(folder, metrics):
+                    with locked(folder / LOCK, wait=False) as is_free:
+                        if is_free:
+                            return str(folder)
+        return None
+
+    def _resumes(self, earlier: Metrics) -> bool:
+        """Overwriting replaces a run that came to its end, but resumes its own unfinished one."""
+        return self._is_same_run(self.path, earlier) and not (self._settings.overwrite and "models" in earlier)
+
+    def _inspect(self) -> Metrics:
+        """Refuse a folder that the run may not write in, and return the metrics to start from."""
+        fresh: Metrics = {"format": RUN_FORMAT, "fingerprint": self._fingerprint, "finished": False}
+        if self._path is None:
+            return fresh
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"out: {self.path} is a file. Choose a folder.")
+        earlier = _stored_metrics(self.path)
+        if self._resumes(earlier):
+            return earlier | {"format": RUN_FORMAT, "fingerprint": self._fingerprint}
+        entries = sorted({self.path / output.parts[0] for output in self._outputs})
+        present = list(filter(Path.exists, entries))
+        if present and not earlier and not Manifest(self.path).exists():
+            raise UserError(f"out: {present[0]} exists, and the folder is not a bibletensor run. Choose another out.")
+        if present and not self._settings.overwrite:
+            raise UserError(
+                f"out: {self.path} holds a run with other inputs or settings. "
+                "Choose another out, or add overwrite=true."
+            )
+        self._refuse_files_in_the_way(earlier)
+        return fresh
+
+    def _unrecorded_files(self, earlier: Metrics) -> list[Path]:
+        return migration.written_files(self.path, earlier) if earlier.get("format") == 1 else []
+
+    def _refuse_files_in_the_way(self, earlier: Metrics) -> None:
+        manifest = Manifest(self.path)
+        unrecorded = self._unrecorded_files(earlier)
+        for path in filter(Path.exists, (self.path / output for output in self._outputs)):
+            if path.resolve() in self._input_files:
+                raise UserError(f"{path} is an input of this run, and would be replaced. Choose another out.")
+            if path not in unrecorded and not manifest.is_unchanged(path):
+                raise in_the_way(path)
+
+    def _begin(self, held: ExitStack) -> dict[str, Any]:
+        """Lock the folder, inspect it again since another run may have used it, and make it ready."""
+        if self._path is None:
+            self._path = new_dated_folder()
+        if not held.enter_context(locked(self.path / LOCK, wait=False)):
+            raise UserError(f"out: another run is at work in {self.path}. Wait for it, or choose another out.")
+        metrics = self._inspect() | {"finished": False}
+        earlier = _stored_metrics(self.path)
+        self._refuse_files_in_the_way(earlier)
+        Manifest(self.path).adopt(self._unrecorded_files(earlier))
+        try:
+            if not self._resumes(earlier) and Manifest(self.path).exists():
+                self._clear()
+            self._remove_partial_files()
+        except OSError as error:
+            raise cannot_write(Path(error.filename or self.path), error) from None
+        self._write_metrics(metrics)
+        self.write(self.path / CONFIG, yaml.safe_dump(dict(self._config), allow_unicode=True, sort_keys=False))
+        return {"place": str(self.path), "metrics": metrics}
+
+    def _clear(self) -> None:
+        """Remove what the earlier run wrote. Its metrics stay until they are replaced, to mark the folder as a run."""
+        manifest = Manifest(self.path)
+        for path in manifest.unchanged_files():
+            if path != self.path / METRICS and path.resolve() not in self._input_files:
+                manifest.remove(path)
+        for path in self.path.glob(CURVES):
+            path.unlink()
+        shutil.rmtree(self.path / PROGRESS, ignore_errors=True)
+
+    def _remove_partial_files(self) -> None:
+        """Remove what a kill left of files that were being written."""
+        for place in {Path(MANIFEST), *(output.parent for output in self._outputs)}:
+            for path in filter(is_partial, (self.path / place).glob(".*")):
+                path.unlink()

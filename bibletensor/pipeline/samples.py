@@ -1,73 +1,95 @@
 """A few verses with the links and votes behind their tags, kept in the run folder for the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
+from jaxtyping import Int
 from torch import Tensor
 
 from bibletensor.alignment.pairs import FULL_WEIGHT
-from bibletensor.alignment.tensor import AlignmentTensor, SharedLinks
+from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks
 from bibletensor.corpus.references import format_reference
+from bibletensor.corpus.text import Text
+from bibletensor.projection.voters import Voter
 from bibletensor.taggers.model import Model
+from bibletensor.taggers.protocol import TargetData
 
-VERSES, VOTERS = 3, 8
-SHORTEST, LONGEST = 6, 14  # tokens, so that a verse fits the page
-
-
-def _choose(lengths: Tensor, covered: Tensor) -> list[int]:
-    """Evenly spaced, and not by how well they come out."""
-    fitting = covered & (lengths >= SHORTEST) & (lengths <= LONGEST)
-    verses = (fitting if fitting.any() else covered).nonzero().squeeze(1).tolist()
-    return sorted({verses[len(verses) * step // (VERSES + 1)] for step in range(1, VERSES + 1) if verses})
+VERSES = 3
+SHOWN_VOTERS = 8
+SHORTEST_VERSE = 6
+LONGEST_VERSE = 14  # A verse of this many tokens still fits the page.
+LEAST_SHOWN_SHARE = 0.05
 
 
-class Samples:
-    """Notes the chosen verses' links as each voter's go by."""
+def choose_samples(tensor: AlignmentTensor, name: str, voters: Sequence[str]) -> Int[Tensor, " sample"]:
+    """Choose verses that some voter has. They are evenly spaced, and not chosen by how well they come out."""
+    lengths = tensor.bibles[name].text.lengths
+    covered = tensor.overlap.covered(name, voters)
+    fitting = covered & (lengths >= SHORTEST_VERSE) & (lengths <= LONGEST_VERSE)
+    candidates = (fitting if fitting.any() else covered).nonzero().squeeze(1)
+    places = {len(candidates) * step // (VERSES + 1) for step in range(1, VERSES + 1)}
+    return candidates[sorted(places)]
 
-    def __init__(self, tensor: AlignmentTensor, name: str, tags: Mapping[str, Tensor]) -> None:
-        self.tensor, self.bible, self.tags = tensor, tensor.bibles[name], tags
-        self.verses = _choose(self.bible.text.lengths, tensor.census.covered(name, list(tags)))
-        self.tokens = self.bible.text.token_ids(self.bible.references.new_tensor(self.verses)).int()
-        self.links: dict[str, Tensor] = {}  # [(partner, weight), token]
 
-    def note(self, voter: str, links: SharedLinks) -> None:
-        if len(links.tokens):
-            places = torch.searchsorted(links.tokens, self.tokens).clamp_(max=len(links.tokens) - 1)
-            weights = links.weights[places] * (links.tokens[places] == self.tokens)
-            self.links[voter] = torch.stack([links.partners[places], weights.int()])
+def describe_samples(
+    verses: Int[Tensor, " sample"], target: TargetData, model: Model, tensor: AlignmentTensor
+) -> list[dict[str, Any]]:
+    """Describe the verses from the very projection that the tagger was given, which traced their tokens' links."""
+    text = target.bible.text
+    votes = target.projection.votes
+    assert votes.by_token is not None
+    names = list(votes.traced)
+    partners = torch.stack([links.partners for links in votes.traced.values()]).cpu()
+    weights = torch.stack([links.weights for links in votes.traced.values()]).cpu()
+    tagset = target.projection.labels.labelled.tagset
+    sentences = text.select(verses).sentences()
+    starts = accumulate(map(len, sentences), initial=0)
 
-    def _voter(self, name: str, links: Tensor, tagset: Sequence[str]) -> dict[str, Any]:
-        text = self.tensor.bibles[name].text
-        linked = [(own, other, weight) for own, (other, weight) in enumerate(links.T.tolist()) if weight]
-        verses = torch.searchsorted(text.offsets, text.offsets.new_tensor([link[1] for link in linked]), right=True)
-        first, end = text.offsets[torch.stack([verses.min() - 1, verses.max()])].tolist()
-        return {
-            "language": name,
-            "words": [text.words[word] for word in text.tokens[first:end].tolist()],
-            "tags": [tagset[tag] for tag in self.tags[name][first:end].tolist()],
-            "links": [[own, other - first, round(weight / FULL_WEIGHT, 2)] for own, other, weight in linked],
-        }
+    samples = []
+    for verse, words, start in zip(verses.tolist(), sentences, starts, strict=False):
+        traced = slice(start, start + len(words))
+        totals = weights[:, traced].sum(1)
+        linked = totals.argsort(descending=True, stable=True)[: int(totals.count_nonzero())].tolist()
+        if not linked:
+            continue
+        shown = {names[row]: TokenLinks(partners[row, traced], weights[row, traced]) for row in linked[:SHOWN_VOTERS]}
+        first_token = int(text.offsets[verse])
+        samples.append(
+            {
+                "reference": format_reference(int(target.bible.references[verse])),
+                "words": words,
+                "tags": [tag for _, tag in model.tag(words)],
+                "votes": _describe_votes(votes.by_token[first_token : first_token + len(words)], tagset),
+                "voter_count": len(linked),
+                "voters": [
+                    {"language": name} | _describe_links(links, tensor.bibles[name].text, target.voters[name])
+                    for name, links in shown.items()
+                ],
+            }
+        )
+    return samples
 
-    def describe(self, model: Model, votes: Tensor, tagset: Sequence[str]) -> list[dict[str, Any]]:
-        text, names, samples = self.bible.text, list(self.links), []
-        noted = torch.stack(list(self.links.values())).cpu().split(text.lengths[self.verses].tolist(), 2)
-        for verse, links in zip(self.verses, noted, strict=True):
-            first, end = text.offsets[verse : verse + 2].tolist()
-            words, weights = [text.words[word] for word in text.tokens[first:end].tolist()], links[:, 1].sum(1)
-            voters = weights.argsort(descending=True, stable=True)[: int(weights.count_nonzero())].tolist()
-            shares = (votes[first:end] / votes[first:end].sum(1, keepdim=True)).tolist()
-            samples.append(
-                {
-                    "reference": format_reference(int(self.bible.references[verse])),
-                    "words": words,
-                    "tags": [tag for _, tag in model.tag(words)],
-                    "votes": [
-                        {tag: round(share, 2) for tag, share in zip(tagset, row, strict=True) if share >= 0.05}
-                        for row in shares
-                    ],
-                    "voter_count": len(voters),
-                    "voters": [self._voter(names[voter], links[voter], tagset) for voter in voters[:VOTERS]],
-                }
-            )
-        return [sample for sample in samples if sample["voters"]]
+
+def _describe_votes(votes: Int[Tensor, "token tag"], tagset: Sequence[str]) -> list[dict[str, float]]:
+    shares = votes / votes.sum(1, keepdim=True).clamp(min=1)
+    return [
+        {tag: round(share, 2) for tag, share in zip(tagset, row, strict=True) if share >= LEAST_SHOWN_SHARE}
+        for row in shares.tolist()
+    ]
+
+
+def _describe_links(links: TokenLinks, text: Text, voter: Voter) -> dict[str, Any]:
+    """Describe the voter's verses that the links reach. They are several where the target has a bridge."""
+    positions = links.weights.nonzero().squeeze(1)
+    partners = links.partners[positions]
+    verses = torch.searchsorted(text.offsets, partners.to(text.device), right=True) - 1
+    start = int(text.offsets[verses.min()])
+    end = int(text.offsets[verses.max() + 1])
+    rows = zip(positions.tolist(), partners.tolist(), links.weights[positions].tolist(), strict=True)
+    return {
+        "words": [text.words[word] for word in text.tokens[start:end].tolist()],
+        "tags": [voter.tagset[tag] for tag in voter.tags[start:end].tolist()],
+        "links": [[position, partner - start, round(weight / FULL_WEIGHT, 2)] for position, partner, weight in rows],
+    }

@@ -1,35 +1,49 @@
 """The settings of `train`. The defaults are `recipe=best`."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
+import yaml
+
+from bibletensor.alignment.settings import ALIGNERS, AlignerSettings, HmmSettings
 from bibletensor.corpus.references import select_books
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.errors import UserError, require_choice, require_range
-from bibletensor.projection.voting import ProjectionSettings
+from bibletensor.projection.settings import ProjectionSettings
+from bibletensor.runtime.files import find_encoding
 from bibletensor.taggers.classic.tnt import TntSettings
-from bibletensor.taggers.protocol import TaggerSettings
-from bibletensor.taggers.stacked.tagger import StackedSettings
+from bibletensor.taggers.protocol import Learner
+from bibletensor.taggers.registry import DEFAULT_LEARNER, SETTINGS, tagger_name
+
+_PACKAGE = Path(__file__).parent.parent
+# The folder of Hydra's configs is inside the package in a wheel, and beside it in a checkout.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+PLACE_SETTINGS = ("out", "overwrite", "device", "cache", "memory")  # These do not bear on a run's results.
 
 
 @dataclass(frozen=True)
 class DataSettings:
-    """With neither folder, a run uses the built-in sample."""
+    """A run's files. With none, it uses the built-in sample. With no treebanks, it uses the fetched sources."""
 
-    bibles: Any = None  # a folder, a file, or a list of these
+    bibles: Any = None  # This is a folder, a file, or a list of these.
     treebanks: str | None = None
-    raw: str | None = None  # more text for the targets: a folder of files named by language, or one file
-    labelled: str | None = None  # tagged sentences of the targets, given likewise
+    raw: str | None = None  # More text for the targets is a folder of files named by language, or one file.
+    labelled: str | None = None  # Tagged sentences of the targets are given likewise.
+    encoding: str | None = None  # It is for the Bibles and texts that declare none. The default is UTF-8.
 
     def __post_init__(self) -> None:
         if self.bibles is None and self.treebanks is not None:
             raise UserError("data.treebanks is set but data.bibles is not. Add data.bibles=DIR.")
         if self.bibles is not None and not self.bible_places():
             raise UserError("data.bibles: the list is empty. Give a folder or a file.")
+        if self.encoding is not None:
+            find_encoding(self.encoding)
 
     def bible_places(self) -> list[Path]:
+        """Return the files and folders of `bibles`."""
         places = self.bibles if isinstance(self.bibles, list | tuple) else [self.bibles]
         return [Path(str(place)).expanduser() for place in places if place is not None]
 
@@ -38,7 +52,7 @@ class DataSettings:
 class RunSettings:
     """Where and how a run goes. Only the seed bears on its results."""
 
-    out: str | None = None  # default: a new dated folder under runs/
+    out: str | None = None  # The default is a new dated folder under runs/.
     overwrite: bool = False
     device: str = "auto"
     seed: int = 1
@@ -49,21 +63,23 @@ class RunSettings:
 
 @dataclass(frozen=True)
 class TrainSettings(RunSettings):
+    """Every setting of `train`. Each field is a Hydra key, and docs/configuration.md describes them all."""
+
     data: DataSettings = field(default_factory=DataSettings)
-    languages: list[str] | None = None  # default: every Bible
-    sources: list[str] | None = None  # default: every language with a Bible and a training treebank
-    books: Any = "all"  # a group's name, a book's code, or a list of these
-    renumber: bool = True  # bring all Bibles to one verse numbering, inferred from their texts
+    languages: list[str] | None = None  # The default is every Bible.
+    sources: list[str] | None = None  # The default is every language with a Bible and a training treebank.
+    books: Any = "all"  # This is a group's name, a book's code, or a list of these.
+    renumber: bool = True  # All Bibles are brought to one verse numbering, inferred from their texts.
     tagset: str = "ud"
     rounds: int = 1
-    upper_bound: bool = False  # also train `tagger` on each target's own treebank, as a model apart
+    upper_bound: bool = False  # `tagger` is also trained on each target's own treebank, as a model apart.
     aligner: AlignerSettings = field(default_factory=HmmSettings)
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
-    tagger: TaggerSettings = field(default_factory=StackedSettings)
-    cache: str | None = None  # default: the user's cache folder
-    partners: int | None = None  # how many other targets join the sources in a second round; default: all
-    memory: float | None = None  # gigabytes on the device, for each process; default: from what is free
+    tagger: Learner = field(default_factory=DEFAULT_LEARNER)
+    cache: str | None = None  # The default is the user's cache folder.
+    partners: int | None = None  # This many other targets join the sources in a second round. The default is all.
+    memory: float | None = None  # Each process may use this many gigabytes. The default follows from what is free.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,24 +90,41 @@ class TrainSettings(RunSettings):
             require_range("memory", self.memory, 0.001, 10**5)
         if self.partners is not None:
             require_range("partners", self.partners, 1, 10**6)
-        if isinstance(self.tagger, StackedSettings) and self.projection.kept_verses < 1:
-            raise UserError("projection.kept_verses: tagger=stacked pools all verses. Choose another, such as tnt.")
+        self._refuse_what_the_tagger_ignores()
+
+    def _refuse_what_the_tagger_ignores(self) -> None:
+        def refuse(key: str, reason: str, ability: str) -> None:
+            able = " or ".join(name for name, learner in SETTINGS.items() if getattr(learner, ability))
+            raise UserError(f"{key}: tagger={tagger_name(self.tagger)} {reason}. Leave {key} out, or choose {able}.")
+
+        if self.data.raw is not None and not self.tagger.takes_raw_text:
+            refuse("data.raw", "does not learn from raw text", "takes_raw_text")
+        if self.projection.kept_verses < 1 and not self.tagger.takes_token_labels:
+            refuse("projection.kept_verses", "pools all verses", "takes_token_labels")
+        if self.tagger.induces_classes and (self.upper_bound or self.data.labelled is not None):
+            key = "upper_bound" if self.upper_bound else "data.labelled"
+            raise UserError(f"{key}: tagger={tagger_name(self.tagger)} does not learn from tags. Leave {key} out.")
 
     @property
     def last_round(self) -> int:
-        """Nameless classes cannot vote, so they have no second round."""
+        """The number of rounds that the run has. Nameless classes cannot vote, so they have no second round."""
         return 1 if self.tagger.induces_classes else self.rounds
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """`recipe=paper`: Agić, Hovy and Søgaard (2015) as written."""
-        recipe: dict[str, Any] = {
-            "tagset": "universal",
-            "rounds": 2,
-            "aligner": Ibm2Settings(learn_tension=False),
-            "renumber": False,
-            "source_tagger": TntSettings(backoff=False),
-            "projection": ProjectionSettings(links="forward", vote="majority", dictionary_threshold=0, shapes=False),
-            "tagger": TntSettings(backoff=False),
+        """Return `recipe=paper`, which is Agić, Hovy and Søgaard (2015) as written, with any changes."""
+        recipe = yaml.safe_load((CONF / "train" / "recipe" / "paper.yaml").read_bytes())
+        choices = {key: name for default in recipe.pop("defaults") for key, name in default.items()}
+        groups = {
+            "aligner": ALIGNERS[choices["override /aligner"]],
+            "tagger": SETTINGS[choices["override /tagger"]],
+            "source_tagger": TntSettings,
+            "projection": ProjectionSettings,
         }
+        recipe |= {key: kind(**recipe[key]) for key, kind in groups.items()}
         return cls(**recipe | changes)
+
+
+def plain_settings(settings: RunSettings) -> dict[str, Any]:
+    """Return settings as JSON values. Python callers may have given paths and tuples."""
+    return json.loads(json.dumps(asdict(settings), default=str))

@@ -1,62 +1,74 @@
-"""The languages whose treebanks are projected."""
+"""The stage that prepares the sources: each one's treebank trains a tagger, which tags its Bible."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.tagsets import TAGSETS, shape_tags
-from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.corpus.text import TaggedText
+from bibletensor.evaluation.scores import Scores
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.plan import Translation
-from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.runtime.cache import Cache, digest_of, file_digest
+from bibletensor.pipeline.bibles import job_bytes
+from bibletensor.pipeline.context import Context
+from bibletensor.pipeline.run_folder import RunFolder
+from bibletensor.pipeline.scoring import describe_left_out, score
+from bibletensor.projection.voters import Source
+from bibletensor.runtime.cache import file_digest, stage_key
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.stacked.evidence import Relative
-from bibletensor.taggers.stacked.learning import Lesson
 from bibletensor.taggers.supervision import Supervision
 
-GUESSED_WEIGHT = 0.3  # of the vote of a word that the source's treebank lacks
 
+class SupervisedSource(NamedTuple):
+    """A source, and the model that tagged its Bible."""
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    bible: Bible
-    treebank: TaggedText
+    source: Source
     model: Model
-    tags: Tensor  # [Bible token]
-    digest: str  # of all that `tags` depends on
 
-    @classmethod
-    def prepare(cls, name: str, bible: Bible, files: Translation, settings: TrainSettings, cache: Cache) -> Self:
-        treebank = read_treebank(files.train, TAGSETS[settings.tagset], files.tag_maps).to(cache.device)
+
+def supervised_name(name: str) -> str:
+    """Return the name in the run folder of the model that is trained on a source's treebank."""
+    return f"{name}.supervised"
+
+
+def read_training_treebank(context: Context, name: str) -> TaggedText:
+    """Read a language's training treebank onto the run's device."""
+    files = context.inputs.languages[name]
+    return read_treebank(files.train, context.tagset, files.tag_maps).to(context.cache.device)
+
+
+def prepare_sources(context: Context, bibles: Mapping[str, Bible]) -> dict[str, SupervisedSource]:
+    """Tag the Bible of every source. The tags are shared by all the targets, and by later runs through the cache."""
+    learner = context.settings.source_tagger
+
+    def prepare(name: str) -> SupervisedSource:
+        bible = bibles[name]
+        treebank = read_training_treebank(context, name)
         supervision = Supervision.from_gold(treebank)
-        model = Model(name, settings.source_tagger.train(supervision), bible.tokeniser, supervision.dictionary)
-        key = (
-            list(map(file_digest, files.train + files.tag_maps)),
-            bible.digest,
-            treebank.tagset,
-            settings.source_tagger,
-        )
-        tags = cache.get("tags", key, Tensor, lambda: model.tag_ids(bible.text).char())
-        return cls(bible, treebank, model, tags, digest_of(key))
+        model = Model(name, learner.train(supervision), bible.tokeniser, supervision.dictionary)
+        files = context.inputs.languages[name]
+        treebank_digests = [file_digest(path) for path in files.train + files.tag_maps]
+        key = stage_key("tags", treebank_digests, bible.digest, context.tagset, learner)
+        tags = context.cache.get(key, Tensor, lambda: model.tag_ids(bible.text).char())
+        return SupervisedSource(Source(tags, context.tagset, bible, treebank, supervision.dictionary, key), model)
 
-    @cached_property
-    def sureness(self) -> Tensor:
-        """[Bible word] less where the tagger had to guess, as it must for archaic words."""
-        words = self.bible.text.words
-        is_known = self.model.dictionary.rows(words, backoff=True).any(1)
-        return torch.where(
-            is_known | (shape_tags(words, self.model.tagset, self.tags.device) != NO_TAG), 1, GUESSED_WEIGHT
-        )
+    source_bibles = {name: bibles[name] for name in context.inputs.sources if name in bibles}
+    return context.executor.map_everywhere("Tagging the sources", prepare, job_bytes(source_bibles))
 
-    @cached_property
-    def relative(self) -> Relative:
-        return Relative.of(self.model.dictionary)
 
-    @cached_property
-    def lesson(self) -> Lesson:
-        return Lesson.sampled(self.treebank)
+def save_sources(
+    context: Context, sources: Mapping[str, SupervisedSource], dev: Mapping[str, TaggedText], folder: RunFolder
+) -> dict[str, Scores]:
+    """Put the sources' own models in the run folder, and return their scores."""
+
+    def save(name: str) -> Scores:
+        source, model = sources[name]
+        folder.write_model(supervised_name(name), model)
+        return score(model, dev.get(name), source.treebank)
+
+    sizes = job_bytes({name: source.bible for name, (source, _) in sources.items()})
+    scores, failed = context.executor.map("Scoring the sources", save, sizes)
+    context.executor.record_failures(failed)
+    if left_out := describe_left_out("supervised", scores):
+        context.note(left_out)
+    return scores

@@ -1,63 +1,88 @@
 """A finished run, opened again. Links come from the cache, or are aligned again."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
 
 from bibletensor.alignment.settings import ALIGNERS
+from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
-from bibletensor.corpus.bible import Bible, choose_verses
+from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import Verse, select_books
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.pipeline.alignments import CachedPairs
-from bibletensor.pipeline.inputs import load_bible, renumbered
-from bibletensor.pipeline.run_folder import read_metrics
-from bibletensor.runtime.cache import Cache
+from bibletensor.pipeline.bibles import load_bible, load_renumbered
+from bibletensor.pipeline.migration import upgrade_config
+from bibletensor.pipeline.run_folder import CONFIG, model_path, read_metrics
+from bibletensor.pipeline.sources import supervised_name
+from bibletensor.runtime.cache import Cache, file_digest
 from bibletensor.runtime.files import read_bytes
 from bibletensor.taggers.model import Model
 
 
 class StoredRun:
+    """The metrics, settings and models of a run of `train`, and its Bibles where the run found them."""
+
     def __init__(self, folder: Path, device: torch.device) -> None:
-        self.folder, self.device, self.metrics = folder, device, read_metrics(folder)
+        self.folder = folder
+        self.device = device
+        self.metrics = read_metrics(folder)
         if "data" not in self.metrics:
             raise UserError(f"{folder} has no Bibles. Give the out folder of a finished train.")
-        self.config = yaml.safe_load(read_bytes(folder / "config.yaml", 1))
+        config = yaml.safe_load(read_bytes(folder / CONFIG, megabytes=1))
+        self.config = upgrade_config(config) if self.metrics["format"] == 1 else config
 
-    def _described(self, name: str) -> dict[str, str]:
+    @cached_property
+    def cache(self) -> Cache:
+        """The cache that the run used."""
+        return Cache(self.config["cache"], self.device)
+
+    @property
+    def books(self) -> list[int]:
+        """The numbers of the run's books."""
+        return select_books(self.config["books"])
+
+    def files(self, name: str) -> BibleFiles:
+        """Return the files of a language's Bible."""
+        described = self._described(name)
+        paths = list(map(Path, described["files"]))
+        return BibleFiles(Path(described["place"]), paths, described["encoding"])
+
+    def model(self, name: str) -> Model:
+        """Return a language's projected model or, for a source that has none, its supervised one."""
+        self._described(name)
+        projected = model_path(self.folder, name)
+        supervised = model_path(self.folder, supervised_name(name))
+        return Model.load(supervised if supervised.exists() and not projected.exists() else projected, self.device)
+
+    def verses(self, name: str) -> list[Verse]:
+        """Return the cleaned verses of the run's books, in the file's own numbering."""
+        return self.files(name).cleaned(self.books).verses
+
+    def bible(self, name: str, renumbered: bool = True) -> Bible:
+        """Return a language's tokenised Bible, in the run's numbering or else in its own."""
+        files = self.files(name)
+        bible = load_bible(files, self.books, self.cache)
+        recorded = self._described(name)["file_digests"]  # A run of version 0.2.0 has none.
+        if recorded is not None and recorded != [file_digest(path) for path in files.files]:
+            raise UserError(f"{files} is not read as it was in this run: it has changed. Train again.")
+        pivot = self.metrics["pivot"]
+        if pivot is None or not renumbered:
+            return bible
+        return load_renumbered(files, self.books, bible, self.bible(pivot, renumbered=False), self.cache)
+
+    def tensor(self, *names: str) -> AlignmentTensor:
+        """Return the alignment tensor of two or more of the run's languages."""
+        if len(set(names)) < 2:
+            raise UserError("Give two different languages.")
+        aligner = dict(self.config["aligner"])
+        settings = ALIGNERS[aligner.pop("name")](**aligner)
+        return AlignmentTensor({name: self.bible(name) for name in names}, LinkStore(settings, self.cache))
+
+    def _described(self, name: str) -> dict[str, Any]:
         if name not in self.metrics["data"]:
             raise UserError(f"{self.folder} has no language {name}. It has: {' '.join(self.metrics['data'])}.")
         return self.metrics["data"][name]
-
-    def files(self, name: str) -> BibleFiles:
-        paths = list(map(Path, self._described(name)["files"]))
-        return BibleFiles(paths[0] if len(paths) == 1 else paths[0].parent, paths)
-
-    def model(self, name: str) -> Model:
-        self._described(name)
-        paths = [self.folder / "models" / f"{name}{kind}.safetensors" for kind in ("", ".supervised")]
-        return Model.load(next(filter(Path.exists, paths), paths[0]), self.device)
-
-    def tensor(self, *names: str) -> AlignmentTensor:
-        if len(set(names)) < 2:
-            raise UserError("Give two different languages.")
-        cache, books = Cache(self.config["cache"], self.device), select_books(self.config["books"])
-
-        def load(name: str) -> Bible:
-            read, pivot = load_bible(self.files(name), books, cache), self.metrics["pivot"]
-            bible = renumbered(read, load_bible(self.files(pivot), books, cache), cache) if pivot else read
-            # On another device, a near tie in verse matching may fall the other way.
-            described = self._described(name)
-            if bible.digest != described["digest"] and read.digest != described.get("read_digest"):
-                raise UserError(f"{self.files(name)} is not read as it was in this run. Train again.")
-            return bible
-
-        bibles, aligner = {name: load(name) for name in names}, dict(self.config["aligner"])
-        return AlignmentTensor(bibles, CachedPairs(bibles, ALIGNERS[aligner.pop("name")](**aligner), cache))
-
-    def verses(self, name: str) -> list[Verse]:
-        """The cleaned verses of the run's books, in the file's own numbering."""
-        verses, _ = choose_verses(self.files(name).verses(), set(select_books(self.config["books"])))
-        return verses

@@ -1,74 +1,127 @@
-"""Votes across links, and the labels and dictionary that they give."""
+"""The one vote: the product of the alignment tensor and the voters' ballots.
 
-from dataclasses import dataclass
-from math import ceil
+Let A_v be the [target token, voter token] block of voter v, and B_v its [voter token, column] ballots. A column is
+most often a tag. Let W be the one-hot [target token, word] matrix of the target's lower-case words. Then
+
+    votes by token             = Σ_v A_v B_v
+    votes by word, from v      = Wᵀ A_v B_v
+
+The first is the vote of Agić, Hovy and Søgaard (2015), "If all you have is a bit of the Bible". All entries are whole
+numbers, so the sums are exact in any order and on any device.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.tensor import SharedLinks
-from bibletensor.corpus.text import NO_TAG, TaggedText, Text
-from bibletensor.errors import require_choice, require_range
-from bibletensor.projection.dictionary import TagDictionary, force_shapes
+from bibletensor.alignment.pairs import FULL_WEIGHT
+from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks, one_entry_rows
+from bibletensor.projection.labels import Labels, choose_labels
+from bibletensor.projection.settings import ProjectionSettings
+from bibletensor.projection.voters import OneHot
+
+Ballots = OneHot | Int[Tensor, "voter_token column"]
 
 
-@dataclass(frozen=True)
-class ProjectionSettings:
-    links: str = "intersect"  # forward: each target token's best link; intersect: only those best both ways
-    vote: str = "weighted"  # majority: a link counts once; weighted: by its posterior
-    dictionary_threshold: float = 0.3  # a word loses tags with under this share of its best tag's votes
-    shapes: bool = True  # label digits, symbols and punctuation by rule
-    kept_verses: float = 1.0  # the share of the verses that keep their labels, the most agreed first
+class Votes(NamedTuple):
+    """The votes for one target. Those that were not asked for are None or empty."""
 
-    def __post_init__(self) -> None:
-        require_choice("projection.links", self.links, ("forward", "intersect"))
-        require_choice("projection.vote", self.vote, ("majority", "weighted"))
-        require_range("projection.dictionary_threshold", self.dictionary_threshold, 0, 1)
-        require_range("projection.kept_verses", self.kept_verses, 0.001, 1)
+    by_token: Int[Tensor, "token column"] | None
+    by_word: dict[str, Float[Tensor, "lower_case_word column"]]  # By voter. A full link and a full ballot give 1.
+    traced: dict[str, TokenLinks]  # By voter. These are the links of the traced tokens.
 
 
 class Projection(NamedTuple):
-    labelled: TaggedText  # with a gap where no vote is left
-    dictionary: TagDictionary
-    agreement: Tensor  # [token] the label's share of the token's votes, 0 in a gap
+    """All that the voters say about a target's Bible."""
+
+    votes: Votes
+    labels: Labels
 
 
-def ballots(tags: Tensor, tag_count: int) -> Tensor:
-    """[token, tag] one-hot rows, all 0 for NO_TAG."""
+def ballots(tags: Int[Tensor, " token"], tag_count: int) -> Float[Tensor, "token tag"]:
+    """Return tags as dense one-hot rows. The row of NO_TAG is all 0."""
     return (tags[:, None] == torch.arange(tag_count, device=tags.device)).float()
 
 
-def count_votes(links: Tensor, voter_ballots: Tensor, weighted: bool) -> Tensor:
-    """[target token, tag] the sparse product of links [target token, voter] and ballots [voter, tag]."""
-    if not weighted:
-        ones = torch.ones_like(links.values())
-        links = torch.sparse_csr_tensor(
-            links.crow_indices(), links.col_indices(), ones, links.shape, check_invariants=False
-        )
-    return links @ voter_ballots
+def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]:
+    """Return the product of a block and one voter's ballots, in int32. It is sparse CSR if they are one-hot.
 
-
-def add_votes(votes: Tensor, links: SharedLinks, voter_tags: Tensor, weighted: bool) -> None:
-    """One voter's part of `count_votes`, added to int32 votes [target token, tag]. The voter has no gaps.
-
-    This reads a byte of the voter's for each link, where the product reads a row of floats.
+    A block has one entry in each row, so a row of the product is that entry times the row of ballots in its column.
+    torch's general sparse product would need floats, and would read a whole row where this reads a byte.
     """
-    places = torch.add(voter_tags.index_select(0, links.partners), links.tokens, alpha=votes.shape[1])
-    votes.view(-1).index_add_(0, places, (links.weights if weighted else links.weights.clamp(max=1)).int())
+    partners = block.col_indices()
+    weights = block.values().int()
+    if not isinstance(cast, OneHot):
+        return weights[:, None] * cast.index_select(0, partners).int()
+    if cast.values is not None:
+        weights = weights * cast.values.index_select(0, partners)
+    return one_entry_rows(cast.columns.index_select(0, partners).int(), weights, cast.width)
 
 
-def project(text: Text, votes: Tensor, tagset: tuple[str, ...], settings: ProjectionSettings) -> Projection:
-    """Each token takes its most voted tag among those that its word keeps. Ties go to the first tag."""
-    by_word = votes.new_zeros(len(text.words), len(tagset), dtype=torch.float64)
-    by_word.index_add_(0, text.tokens, votes.double())
-    if settings.shapes:
-        ruled = force_shapes(torch.zeros_like(by_word, dtype=torch.bool), text.words, tagset)
-        has_rule = ruled.any(1, keepdim=True)
-        by_word = torch.where(has_rule, ruled * text.word_counts()[:, None], by_word)
-        votes = torch.where(has_rule[text.tokens], ruled[text.tokens], votes)
-    dictionary = TagDictionary(text.words, tagset, by_word.float()).pruned(settings.dictionary_threshold)
-    best, tags = (votes * (dictionary.weights > 0)[text.tokens]).max(1)
-    agreement = (best / votes.sum(1)).nan_to_num(0)
-    agreement[text.token_ids(text.ranked(agreement)[ceil(settings.kept_verses * text.sentence_count) :])] = 0
-    return Projection(TaggedText(text, torch.where(agreement > 0, tags, NO_TAG), tagset), dictionary, agreement)
+def _add_rows(totals: Int[Tensor, "row column"], rows: Int[Tensor, " target_token"], product: Tensor) -> None:
+    """Add each row of a product to the given row of the totals."""
+    if product.layout == torch.sparse_csr:
+        cells = torch.add(product.col_indices(), rows, alpha=totals.shape[1])
+        totals.view(-1).index_add_(0, cells, product.values().to(totals.dtype))
+    else:
+        totals.index_add_(0, rows, product.to(totals.dtype))
+
+
+def count_votes(
+    tensor: AlignmentTensor,
+    target: str,
+    voters: Mapping[str, Ballots],
+    settings: ProjectionSettings,
+    *,
+    by_token: bool = True,
+    by_word: bool = True,
+    traced_tokens: Int[Tensor, " traced_token"] | None = None,
+) -> Votes:
+    """Count each voter's ballots across its links to the target. One voter's block is unpacked at a time.
+
+    The votes by token are summed over the voters, so for those all ballots must have the same columns.
+    """
+    bible = tensor.bibles[target]
+    tokens = torch.arange(len(bible.text.tokens), dtype=torch.int32, device=bible.text.device)
+    token_votes = None
+    word_votes = {}
+    traced = {}
+    for voter, cast in voters.items():
+        block = tensor.block(target, voter, mutual=settings.links == "intersect")
+        if traced_tokens is not None:
+            traced[voter] = TokenLinks.of(block, traced_tokens)
+        full_vote = cast.full_value if isinstance(cast, OneHot) else 1
+        if settings.vote == "weighted":
+            full_vote *= FULL_WEIGHT
+        else:
+            block.values().clamp_(max=1)
+        product = multiply(block, cast)
+        if by_token:
+            if token_votes is None:
+                token_votes = tokens.new_zeros(product.shape)
+            _add_rows(token_votes, tokens, product)
+        if by_word:
+            words = bible.lower_case
+            totals = words.tokens.new_zeros(len(words.words), product.shape[1])
+            _add_rows(totals, words.tokens, product)
+            word_votes[voter] = totals / full_vote
+    return Votes(token_votes, word_votes, traced)
+
+
+def project(
+    tensor: AlignmentTensor,
+    target: str,
+    voters: Mapping[str, Ballots],
+    tagset: tuple[str, ...],
+    settings: ProjectionSettings,
+    *,
+    by_word: bool = True,
+    traced_tokens: Int[Tensor, " traced_token"] | None = None,
+) -> Projection:
+    """Count the votes of one or more voters for the tags of a target's tokens, and label its Bible by them."""
+    votes = count_votes(tensor, target, voters, settings, by_word=by_word, traced_tokens=traced_tokens)
+    assert votes.by_token is not None
+    return Projection(votes, choose_labels(tensor.bibles[target].text, votes.by_token.float(), tagset, settings))

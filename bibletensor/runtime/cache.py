@@ -1,4 +1,9 @@
-"""Costly results, stored under a hash of everything that they depend on."""
+"""Costly results, stored under a hash of everything that they depend on.
+
+Keys form a chain. A stage's key is made from its version, its settings, and the keys of the results that it reads.
+So a new version of one stage renews every stage after it. Where a stage reads a Bible, the digest of the Bible's
+tokens may stand for its key: it changes whenever the earlier stages give another result, and only then.
+"""
 
 import hashlib
 import json
@@ -8,60 +13,75 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import platformdirs
 import torch
 
 from bibletensor.errors import UserError
-from bibletensor.runtime.files import write_atomically
+from bibletensor.runtime.files import is_partial, write_atomically
 from bibletensor.runtime.locks import locked
 from bibletensor.runtime.records import DamagedRecord, Records, encode
 
 Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
-STAGE_VERSIONS = {"bibles": 3, "renumbered": 1, "links": 2, "tags": 1, "votes": 2, "networks": 2}
-LONGEST_WRITE = 600  # seconds
+STAGE_VERSIONS = {"bibles": 4, "renumbered": 2, "links": 3, "tags": 2, "votes": 3, "networks": 3}
+LONGEST_WRITE_SECONDS = 600
 
-_ENTRY, _PARTIAL = re.compile(r"[0-9a-f]{32}\.safetensors"), re.compile(r"\.[0-9a-f]{32}\.partial")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
+
+
+class Key(NamedTuple):
+    """The name of one result of a stage."""
+
+    stage: str
+    digest: str
 
 
 def digest_of(*parts: Any) -> str:
-    """Of JSON values and dataclasses."""
+    """Return a hash of JSON values and dataclasses."""
     return hashlib.sha256(json.dumps(parts, default=asdict, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def seeded(device: torch.device, *parts: Any) -> torch.Generator:
-    """A generator whose draws depend on these values alone, and not on what else a run does."""
-    return torch.Generator(device).manual_seed(int(digest_of(*parts)[:15], 16))
+def stage_key(stage: str, *inputs: Any) -> Key:
+    """Return the key of a stage's result. The inputs are settings, digests, and the keys of earlier stages."""
+    return Key(stage, digest_of(stage, STAGE_VERSIONS[stage], inputs))
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file. For a file that cannot be read it says so, and the file's reader reports why."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:  # the file's reader will report it
+    except OSError as error:
         return f"unreadable: {error.errno}"
 
 
+def seeded(device: torch.device, *parts: Any) -> torch.Generator:
+    """Return a generator whose draws depend on these values alone, and not on what else a run does."""
+    seed = int(digest_of(*parts)[:15], 16)
+    return torch.Generator(device).manual_seed(seed)
+
+
 def cache_folder(folder: str | Path | None) -> Path:
+    """Return the folder that was given, or else the user's own cache folder."""
     return platformdirs.user_cache_path("bibletensor") if folder is None else Path(folder).expanduser()
 
 
 def stored_files(folder: Path, stage: str) -> dict[Path, int]:
-    """The bytes of a stage's entries, and of writes that a kill cut short. No other file is listed."""
-    found = {}
+    """Return the sizes of a stage's entries, and of writes that a kill cut short. No other file is listed."""
+    sizes = {}
     for path in (folder / stage).glob("*"):
         with suppress(FileNotFoundError):
-            is_abandoned = _PARTIAL.fullmatch(path.name) and time.time() - path.stat().st_mtime > LONGEST_WRITE
-            if is_abandoned or _ENTRY.fullmatch(path.name):
-                found[path] = path.stat().st_size
-    return found
+            is_abandoned = is_partial(path) and time.time() - path.stat().st_mtime > LONGEST_WRITE_SECONDS
+            if is_abandoned or _ENTRY_NAME.fullmatch(path.name):
+                sizes[path] = path.stat().st_size
+    return sizes
 
 
 def clear(folder: Path, stage: str) -> None:
-    """A run that is under way computes again what it then misses."""
+    """Remove a stage's entries. A run that is under way computes again what it then misses."""
     for path in stored_files(folder, stage):
         try:
             path.unlink(missing_ok=True)
@@ -75,32 +95,42 @@ def _lock_of(entry: Path) -> Path:
 
 
 class Cache:
+    """A folder of results, which any number of runs may share. Results are read onto the given device."""
+
     def __init__(self, folder: str | None, device: torch.device) -> None:
-        self.folder, self.device = cache_folder(folder), device
+        self.folder = cache_folder(folder)
+        self.device = device
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"cache: cannot make the folder {self.folder}: {error.strerror}. Choose another.") from None
 
-    def path(self, stage: str, key: Any) -> Path:
-        return self.folder / stage / f"{digest_of(STAGE_VERSIONS[stage], key)}.safetensors"
+    def __contains__(self, key: Key) -> bool:
+        return self._path(key).exists()
 
-    def claim(self, stage: str, key: Any, wait: bool) -> AbstractContextManager[bool]:
-        """The right to compute an entry, which spares parallel jobs doing the same work."""
-        return locked(_lock_of(self.path(stage, key)), wait)
-
-    def put(self, stage: str, key: Any, value: Any) -> None:
-        write_atomically(self.path(stage, key), encode(value=value), durable=False)  # a checksum guards it
-
-    def _read(self, stage: str, key: Any, kind: type[Record]) -> Record | None:
-        with suppress(OSError, DamagedRecord):
-            return Records(self.path(stage, key).read_bytes(), self.device).get("value", kind)
-        return None
-
-    def get(self, stage: str, key: Any, kind: type[Record], compute: Callable[[], Record]) -> Record:
-        """The stored result. One that is missing or damaged is computed and stored, or awaited from another job."""
-        if (value := self._read(stage, key, kind)) is None:
-            with self.claim(stage, key, wait=True):
-                if (value := self._read(stage, key, kind)) is None:
-                    self.put(stage, key, value := compute())
+    def get(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
+        """Return a result. One that is missing or damaged is computed and stored, or awaited from another job."""
+        value = self._read(key, kind)
+        if value is None:
+            with self.claim(key, wait=True):
+                value = self._read(key, kind)
+                if value is None:
+                    value = compute()
+                    self.put(key, value)
         return value
+
+    def put(self, key: Key, value: Any) -> None:
+        """Store a result. It is not flushed to the disk, since its checksum shows whether it arrived whole."""
+        write_atomically(self._path(key), encode(value=value), durable=False)
+
+    def claim(self, key: Key, wait: bool) -> AbstractContextManager[bool]:
+        """Take the right to compute a result, which spares parallel jobs the same work."""
+        return locked(_lock_of(self._path(key)), wait)
+
+    def _path(self, key: Key) -> Path:
+        return self.folder / key.stage / f"{key.digest}.safetensors"
+
+    def _read(self, key: Key, kind: type[Record]) -> Record | None:
+        with suppress(OSError, DamagedRecord):
+            return Records(self._path(key).read_bytes(), self.device).get("value", kind)
+        return None

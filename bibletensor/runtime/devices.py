@@ -1,32 +1,43 @@
 """Choosing a device, and keeping it busy."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from errno import ENOMEM
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from bibletensor.errors import UserError
+from bibletensor.errors import OutOfMemory, UserError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 8  # more would mostly wait for Python's lock
+MOST_WORKERS = 8  # More would mostly wait for Python's lock.
 WIDE_TYPES = {"cuda"}
 
-halvings: Counter[str] = Counter()  # by device type: of its batches, after it ran out of memory
+CPU_BATCH_ELEMENTS = 1 << 18
+MOST_BATCH_ELEMENTS = 1 << 26
+MEMORY_PER_ELEMENT = 512  # A GPU gets one element of a batch for each this many bytes that it has.
+
+# Allocators, cuBLAS and the CUDA driver each have their own words for it, and no exception class in common.
+OUT_OF_MEMORY_PHRASES = ("out of memory", "can't allocate memory", "not enough memory", "_alloc_failed", "bad_alloc")
+WINDOWS_OUT_OF_MEMORY_CODES = (8, 14, 1455)
+
+_batch_halvings: ContextVar[int] = ContextVar("batch_halvings", default=0)
 
 
 def resolve_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one, else the CPU."""
+    """Return the device that a user named. The name `auto` is CUDA where there is one, and else the CPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, colon, number = name.partition(":")
-    if name != "cpu" and not (kind == "cuda" and (number.isdecimal() or not colon)):
+    names_a_gpu = kind == "cuda" and (number.isdecimal() or not colon)
+    if name != "cpu" and not names_a_gpu:
         raise UserError(f"The device '{name}' is not known. Choose auto, cpu, cuda or cuda:N.")
-    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+    if names_a_gpu and int(number or 0) >= torch.cuda.device_count():
         raise UserError(
             f"The device '{name}' was asked for, but torch finds {torch.cuda.device_count()} CUDA GPUs. "
             "Choose the device cpu or auto, or install a CUDA build of torch."
@@ -34,21 +45,51 @@ def resolve_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Say whether an error means that the host's or a GPU's memory ran out."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError | OutOfMemory):
+        return True
+    if isinstance(error, OSError):
+        return error.errno == ENOMEM or getattr(error, "winerror", None) in WINDOWS_OUT_OF_MEMORY_CODES
+    message = str(error).lower()
+    return isinstance(error, RuntimeError) and any(phrase in message for phrase in OUT_OF_MEMORY_PHRASES)
+
+
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Let training compute gradients, even if the caller is under `torch.no_grad()` or `torch.inference_mode()`."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
 def is_wide(device: torch.device) -> bool:
-    """Whether it wants few, large operations, as a GPU does. A CPU wants those that fit its cache."""
+    """Say whether a device wants few, large operations, as a GPU does. A CPU wants those that fit its cache."""
     return device.type in WIDE_TYPES
 
 
 def batch_elements(device: torch.device) -> int:
-    """Elements in one step's largest tensor."""
+    """Return how many elements the largest tensor of one step should have. It is a power of two."""
     if not is_wide(device):
-        return 1 << 18
-    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 1 << 36
-    return 1 << min(26, memory.bit_length() - 10) - halvings[device.type]
+        return CPU_BATCH_ELEMENTS
+    elements = MOST_BATCH_ELEMENTS
+    if device.type == "cuda":
+        fitting = torch.cuda.get_device_properties(device).total_memory // MEMORY_PER_ELEMENT
+        elements = min(elements, 1 << (fitting.bit_length() - 1))
+    return elements >> _batch_halvings.get()
+
+
+@contextmanager
+def smaller_batches(halvings: int) -> Iterator[None]:
+    """Halve a wide device's `batch_elements` this many times, for the enclosed code and the threads that it maps to."""
+    token = _batch_halvings.set(halvings)
+    try:
+        yield
+    finally:
+        _batch_halvings.reset(token)
 
 
 def ordered_sum(values: Tensor, axis: int) -> Tensor:
-    """A sum along an outer axis, which is kept.
+    """Sum along an outer axis, which is kept.
 
     CUDA's `sum` picks its order of adding by the tensor's shape, so its last bits would depend on what
     else is in the batch. A scan adds in order. On a CPU the shapes are fixed.
@@ -59,34 +100,39 @@ def ordered_sum(values: Tensor, axis: int) -> Tensor:
 
 
 def shard_count(device: torch.device, most: int) -> int:
-    """Into how many parts to cut one job for `parallel_map`."""
-    return 1 if is_wide(device) else min(torch.get_num_threads(), MOST_WORKERS, max(1, most))
+    """Return the number of parts into which to cut one job for `parallel_map`."""
+    if is_wide(device):
+        return 1
+    return min(torch.get_num_threads(), MOST_WORKERS, max(1, most))
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], device: torch.device) -> Iterator[Result]:
     """Map in order, sharing the CPU's threads among the items.
 
     Gathers and scatters are serial in torch's CPU kernels, so independent items side by side use the
-    cores better than threads inside each op. Nested calls divide the threads that they were given.
+    cores better than threads inside each operation. Nested calls divide the threads that they were given.
     """
     workers = shard_count(device, len(items))
     return pooled_map(function, items, workers, torch.get_num_threads() // workers)
 
 
-def pooled_map(function: Callable[[Item], Result], items: Sequence[Item], workers: int, share: int) -> Iterator[Result]:
-    """Map in order, on `workers` threads whose ops each use `share` threads."""
+def pooled_map(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int, threads_each: int
+) -> Iterator[Result]:
+    """Map in order, on `workers` threads whose torch operations each use `threads_each` threads."""
     threads = torch.get_num_threads()
-    if workers == 1 and share == threads:
+    if workers == 1 and threads_each == threads:
         yield from map(function, items)
         return
 
-    def take_share() -> None:
-        torch.get_num_threads()  # runs torch's lazy per-thread set-up, which would undo the next line
-        torch.set_num_threads(share)
+    def start_worker() -> None:
+        torch.get_num_threads()  # This runs torch's lazy set-up of a thread, which would undo the next line.
+        torch.set_num_threads(threads_each)
 
-    pool = ThreadPoolExecutor(workers, initializer=take_share)
+    context = copy_context()
+    pool = ThreadPoolExecutor(workers, initializer=start_worker)
     try:
-        yield from pool.map(function, items)
+        yield from pool.map(lambda item: context.copy().run(function, item), items)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

@@ -11,7 +11,7 @@ from bibletensor.runtime.files import cannot_write
 
 @contextmanager
 def locked(path: Path, wait: bool) -> Iterator[bool]:
-    """Whether this process may go ahead."""
+    """Hold a lock file, and yield whether it was free. With `wait` it always is, in the end."""
     with ExitStack() as stack:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,7 +19,7 @@ def locked(path: Path, wait: bool) -> Iterator[bool]:
             free = True
         except filelock.Timeout:
             free = False
-        except NotImplementedError:  # some cluster file systems have no locks; writes are atomic all the same
+        except NotImplementedError:  # Some cluster file systems have no locks. Writes are atomic all the same.
             free = True
         except OSError as error:
             raise cannot_write(path, error) from None

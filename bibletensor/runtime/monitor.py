@@ -1,4 +1,4 @@
-"""What a run tells whoever is watching. This base class tells no one."""
+"""What a run tells whoever is watching."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,21 +10,23 @@ Item = TypeVar("Item")
 
 
 class Monitor:
+    """Receives a run's notes, progress and curves. This base class tells no one."""
+
     def open(self, folder: Path) -> None:
-        """The run has its folder: curves may be written there from now on."""
+        """Learn the run's folder, in which curves may be written from now on."""
 
     def note(self, message: str) -> None:
-        """Something that the user should read."""
+        """Show something that the user should read."""
 
     def track(self, stage: str, items: Iterable[Item], total: int) -> Iterable[Item]:
         """Pass items through, showing how far the stage has come."""
         return items
 
     def scalar(self, name: str, value: float, step: int) -> None:
-        """A point of a curve."""
+        """Add a point to a curve."""
 
     def spread(self, name: str, values: Tensor, step: int) -> None:
-        """Too many values for a curve each, such as one per language pair."""
+        """Summarise values that are too many for a curve each, such as one for each pair of languages."""
 
     def outcome(self, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:
-        """The run's settings and final scores, for comparing a sweep."""
+        """Keep the run's settings and final scores, for comparing the runs of a sweep."""

@@ -1,19 +1,21 @@
-"""Dataclasses of tensors and plain values, as safetensors bytes. Nothing in a file is ever executed.
+"""Nested values of tensors and JSON, as safetensors bytes. Nothing in a file is ever executed.
 
-Tensor fields are stored under their dotted path, and everything else as compressed JSON in the tensor
-`fields`. A matrix of mostly zeros is stored as a bit mask and its other values.
-The file's one metadata entry holds a checksum of all of it.
+A tensor is stored under its dotted path, and everything else as compressed JSON in the tensor `fields`. A matrix of
+mostly zeros is stored as a bit mask and its other values. The file's one metadata entry is a checksum of all of it.
+
+The files that users keep hold dictionaries, which explicit code writes and reads. The cache also stores dataclasses
+by the names of their fields.
 """
 
 import hashlib
 import json
-import types
 import zlib
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
@@ -21,7 +23,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from bibletensor.errors import UserError
+from bibletensor.errors import OutOfMemory, UserError
+from bibletensor.runtime.devices import is_out_of_memory
 from bibletensor.runtime.files import read_bytes
 
 Record = TypeVar("Record")
@@ -30,29 +33,46 @@ Stored = dict[str, Any]  # A stored object is nested dictionaries of tensors and
 MARK = "bibletensor"
 MOST_FIELD_BYTES = 1 << 28
 MOST_MEGABYTES = 2048
+HEADER_LENGTH_BYTES = 8  # A safetensors file starts with the length of its JSON header.
+
+_MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError, RuntimeError, zlib.error)
 
 
 class DamagedRecord(Exception):
     """The bytes are not a record, or not the ones that were written."""
 
 
-def _flatten(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
-    if isinstance(value, Tensor):
-        value = value.detach().cpu().contiguous()
-        if value.ndim == 2 and 2 * value.count_nonzero() < value.numel():
-            tensors[path], tensors[f"{path}.mask"] = (
-                value[value != 0],
-                torch.from_numpy(np.packbits(value.numpy() != 0)),
-            )
-            return {"masked": path, "shape": value.shape}
-        tensors[path] = value.clone()
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Take an error for a sign of damage, unless it says that memory ran out."""
+    try:
+        yield
+    except (*_MALFORMED, safetensors.SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
+        raise DamagedRecord from error
+
+
+def _flatten_tensor(values: Tensor, path: str, tensors: dict[str, Tensor]) -> Any:
+    values = values.detach().cpu().contiguous()
+    is_mostly_zeros = values.ndim == 2 and 2 * values.count_nonzero() < values.numel()
+    if not is_mostly_zeros:
+        tensors[path] = values.clone()
         return path
+    mask = values != 0
+    tensors[path] = values[mask]
+    tensors[f"{path}.mask"] = torch.from_numpy(np.packbits(mask.numpy()))
+    return {"masked": path, "shape": values.shape}
+
+
+def _flatten(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
+    """Move a value's tensors into `tensors`, and return the JSON value that stands for it."""
+    if isinstance(value, Tensor):
+        return _flatten_tensor(value, path, tensors)
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
         return {key: _flatten(part, f"{path}.{key}", tensors) for key, part in value.items()}
-    if is_dataclass(value):
-        return {
-            field.name: _flatten(getattr(value, field.name), f"{path}.{field.name}", tensors) for field in fields(value)
-        }
     return value
 
 
@@ -64,7 +84,13 @@ def _checksum(tensors: dict[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def _header(content: bytes) -> dict[str, Any]:
+    length = int.from_bytes(content[:HEADER_LENGTH_BYTES], "little")
+    return json.loads(content[HEADER_LENGTH_BYTES : HEADER_LENGTH_BYTES + length])
+
+
 def encode(**records: Any) -> bytes:
+    """Return the bytes of a file that holds these records, by name."""
     tensors: dict[str, Tensor] = {}
     plain = json.dumps({name: _flatten(record, name, tensors) for name, record in records.items()})
     tensors["fields"] = torch.frombuffer(bytearray(zlib.compress(plain.encode())), dtype=torch.uint8)
@@ -72,65 +98,74 @@ def encode(**records: Any) -> bytes:
 
 
 class Records:
-    """The records in some bytes, by name."""
+    """The records in some bytes, by name. Their tensors are put on the given device."""
 
     def __init__(self, content: bytes, device: torch.device) -> None:
-        try:
+        with _reading():
             self._tensors = safetensors.torch.load(content)
-            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-            if header["__metadata__"][MARK] != _checksum(self._tensors):
+            if _header(content)["__metadata__"][MARK] != _checksum(self._tensors):
                 raise DamagedRecord
             packed = self._tensors["fields"].numpy().tobytes()
             self.plain: dict[str, Any] = json.loads(zlib.decompressobj().decompress(packed, MOST_FIELD_BYTES))
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, zlib.error) as error:
-            raise DamagedRecord from error
         self._device = device
 
     def get(self, name: str, kind: type[Record]) -> Record:
-        try:
+        """Return a record as a tensor, a plain value or a dataclass, whichever `kind` is."""
+        with _reading():
             return self._build(self.plain[name], kind)
-        except (KeyError, TypeError, AttributeError, ValueError, RuntimeError) as error:
-            raise DamagedRecord from error
 
     def stored(self, name: str) -> Any:
-        """A record as it was given to `encode`, with a dictionary for each dataclass and a list for each tuple."""
-        try:
+        """Return a record as it was encoded, with a dictionary for each dataclass and a list for each tuple."""
+        with _reading():
             return self._restore(self.plain[name], name)
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            raise DamagedRecord from error
 
     def _restore(self, value: Any, path: str) -> Any:
         if path in self._tensors:
-            return self._build(value, Tensor)
+            return self._tensor(value)
         if isinstance(value, dict):
             return {key: self._restore(part, f"{path}.{key}") for key, part in value.items()}
         return value
 
     def _build(self, value: Any, kind: Any) -> Any:
-        if isinstance(kind, types.UnionType):  # only `something | None` is stored
+        if get_origin(kind) in (UnionType, Union):  # The only unions that are stored are `something | None`.
             return None if value is None else self._build(value, get_args(kind)[0])
-        if kind is Tensor and isinstance(value, dict):
-            (rows, columns), path = value["shape"], value["masked"]
-            bits = np.unpackbits(self._tensors[f"{path}.mask"].numpy())[: rows * columns].reshape(rows, columns)
-            mask, values = torch.from_numpy(bits).bool(), self._tensors[path]
-            return values.new_zeros(mask.shape).masked_scatter_(mask, values).to(self._device)
-        if kind is Tensor:
-            return self._tensors[value].to(self._device)
+        if kind is Tensor or getattr(kind, "array_type", None) is Tensor:  # The second is a jaxtyping shape.
+            return self._tensor(value)
         if isinstance(kind, type) and is_dataclass(kind):
             hints = get_type_hints(kind)
             return kind(**{name: self._build(part, hints[name]) for name, part in value.items()})
         return tuple(value) if get_origin(kind) is tuple else value
+
+    def _tensor(self, value: Any) -> Tensor:
+        if not isinstance(value, dict):
+            return self._tensors[value].to(self._device)
+        rows, columns = value["shape"]
+        path = value["masked"]
+        bits = np.unpackbits(self._tensors[f"{path}.mask"].numpy())[: rows * columns]
+        mask = torch.from_numpy(bits.reshape(rows, columns)).bool()
+        values = self._tensors[path]
+        return values.new_zeros(mask.shape).masked_scatter_(mask, values).to(self._device)
 
 
 @contextmanager
 def stored_records(
     path: Path, what: str, version: int, kinds: Container[str], device: torch.device, cure: str
 ) -> Iterator[Records]:
-    """A file that a user keeps. It has the records `<what>_format` and `kind`."""
+    """Open a file that a user keeps, which has the records `<what>_format` and `kind`.
+
+    Any format up to `version` is opened. An error in the enclosed code, as it builds its objects, counts as damage.
+    """
     try:
         records = Records(read_bytes(path, MOST_MEGABYTES), device)
-        if records.get(f"{what}_format", int) != version or str(records.get("kind", str)) not in kinds:
-            raise UserError(f"{path} was saved by a later bibletensor. Upgrade to open it.")
-        yield records
+        with _reading():
+            if records.get(f"{what}_format", int) > version or str(records.get("kind", str)) not in kinds:
+                raise UserError(f"{path} was saved by a later bibletensor. Upgrade to open it.")
+            yield records
     except DamagedRecord:
         raise UserError(f"{path} is damaged or is not a bibletensor {what}. {cure}") from None
+    except (MemoryError, RuntimeError, OSError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise OutOfMemory(
+            f"Memory ran out on {device} while loading {path}. Free some, or choose another device."
+        ) from None

@@ -1,4 +1,4 @@
-"""Every tagger, by name."""
+"""Every tagger, by name. To add one, list it here with its learner, and add its file to `conf/train/tagger/`."""
 
 from bibletensor.taggers.bayesian.inference import BayesianHmm
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
@@ -8,10 +8,11 @@ from bibletensor.taggers.classic.garrette.memm import Memm
 from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import Perceptron, PerceptronSettings
 from bibletensor.taggers.classic.tnt import Tnt, TntSettings
-from bibletensor.taggers.protocol import Tagger, TaggerSettings
-from bibletensor.taggers.stacked.tagger import Stacked, StackedSettings
+from bibletensor.taggers.protocol import Learner, Tagger
+from bibletensor.taggers.stacked.learner import StackedSettings
+from bibletensor.taggers.stacked.tagger import Stacked
 
-_TRAINED_BY: dict[type[Tagger], type[TaggerSettings]] = {
+_LEARNERS: dict[type[Tagger], type[Learner]] = {
     Stacked: StackedSettings,
     Tnt: TntSettings,
     Memm: GarretteSettings,
@@ -20,9 +21,11 @@ _TRAINED_BY: dict[type[Tagger], type[TaggerSettings]] = {
     BrownClusters: BrownSettings,
     FeatureHmm: FeatureHmmSettings,
 }
-KINDS = {tagger.kind: tagger for tagger in _TRAINED_BY}
-SETTINGS = {tagger.kind: settings for tagger, settings in _TRAINED_BY.items()}
+KINDS = {tagger.kind: tagger for tagger in _LEARNERS}
+SETTINGS = {tagger.kind: learner for tagger, learner in _LEARNERS.items()}
+DEFAULT_LEARNER = StackedSettings
 
 
-def tagger_name(settings: TaggerSettings) -> str:
-    return next(name for name, kind in SETTINGS.items() if type(settings) is kind)
+def tagger_name(learner: Learner) -> str:
+    """Return the name by which `tagger=` chooses a learner."""
+    return next(name for name, kind in SETTINGS.items() if type(learner) is kind)

@@ -7,6 +7,7 @@ defaults:
   - aligner: hmm
   - tagger: stacked
   - recipe: best
+  - optional recipe_tagger: ${recipe}_${tagger}  # Where a recipe must give way to a tagger.
   - benchmark: null
   - data: null
   - launcher: null

@@ -1,7 +1,6 @@
 """`bibletensor cache`."""
 
 from argparse import Namespace
-from itertools import chain
 from pathlib import Path
 
 from bibletensor.cli.options import Commands
@@ -17,24 +16,28 @@ def add_command(commands: Commands) -> None:
     cache.add_argument("folder", type=Path, nargs="?", help="as given to train with cache= (default: the user's cache)")
     cache.add_argument("--clear", action="store_true", help="remove the entries")
     cache.add_argument("--only", metavar="STAGE", help="just one row of the table, such as links")
-
     cache.set_defaults(action=run_cache)
 
 
 def run_cache(options: Namespace) -> None:
-    """Do what the arguments ask."""
+    """Print the cache's size by stage, and clear it if that was asked for."""
     from bibletensor.errors import UserError
     from bibletensor.reporting.tables import print_table
     from bibletensor.runtime.cache import STAGE_VERSIONS, cache_folder, clear, stored_files
 
-    folder, stages = cache_folder(options.folder), [options.only] if options.only else list(STAGE_VERSIONS)
-    if stages[0] not in STAGE_VERSIONS:
+    if options.only and options.only not in STAGE_VERSIONS:
         raise UserError(f"--only {options.only} is not known. Choose from: {', '.join(STAGE_VERSIONS)}.")
+    folder = cache_folder(options.folder)
     if options.folder and not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Give the cache of a run.")
+    stages = [options.only] if options.only else list(STAGE_VERSIONS)
+
     sizes = {stage: list(stored_files(folder, stage).values()) for stage in stages}
-    rows = {**sizes, "total": list(chain.from_iterable(sizes.values()))}
-    print_table(["stage", "entries", "MB"], ([name, len(own), sum(own) / 1e6] for name, own in rows.items()))
-    for stage in stages if options.clear else ():
+    sizes["total"] = [size for stage in stages for size in sizes[stage]]
+    print_table(["stage", "entries", "MB"], [[name, len(found), sum(found) / 1e6] for name, found in sizes.items()])
+    if not options.clear:
+        print(f"The cache is {folder}")
+        return
+    for stage in stages:
         clear(folder, stage)
-    print(f"These were removed from {folder}" if options.clear else f"The cache is {folder}")
+    print(f"These were removed from {folder}")

@@ -1,24 +1,20 @@
-"""The stacked tagger and its training."""
+"""The stacked tagger."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, fields
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
-from bibletensor.corpus.text import TaggedText, Text
-from bibletensor.errors import require_range
+from bibletensor.corpus.text import Text
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.records import Stored
 from bibletensor.taggers.linear import linear_scores
-from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
-from bibletensor.taggers.stacked.adaptation import GUESSED, LABELLED, Adapted, adapt, confident_guesses, own_slots
-from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, shares
+from bibletensor.taggers.stacked.adaptation import own_slots
+from bibletensor.taggers.stacked.evidence import Evidence
+from bibletensor.taggers.stacked.hashing import Table
 from bibletensor.taggers.stacked.inputs import lay_out, read_row
-from bibletensor.taggers.stacked.learning import Lesson
 from bibletensor.taggers.stacked.network import REACH, Network
-from bibletensor.taggers.supervision import Supervision
-
-MOST_RAW_TOKENS = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,56 +41,14 @@ class Stacked:
     def tag(self, text: Text) -> Tensor:
         return self.probabilities(text).argmax(1)
 
+    def to_stored(self) -> Stored:
+        """Return the tagger as a model file holds it."""
+        evidence = {field.name: getattr(self.evidence, field.name) for field in fields(self.evidence)}
+        return {"tagset": self.tagset, "evidence": evidence, "network": vars(self.network), "own": self.own}
 
-@dataclass(frozen=True, kw_only=True)
-class Transfer(Supervision):
-    """A projection, with what the sources give besides their votes."""
-
-    evidence: Evidence
-    network: Network | None  # None if no other source could teach one
-    gold: TaggedText | None  # sentences that the user tagged
-
-
-def _alone(supervision: Supervision) -> Transfer:
-    """With no sources. Gold tags must not be evidence too, or the network would only learn to copy them."""
-    text, weights = supervision.labelled.text, supervision.dictionary.weights
-    profile, lowered = Profile.of(text), replace(text, tokens=torch.arange(len(text.words), device=text.device))
-    votes = weights.new_zeros(len(profile.counts), weights.shape[1])
-    if not supervision.is_gold:
-        votes.index_add_(0, lowered.map_words(str.lower).tokens, shares(weights) * text.word_counts()[:, None])
-    evidence, gold = (
-        Evidence.gather(profile, [Voter(votes, None)]),
-        supervision.labelled if supervision.is_gold else None,
-    )
-    return Transfer(**vars(supervision), evidence=evidence, network=None, gold=gold)
-
-
-@dataclass(frozen=True)
-class StackedSettings(TaggerSettings):
-    """This tagger always backs off."""
-
-    teachers: int = 17  # the most sources that train the network; each pair of them is aligned; 0 leaves it untrained
-
-    def __post_init__(self) -> None:
-        require_range("tagger.teachers", self.teachers, 0, 256)
-
-    def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Stacked:
-        given = supervision if isinstance(supervision, Transfer) else _alone(supervision)
-        tagset, evidence = given.labelled.tagset, given.evidence
-        state = Adapted(given.network or Network.untrained(len(tagset), generator), None)
-        if given.raw is not None and not given.is_gold:
-            raw = given.raw.select(given.raw.within(given.raw.scattered(), MOST_RAW_TOKENS)).compact()
-            guessed = TaggedText(
-                raw, confident_guesses(raw, Stacked(tagset, evidence, *state).probabilities(raw)), tagset
-            )
-            state = adapt(
-                state,
-                evidence,
-                Lesson.of(guessed),
-                GUESSED,
-                generator,
-                lambda name, value, step: log(f"raw_{name}", value, step),
-            )
-        if given.gold is not None:
-            state = adapt(state, evidence, Lesson.of(given.gold), LABELLED, generator, log)
-        return Stacked(tagset, evidence, *state)
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Return the tagger that `to_stored` described."""
+        tables = {name: Table(**stored["evidence"][name]) for name in ("neighbours", "alike", "borrowed_words")}
+        evidence = Evidence(**stored["evidence"] | tables)
+        return cls(tuple(stored["tagset"]), evidence, Network(**stored["network"]), stored["own"])

@@ -1,5 +1,5 @@
 # @package _global_
-# Agić, Hovy and Søgaard (2015) as written. TrainSettings.paper() is the same from Python.
+# Agić, Hovy and Søgaard (2015) as written. TrainSettings.paper() reads this file too.
 defaults:
   - override /aligner: ibm2
   - override /tagger: tnt

@@ -1,0 +1,44 @@
+"""What every stage of a run is given: its settings, its files, the cache and the executor."""
+
+from dataclasses import dataclass
+
+from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.data.discovery import Inputs, find_inputs
+from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.executor import Executor
+
+
+@dataclass(frozen=True)
+class Context:
+    """The surroundings of a run. No stage passes a result to another through them."""
+
+    settings: TrainSettings
+    inputs: Inputs
+    cache: Cache
+    executor: Executor
+
+    @property
+    def tagset(self) -> tuple[str, ...]:
+        """The tags that the run's taggers write."""
+        return TAGSETS[self.settings.tagset]
+
+    def note(self, message: str) -> None:
+        """Tell the user something."""
+        self.executor.monitor.note(message)
+
+
+def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
+    """Find the files that a run's settings name."""
+    data = settings.data
+    return find_inputs(
+        data.bible_places(),
+        data.treebanks,
+        raw=data.raw,
+        labelled=data.labelled,
+        languages=settings.languages,
+        sources=settings.sources,
+        encoding=data.encoding,
+        upper_bound=settings.upper_bound,
+        need_sources=need_sources,
+    )

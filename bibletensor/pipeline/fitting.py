@@ -1,0 +1,111 @@
+"""The stages that one target goes through in a round: project, fit and score."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Int
+from torch import Tensor
+
+from bibletensor.corpus.text import NO_TAG
+from bibletensor.errors import UserError
+from bibletensor.evaluation.scores import Scores, share
+from bibletensor.pipeline.context import Context
+from bibletensor.pipeline.run_folder import RunFolder, samples_path
+from bibletensor.pipeline.samples import choose_samples, describe_samples
+from bibletensor.pipeline.scoring import score
+from bibletensor.pipeline.sources import read_training_treebank
+from bibletensor.pipeline.texts import Texts
+from bibletensor.projection.voters import Voter
+from bibletensor.projection.voting import project
+from bibletensor.runtime.cache import seeded
+from bibletensor.taggers.model import Model
+from bibletensor.taggers.protocol import Fitted, Log, SharedData, TargetData
+from bibletensor.taggers.supervision import Supervision
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The results of the earlier stages, from which every tagger of a run is fitted."""
+
+    context: Context
+    shared: SharedData
+    learner_state: Any  # The learner's `prepare` returned this.
+    texts: Texts
+    folder: RunFolder
+
+
+def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], stage: str, saved_as: str) -> Scores:
+    """Project the voters' tags onto a target, fit its tagger, save it, and return its scores."""
+    tensor = fitting.shared.tensor
+    if not voters:
+        raise UserError("No source is aligned with it.")
+    verses = choose_samples(tensor, name, list(voters))
+    target = _project(fitting, name, voters, verses)
+    learner = fitting.context.settings.tagger
+    fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), _log(fitting, name, stage))
+    model = _model(fitting, name, fitted)
+    if saved_as == name:
+        samples = json.dumps(describe_samples(verses, target, model, tensor), ensure_ascii=False)
+        fitting.folder.write(samples_path(fitting.folder.path, name), samples)
+    fitting.folder.write_model(saved_as, model)
+    return _describe_projection(target) | fitted.scores | score(model, fitting.texts.dev.get(name), target.gold)
+
+
+def train_upper_bound(fitting: Fitting, name: str, saved_as: str) -> Scores:
+    """Fit a tagger to a target's own treebank, with its Bible as raw text. Save it, and return its scores."""
+    stage = "upper_bound"
+    treebank = read_training_treebank(fitting.context, name)
+    supervision = Supervision.from_gold(treebank, raw=fitting.shared.tensor.bibles[name].text)
+    learner = fitting.context.settings.tagger
+    fitted = learner.fit_labels(supervision, _generator(fitting, name, stage), _log(fitting, name, stage))
+    model = _model(fitting, name, fitted)
+    fitting.folder.write_model(saved_as, model)
+    return fitted.scores | score(model, fitting.texts.dev.get(name), treebank)
+
+
+def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: Int[Tensor, " verse"]) -> TargetData:
+    context = fitting.context
+    learner = context.settings.tagger
+    bible = fitting.shared.tensor.bibles[name]
+    projection = project(
+        fitting.shared.tensor,
+        name,
+        {voter_name: voter.ballots(learner.screens_ballots) for voter_name, voter in voters.items()},
+        context.tagset,
+        context.settings.projection,
+        by_word=learner.takes_word_votes,
+        traced_tokens=bible.text.token_ids(samples),
+    )
+    if projection.votes.by_token is None or not projection.votes.by_token.any():
+        raise UserError(f"No word of {context.inputs.languages[name].bible} could be aligned. Give more verses.")
+    return TargetData(name, bible, voters, projection, fitting.texts.raw.get(name), fitting.texts.labelled.get(name))
+
+
+def _describe_projection(target: TargetData) -> Scores:
+    labels = target.projection.labels
+    covered = labels.labelled.tags != NO_TAG
+    scores: Scores = {
+        "voters": len(target.voters),
+        "coverage": share(covered),
+        "agreement": round(100 * float(labels.agreement[covered].mean()), 2),
+    }
+    if target.gold is not None:
+        scores["labelled_tokens"] = int((target.gold.tags != NO_TAG).sum())
+    return scores
+
+
+def _model(fitting: Fitting, name: str, fitted: Fitted) -> Model:
+    tokeniser = fitting.shared.tensor.bibles[name].tokeniser
+    return Model(name, fitted.tagger, tokeniser, fitted.dictionary, estimate=fitted.scores.get("estimate"))
+
+
+def _generator(fitting: Fitting, name: str, stage: str) -> torch.Generator:
+    return seeded(fitting.context.cache.device, fitting.context.settings.seed, name, stage)
+
+
+def _log(fitting: Fitting, name: str, stage: str) -> Log:
+    monitor = fitting.context.executor.monitor
+    return lambda curve, value, step: monitor.scalar(f"{stage}_{curve}/{name}", value, step)

@@ -1,0 +1,111 @@
+"""Run folders of format 1, which version 0.2.0 wrote. All that is particular to them is here.
+
+They have no manifest, their fingerprints hash the settings of that version, and their metrics lack some keys.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
+from bibletensor.runtime.cache import digest_of
+from bibletensor.runtime.records import DamagedRecord, Records
+
+MODEL_FOLDERS = ("models", "models/round1", "models/upper_bound")
+
+
+def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings of a format 1 run as they are written today. Add a line when a default changes its form."""
+    upgraded = dict(config)
+    if config.get("tagger", {}).get("name") == "stacked":
+        upgraded["tagger"] = config["tagger"] | {"backoff": True}  # It backed off whatever this said.
+    return upgraded
+
+
+def upgrade_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the metrics of a format 1 run with the keys that today's runs have."""
+    upgraded = dict(metrics)
+    if "data" in metrics:
+        upgraded["data"] = {name: _upgrade_bible(bible) for name, bible in metrics["data"].items()}
+        upgraded["passed_over"] = []
+    return upgraded
+
+
+def _upgrade_bible(bible: Mapping[str, Any]) -> dict[str, Any]:
+    files = bible["files"]
+    place = files[0] if len(files) == 1 else str(Path(files[0]).parent)
+    return {"place": place, "file_digests": None, "encoding": None, "named_by": None, "problems": []} | dict(bible)
+
+
+def is_same_run(
+    folder: Path, fingerprint: str, settings: RunSettings, config: Mapping[str, Any], contents: Mapping[str, Any]
+) -> bool:
+    """Say whether a format 1 folder holds the run that has this config and these inputs' contents today.
+
+    Its fingerprint must come out again from its own config and today's contents. Then the settings that it has must
+    be equal, and those that it lacks must be at their defaults.
+    """
+    try:
+        stored = dict(yaml.safe_load((folder / "config.yaml").read_bytes()))
+    except (OSError, yaml.YAMLError, TypeError, ValueError):
+        return False
+    identity = {key: value for key, value in (stored | dict(contents)).items() if key not in PLACE_SETTINGS}
+    if digest_of(identity) != fingerprint:
+        return False
+    earlier = dict(_flatten(upgrade_config(stored)))
+    changed = set(_changed_settings(settings))
+    for key, value in _flatten(config):
+        if key[0] in PLACE_SETTINGS or key[0] in contents:
+            continue
+        differs = earlier[key] != value if key in earlier else key in changed
+        if differs:
+            return False
+    return True
+
+
+def _flatten(config: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from (((key, *path), part) for path, part in _flatten(value))
+        else:
+            yield (key,), value
+
+
+def _changed_settings(settings: Any) -> Iterator[tuple[str, ...]]:
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        if is_dataclass(value):
+            yield from ((field.name, *path) for path in _changed_settings(value))
+        elif field.default is MISSING or value != field.default:
+            yield (field.name,)
+
+
+def written_files(folder: Path, metrics: Mapping[str, Any]) -> list[Path]:
+    """Return the files that a format 1 run can be shown to have written.
+
+    These are its bookkeeping, and the models that have its languages' names and are intact models of those languages.
+    Nothing shows whether a text such as `tagged.conllu` or `report.html` was edited, so those count as the user's.
+    """
+    languages = list(metrics.get("data", ["bhmm"]))
+    bookkeeping = ["metrics.json", "config.yaml", "checkpoint.safetensors"]
+    paths = [folder / name for name in bookkeeping]
+    for language in languages:
+        paths.append(folder / "samples" / f"{language}.json")
+        models = [folder / place / f"{language}.safetensors" for place in MODEL_FOLDERS]
+        models.append(folder / "models" / f"{language}.supervised.safetensors")
+        paths += [path for path in models if _is_model_of(path, language)]
+    return [path for path in paths if path.is_file() and not path.is_symlink()]
+
+
+def _is_model_of(path: Path, language: str) -> bool:
+    """A model that a later version saved, such as a corrected one, has other records than these."""
+    names = {"model_format", "kind", "language", "tagger", "tokeniser", "dictionary", "estimate"}
+    with suppress(OSError, DamagedRecord):
+        plain = Records(path.read_bytes(), torch.device("cpu")).plain
+        return plain.keys() <= names and plain.get("model_format") == 1 and plain.get("language") == language
+    return False

@@ -1,0 +1,123 @@
+"""A round trains every target's tagger from one set of voters. It leaves out what an earlier attempt finished."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from torch import Tensor
+
+from bibletensor.evaluation.scores import Scores
+from bibletensor.pipeline.bibles import job_bytes
+from bibletensor.pipeline.fitting import Fitting, train_projected, train_upper_bound
+from bibletensor.pipeline.scoring import describe_left_out, mean_score
+from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.targets import voters_of
+from bibletensor.projection.voters import Voter
+from bibletensor.runtime.cache import file_digest, stage_key
+from bibletensor.runtime.monitor import Monitor
+from bibletensor.taggers.model import Model
+
+ROUND_NAMES = {1: "k-SRC", 2: "n-1-SRC"}  # In the paper, the k sources vote, and then all n - 1 other languages.
+UPPER_BOUNDS = "upper bounds"
+SECOND_ROUND_CAVEAT = "A source's own treebank reaches its n-1-SRC tagger through the other languages' k-SRC taggers."
+
+
+def model_name(name: str, round_number: int, settings: TrainSettings) -> str:
+    """Return the name in the run folder of a target's model from a round."""
+    return name if round_number == settings.last_round else f"round{round_number}/{name}"
+
+
+def upper_bound_name(name: str) -> str:
+    """Return the name in the run folder of the model that is trained on a target's own treebank."""
+    return f"upper_bound/{name}"
+
+
+def train_round(
+    fitting: Fitting, number: int, targets: Iterable[str], voters: Mapping[str, Voter]
+) -> dict[str, Scores]:
+    """Train and score the targets' taggers of one round, and save the scores in the metrics."""
+    settings = fitting.context.settings
+    folder = fitting.folder
+    stage = ROUND_NAMES[number]
+    models = {name: model_name(name, number, settings) for name in targets}
+
+    def voters_for(name: str) -> dict[str, Voter]:
+        wanted = voters_of(name, number, fitting.shared, settings.partners)
+        return {voter: voters[voter] for voter in wanted if voter in voters}
+
+    # A tagger is out of date once a language that had failed can vote. So are the later round's, which it voted for.
+    recorded = folder.metrics.get("rounds", {}).get(stage, {}).get("languages", {})
+    earlier = folder.finished_earlier(stage, models, recorded)
+    current = {name: scores for name, scores in earlier.items() if scores["voters"] == len(voters_for(name))}
+    if len(current) < len(earlier) and number < settings.last_round:
+        folder.forget_round(ROUND_NAMES[number + 1])
+
+    def train(name: str) -> Scores:
+        return train_projected(fitting, name, voters_for(name), stage, models[name])
+
+    languages = _train_the_rest(fitting, stage, train, list(models), current)
+    record = {"languages": languages, "mean_accuracy": mean_score(languages)}
+    if number > 1:
+        record["note"] = SECOND_ROUND_CAVEAT
+    folder.save(rounds=folder.metrics.get("rounds", {}) | {stage: record})
+    fitting.context.executor.once(lambda: _log_round(number, languages, fitting.context.executor.monitor))
+    return languages
+
+
+def tag_targets(fitting: Fitting, targets: Iterable[str]) -> dict[str, Voter]:
+    """Make voters of the targets that are not sources: each one's first tagger tags its Bible."""
+    context = fitting.context
+    bibles = {name: fitting.shared.tensor.bibles[name] for name in targets if name not in fitting.shared.sources}
+
+    def tag(name: str) -> Voter:
+        path = fitting.folder.model_path(model_name(name, 1, context.settings))
+        key = stage_key("tags", file_digest(path), bibles[name].digest)
+
+        def compute() -> Tensor:
+            return Model.load(path, context.cache.device).tag_ids(bibles[name].text).char()
+
+        return Voter(context.cache.get(key, Tensor, compute), context.tagset)
+
+    return context.executor.map_everywhere("Tagging the targets", tag, job_bytes(bibles))
+
+
+def train_upper_bounds(fitting: Fitting, targets: Iterable[str]) -> None:
+    """Train a tagger on the treebank of each target that has one, and save the scores in the metrics."""
+    folder = fitting.folder
+    models = {name: upper_bound_name(name) for name in targets if fitting.context.inputs.languages[name].train}
+    recorded = folder.metrics.get("upper_bound", {}).get("languages", {})
+    earlier = folder.finished_earlier(UPPER_BOUNDS, models, recorded)
+
+    def train(name: str) -> Scores:
+        return train_upper_bound(fitting, name, models[name])
+
+    folder.save(upper_bound={"languages": _train_the_rest(fitting, UPPER_BOUNDS, train, list(models), earlier)})
+
+
+def _train_the_rest(
+    fitting: Fitting, stage: str, train: Callable[[str], Scores], names: list[str], earlier: dict[str, Scores]
+) -> dict[str, Scores]:
+    """Train the languages that have no scores from an earlier attempt. Return the scores of all that now have some."""
+    executor = fitting.context.executor
+
+    def train_and_mark(name: str) -> Scores:
+        scores = train(name)
+        fitting.folder.mark_finished(stage, name, scores)
+        return scores
+
+    sizes = job_bytes({name: fitting.shared.tensor.bibles[name] for name in names if name not in earlier})
+    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names))
+    executor.record_failures(failed)
+    found = earlier | fresh
+    languages = {name: found[name] for name in names if name in found}
+    if left_out := describe_left_out(stage, languages):
+        fitting.context.note(left_out)
+    return languages
+
+
+def _log_round(number: int, languages: Mapping[str, Scores], monitor: Monitor) -> None:
+    for key in ("accuracy", "coverage", "agreement"):
+        mean = mean_score(languages, key)
+        if mean is not None:
+            monitor.scalar(f"mean/{key}", mean, number)
+        for name, scores in languages.items():
+            if scores.get(key) is not None:
+                monitor.scalar(f"{key}/{name}", scores[key], number)

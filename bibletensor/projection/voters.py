@@ -1,0 +1,83 @@
+"""The languages that vote, and the ballots that their tokens cast."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Int, UInt8
+from torch import Tensor
+
+from bibletensor.alignment.tensor import AlignmentTensor
+from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.tagsets import conversion, shape_tags
+from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.cache import Key
+
+FULL_RELIABILITY = 10  # Reliabilities are whole tenths, so that votes add up exactly.
+GUESSED_RELIABILITY = 3  # This is for a word that the source's treebank lacks, so that its tagger had to guess.
+
+
+class OneHot(NamedTuple):
+    """A [voter token, column] matrix with one entry in each row, held as the columns of those entries."""
+
+    columns: Int[Tensor, " voter_token"]
+    width: int
+    values: UInt8[Tensor, " voter_token"] | None = None  # Without these every entry is 1. A 0 abstains.
+    full_value: int = 1  # An entry of this size is one whole ballot.
+
+
+@dataclass(frozen=True, eq=False)
+class Voter:
+    """A language whose Bible has a tag on every token."""
+
+    tags: Int[Tensor, " token"]
+    tagset: tuple[str, ...]
+
+    def reliability(self) -> UInt8[Tensor, " token"]:
+        """Return how far each token's tag can be trusted, out of FULL_RELIABILITY."""
+        return torch.full_like(self.tags, FULL_RELIABILITY, dtype=torch.uint8)
+
+    def ballots(self, screened: bool) -> OneHot:
+        """Return a ballot for each token's tag.
+
+        A `screened` ballot weighs as much as it is reliable. It is never cast for punctuation, which is known by its
+        shape in any language, so that a word that is linked to a comma takes nothing from it.
+        """
+        return self._screened_ballots if screened else OneHot(self.tags, len(self.tagset))
+
+    @cached_property
+    def _screened_ballots(self) -> OneHot:
+        punctuation = self.tagset.index(conversion(self.tagset)["PUNCT"])
+        values = self.reliability().masked_fill_(self.tags == punctuation, 0)
+        return OneHot(self.tags, len(self.tagset), values, FULL_RELIABILITY)
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Voter):
+    """A voter with a treebank, on which the tagger of its Bible was trained."""
+
+    bible: Bible
+    treebank: TaggedText
+    dictionary: TagDictionary  # It counts the treebank's tags for each of its words.
+    key: Key  # This is the cache key of the tags. It stands for the treebank, the Bible and the tagger.
+
+    def reliability(self) -> UInt8[Tensor, " token"]:
+        """Return a lower reliability where the tagger had to guess, as it must for archaic words."""
+        text = self.bible.text
+        is_listed = self.dictionary.rows(text.words, backoff=True).any(1)
+        has_shape = shape_tags(text.words, self.tagset, text.device) != NO_TAG
+        by_word = torch.where(is_listed | has_shape, FULL_RELIABILITY, GUESSED_RELIABILITY)
+        return by_word.byte()[text.tokens]
+
+
+def eligible_voters(
+    target: str, candidates: Iterable[str], languages: Mapping[str, str], tensor: AlignmentTensor
+) -> list[str]:
+    """Return the candidates that are linked to the target and are in another language.
+
+    `languages` gives each Bible's language. Two translations into one language never vote for each other.
+    """
+    return [name for name in candidates if languages[name] != languages[target] and tensor.are_linked(target, name)]

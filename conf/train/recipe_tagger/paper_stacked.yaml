@@ -1,0 +1,3 @@
+# @package tagger
+# The paper's recipe has no back-off, but the stacked tagger cannot do without it.
+backoff: true
