@@ -1,32 +1,48 @@
-import gzip
+"""Treebanks, tagged text, dictionaries and text to tag, as people really save them."""
+
+import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from bibletensor import UserError
-from bibletensor.corpus.bible import Bible, clean
-from bibletensor.corpus.references import Verse, select_books
+from bibletensor.corpus.paragraphs import unwrap
 from bibletensor.corpus.tagsets import UD, UNIVERSAL
-from bibletensor.data.languages import bible_language, leading_code, matching_key
-from bibletensor.formats.bibles import BibleFiles, read_verses
+from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.streams import TextReader
+from bibletensor.data.texts import learn_splitting, read_sentences, read_to_tag
+from bibletensor.formats.dictionaries import read_dictionary
+from bibletensor.formats.tagged import read_tagged
 from bibletensor.formats.treebanks import read_treebank
 
-BIBLES = {
-    "ces.xml": '<cesDoc>\n<seg id="b.MAR.1.1">Så <i>var</i>\n det.</seg><seg id="JOH.3.16 3:17">Ja</seg></cesDoc>',
-    "zefania.xml": '<?xml version="1.0"?>\n<XMLBIBLE><BIBLEBOOK bnumber="41"><CHAPTER cnumber="1"><CAPTION>No</CAPTION>'
-    '<VERS vnumber="1"><NOTE>no</NOTE>Så<BR/><STYLE>var</STYLE> det.</VERS></CHAPTER></BIBLEBOOK>'
-    '<BIBLEBOOK bnumber="43"><CHAPTER cnumber="3"><VERS vnumber="16">Ja</VERS></CHAPTER></BIBLEBOOK></XMLBIBLE>',
-    "pbc.txt": "# language_name: Danish\n41001001\tSå var  det.\n\n43003016\tJa",
-}
 SAVED = {
-    "": str.encode,
-    "-windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "-spaced": lambda text: ("\n" + text.replace("\n", " \n") + "\n\n").encode(),
+    "plain": str.encode,
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "excel": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "spaced": lambda text: ("\n" + text.replace("\n", " \n") + "\n\n").encode(),
 }
 
 
 def row(*columns):
     return "\t".join([*columns, *"_" * (10 - len(columns))]) + "\n"
+
+
+def write(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(name)
+
+
+def write_workbook(name, rows):
+    workbook = openpyxl.Workbook()
+    for cells in rows:
+        workbook.active.append(cells)
+    workbook.save(name)
+    return Path(name)
+
+
+def words_to_tag(path):
+    return [" ".join(sentence.forms) for sentence in read_to_tag(path, Tokeniser())]
 
 
 TREEBANK = (
@@ -35,18 +51,31 @@ TREEBANK = (
     + "\n" + row("1", "Ana", "_", "PROPN")
 )  # fmt: skip
 
-
-def write(name, content):
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return Path(name)
-
-
-@pytest.mark.parametrize("saved", SAVED)
-@pytest.mark.parametrize("name", BIBLES)
-def test_bibles_read_the_same_however_saved(name, saved):
-    content, expected = SAVED[saved](BIBLES[name]), [Verse(41001001, "Så var det."), Verse(43003016, "Ja")]
-    assert read_verses(write(name, content)) == expected
-    assert read_verses(write(f"{name}.gz", gzip.compress(content))) == expected
+TAGGED = [[("Zoë", "PROPN"), ("zag", "VERB"), (",", "PUNCT")], [("De", "DET"), ("#", "SYM"), ('"', "PUNCT")]]
+TSV = 'Zoë\tPROPN\nzag\tVERB\n,\tPUNCT\n\nDe\tDET\n#\tSYM\n"\tPUNCT\n'
+CSV = 'Zoë,PROPN\nzag,VERB\n",",PUNCT\n,\nDe,DET\n#,SYM\n"""",PUNCT\n'
+TAGGED_FILES = {
+    "plain.tsv": TSV,
+    "lower.tsv": TSV.replace("PROPN", "propn").replace("VERB", "Verb").replace("DET", "det"),
+    "header.tsv": "Word\tPart of speech\n" + TSV,
+    "language-header.tsv": "Wolof\tPOS\n" + TSV,
+    "foreign-header.tsv": "Woord\tWoordsoort\n" + TSV,
+    "title.tsv": "My story\n\nword\ttag\n" + TSV.replace("\n\n", "\n\nword\ttag\n"),
+    "comments.tsv": "# sentence 1\n" + TSV.replace("\n\n", "\n\n#next\n# text = De #\n"),
+    "notes.tsv": TSV.replace("VERB", "VERB\tpast tense, I think"),
+    "glosses.tsv": TSV.replace("\t", "\tsome gloss\t"),
+    "aligned.tsv": TSV.replace("zag\t", "zag\t\t"),
+    "numbered.tsv": '1\tZoë\tPROPN\n2\tzag\tVERB\n3\t,\tPUNCT\n1\tDe\tDET\n2\t#\tSYM\n3\t"\tPUNCT\n',
+    "sentence-ids.tsv": 's1\tZoë\tPROPN\tx\ns1\tzag\tVERB\ns1\t,\tPUNCT\ns2\tDe\tDET\ns2\t#\tSYM\ns2\t"\tPUNCT\n',
+    "tag-first.tsv": 'tag\tword\nPROPN\tZoë\nVERB\tzag\nPUNCT\t,\n\nDET\tDe\nSYM\t#\nPUNCT\t"\n',
+    "spaces.txt": TSV.replace("\t", "   "),
+    "commas.csv": CSV,
+    "commas.txt": "word,tag\n" + CSV,
+    "typed.csv": TSV.replace("\t", ","),
+    "semicolons.csv": TSV.replace("\t", "; "),
+    "slashes.txt": '# a comment here\nZoë/PROPN zag/VERB ,/PUNCT\nDe/DET #/SYM "/PUNCT\n',
+    "underscores.txt": '<s>\nZoë_propn zag_verb ,_punct\n</s>\nDe_det #_sym "_punct\n',
+}
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -59,79 +88,158 @@ def test_treebanks_keep_syntactic_words_only(saved):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("content", "message"),
     [
-        ("a.xml", "", "is empty"),
-        ("a.txt", "# only a header\n", "no verses"),
-        ("a.xml", BIBLES["ces.xml"][:50], "truncated"),
-        ("a.xml", "<html/>", "root <html>"),
-        ("a.xml", '<cesDoc>\n<seg id="x">a</seg></cesDoc>', "line 2"),
-        ("a.xml.gz", gzip.compress(BIBLES["ces.xml"].encode(), mtime=0)[:-12], "truncated"),
-        ("a.txt", "41001001\ta\nIn the beginning", "line 2"),
-        ("a.txt", BIBLES["pbc.txt"].encode("cp1252"), "UTF-8"),
-        ("a.txt", BIBLES["pbc.txt"].encode("utf-16"), "UTF-8"),
-        ("a.conllu", "", "no tagged sentences"),
-        ("a.conllu", TREEBANK[:-8], "line 10"),
-        ("a.conllu", TREEBANK.replace("DET", "DT"), "line 4: the tag 'DT'"),
-        ("a.conllu", TREEBANK.replace("\n\n", "\n"), "blank line"),
+        ("", "no tagged sentences"),
+        (TREEBANK[:-8], "line 10"),
+        (TREEBANK.replace("DET", "DT"), "line 4: the tag 'DT'"),
+        (TREEBANK.replace("\n\n", "\n"), "blank line"),
+        (TREEBANK.replace("\t", "    "), "line 2: the tabs are missing"),
     ],
+    ids=range(5),
 )
-def test_a_bad_file_is_named_with_its_fault(name, content, message):
-    path = write(name, content)
-    with pytest.raises(UserError, match=f"{name}.*{message}"):
-        read_treebank([path], UD) if "conllu" in name else read_verses(path)
+def test_a_bad_treebank_is_named_with_its_fault(content, message):
+    with pytest.raises(UserError, match=f"a.conllu.*{message}"):
+        read_treebank([write("a.conllu", content)], UD)
 
 
-def test_external_entities_are_not_read(tmp_path):
-    secret = write("secret", "hidden").resolve()
-    path = write(
-        "a.xml",
-        f'<!DOCTYPE cesDoc [<!ENTITY x SYSTEM "{secret.as_uri()}">]><cesDoc><seg id="b.MAR.1.1">a &x;</seg></cesDoc>',
-    )
-    with pytest.raises(UserError, match="not well-formed"):
-        read_verses(path)
+@pytest.mark.parametrize("name", TAGGED_FILES)
+def test_tagged_text_reads_the_same_however_it_is_kept(name):
+    for save in SAVED.values():
+        path = write(name, save(TAGGED_FILES[name]))
+        assert read_tagged(path, expected=UD) == TAGGED
+        assert read_sentences(path, Tokeniser()) == TAGGED
+        assert words_to_tag(path) == ["Zoë zag ,", 'De # "']
 
 
-@pytest.mark.parametrize("name", ["a.xml.gz", "a.txt.gz"])
-def test_the_size_limit_counts_unpacked_bytes(name, monkeypatch):
-    monkeypatch.setattr("bibletensor.formats.bibles.MOST_MEGABYTES", 1)
-    with pytest.raises(UserError, match="limit of 1 MB"):
-        read_verses(write(name, gzip.compress((b"41001001\t" + b"a" * 1000 + b"\n") * 2000)))
-
-
-def test_whatever_is_left_out_of_a_bible_is_counted():
-    verses = [(41001001, "old"), (41001002, "one"), (41001002, "two"), (41001001, "new"), (41001003, "- -")]
-    verses += [(70001001, "Sirach"), (1001001, "not asked for")]
-    bible = Bible.from_verses((Verse(*verse) for verse in verses), select_books("NT"))
-    assert bible.text.sentences() == [["new"], ["one", "two"]]
-    assert bible.skipped == {"verses whose id comes again": 1, "empty verses": 1, "verses outside the 66 books": 1}
-
-
-def test_markup_and_typed_notes_are_not_verse_text():
-    assert clean("(3:2) ¶ <b>Eva</b> &amp; Nod* <is here> / <* a note.>").split() == ["Eva", "&", "Nod", "<is", "here>"]
+def test_tagged_text_in_a_workbook_or_a_named_encoding():
+    rows = [["word", "notes", "tag"], *([word, "", tag] for word, tag in TAGGED[0]), [], [12, "", "num"]]
+    assert read_tagged(write_workbook("a.xlsx", rows), expected=UD) == [TAGGED[0], [("12", "NUM")]]
+    assert words_to_tag(Path("a.xlsx")) == ["Zoë zag ,", "12"]
+    assert read_tagged(write("a.tsv", TSV.encode("cp1252")), encoding="cp1252") == TAGGED
 
 
 @pytest.mark.parametrize(
-    ("name", "declared", "code"),
+    ("content", "expected"),
     [
-        ("dan.xml.gz", None, "dan"),
-        ("tgl-x-bible.txt", None, "tgl"),
-        ("ger.xml", None, "deu"),
-        ("Basque-NT.xml", "baq", "eus"),
-        ("Swahili-NT.xml", "ssw", "swa"),
-        ("Dinka-NT.xml", "dik", "dik"),
-        ("Uma-NT.xml", "ppk", "ppk"),
-        ("K'iche'-NT.xml", None, "quc"),
-        ("SF_2009_LUTH1912.xml", "GER", "deu"),
+        ("de\tNuon\nzee\tNOUN\nis\tAUX\n", [("de", "Nuon"), ("zee", "NOUN"), ("is", "AUX")]),
+        ("John\tNNP\n's\tPOS\ndog\tNN\n", [("John", "NNP"), ("'s", "POS"), ("dog", "NN")]),
+        ("de\nzee\tNOUN\nis\t_\nblauw\n", [("de", None), ("zee", "NOUN"), ("is", None), ("blauw", None)]),
+        ("1\tde\td\n2\tzee\tn\n3\tman\tn\n", [("de", "d"), ("zee", "n"), ("man", "n")]),
+        ("1\tNUM\n2\tNUM\n", [("1", "NUM"), ("2", "NUM")]),
     ],
 )
-def test_a_bibles_language(name, declared, code):
-    assert bible_language(BibleFiles.at(write(name, f'<language iso639="{declared}"/>' if declared else ""))) == code
+def test_no_word_is_taken_for_a_header_or_a_number(content, expected):
+    assert read_tagged(write("a.tsv", content)) == [expected]
+
+
+def test_a_tag_without_its_word_is_refused():
+    with pytest.raises(UserError, match="line 2: the tag 'VERB' has no word"):
+        read_tagged(write("a.tsv", TSV.replace("zag", "")))
 
 
 @pytest.mark.parametrize(
-    ("bible", "treebank"),
-    [("dan", "da_ddt"), ("pes", "fa_seraji"), ("nob", "no_bokmaal"), ("tgl", "tl_trg"), ("cmn", "zh_gsd")],
+    ("name", "content"),
+    [
+        ("wrapped.txt", "God zag de\nzee, en ging. De aarde was\ndonker.\n"),
+        ("indented.txt", "\tGod zag de zee, en ging.\n\tDe aarde was donker.\n"),
+        ("glossed.txt", "God zag de zee, en ging.\tGod saw the sea.\nDe aarde was donker.\tThe earth was dark.\n"),
+        ("numbered.txt", "1\tGod zag de zee, en ging.\n2\tDe aarde was donker.\n"),
+        ("headed.tsv", "English\ttext\nGod saw it.\tGod zag de zee, en ging.\nIt was dark.\tDe aarde was donker.\n"),
+        ("headed.csv", 'nr,zin,Engels\n1,"God zag de zee, en ging.",God saw it.\n2,De aarde was donker.,It was dark.'),
+        ("lines.csv", "God zag de zee, en ging.\nDe aarde was donker.\n"),
+        ("words.txt", "God\nzag\nde\nzee\n,\nen\nging\n.\n\nDe\naarde\nwas\ndonker\n.\n"),
+        (
+            "a.usfm",
+            "\\id GEN\n\\c 1\n\\s Kop\n\\v 1 God zag de zee, en ging.\\f + Noot\\f*\n\\v 2 De aarde was donker.",
+        ),
+        ("pbc.txt", "01001001\tGod zag de zee, en ging.\n01001002\tDe aarde was donker.\n"),
+    ],
 )
-def test_codes_match_across_conventions(bible, treebank):
-    assert matching_key(bible) == matching_key(leading_code(f"{treebank}-ud-train.conllu")) != matching_key("swe")
+def test_only_the_text_of_a_file_is_tagged(name, content):
+    assert words_to_tag(write(name, content)) == ["God zag de zee , en ging .", "De aarde was donker ."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["en/of", "Ja, OK", "Er det godt?", "Plan X", "God\tzag de zee", "1 man zag de zee en de man zag hem", "# 1"],
+)
+def test_a_line_of_raw_text_is_not_taken_for_another_layout(text):
+    assert words_to_tag(write("a.txt", text)) == [" ".join(Tokeniser().tokenise(text))]
+
+
+def test_conllu_with_spaces_for_tabs_is_refused_under_any_name():
+    with pytest.raises(UserError, match="line 1: the tabs are missing"):
+        words_to_tag(write("a.txt", row("1", "God", "_", "PROPN").replace("\t", "   ")))
+
+
+@pytest.mark.parametrize(
+    "paragraphs",
+    [
+        ["God zag de zee en de man gaf het brood aan|Petrus en aan de vrouw. De aarde was|donker."],
+        ["De schepping", "God zag de zee en de man gaf het brood aan de vrouw."],
+        ["god zag de zee en de man gaf het brood aan hem", "de aarde was donker en de man zag de zee niet"],
+        ["वह नाव में बैठा और सब लोग उसके पास आए और वह उन्हें|सिखाने लगा।", "सब लोग घर गए।"],
+    ],
+)
+def test_only_wrapped_lines_are_joined(paragraphs):
+    lines = "|".join(paragraphs).split("|")
+    assert list(unwrap(lines)) == [paragraph.replace("|", " ") for paragraph in paragraphs]
+
+
+@pytest.mark.parametrize(
+    "content", ["God zag\nde zee. De\naarde was donker.\n" * 40, TREEBANK + "\n" + TREEBANK], ids=range(2)
+)
+def test_the_size_of_a_read_changes_nothing(content, monkeypatch):
+    path = write("a.txt", content)
+    whole = list(map(str, read_to_tag(path, Tokeniser())))
+    monkeypatch.setattr("bibletensor.runtime.files.CHUNK_BYTES", 50)
+    monkeypatch.setattr("bibletensor.data.streams.BURST_CHARACTERS", 50)
+    assert list(map(str, read_to_tag(path, Tokeniser()))) == whole
+
+
+@pytest.mark.parametrize(
+    ("input_format", "expected"),
+    [
+        ("lines", [["Ja", ".", "Hij", "kwam", ",", "toen"], ["ik"]]),
+        ("tokens", [["Ja.", "Hij", "kwam,", "toen"], ["ik"]]),
+    ],
+)
+def test_a_line_may_be_one_sentence_or_its_tokens(input_format, expected):
+    batches = TextReader(Tokeniser()).batches(write("a.txt", "Ja. Hij kwam, toen\n\nik\n"), input_format)
+    assert [sentence.forms for batch in batches for sentence in batch] == expected
+
+
+def test_labelled_files_teach_multiword_tokens_and_rounds_add_up():
+    tokeniser = learn_splitting(Tokeniser(), [write("a.conllu", TREEBANK), write("b.tsv", TSV)])
+    tokeniser = learn_splitting(tokeniser, [write("c.conllu", row("1-2", "del") + row("1", "de") + row("2", "el"))])
+    (sentence,) = read_to_tag(write("a.txt", "Al mar del."), tokeniser)
+    assert [" ".join(columns[:2]) for columns in sentence.rows[2:]] == [
+        *("1-2 Al", "1 A", "2 el", "3 mar"),
+        *("4-5 del", "4 de", "5 el", "6 ."),
+    ]
+    assert learn_splitting(Tokeniser(), [Path("b.tsv")]) == Tokeniser()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "zee\tNOUN\nwas\tAUX\nwas\tNOUN\n",
+        "word\ttag\tshare\nzee\tNOUN\t1.000\nwas\tAUX\t0.9\nwas\tNOUN\t0.1\n",
+        "# my list\nzee noun\nwas aux noun\n",
+        "zee\tNOUN\t\tthe sea\nwas\tAUX\tNOUN\n",
+        'Woord,POS,gloss\nzee,Noun,sea\nwas,"AUX, NOUN",wax\n',
+    ],
+)
+def test_dictionaries_read_the_same_however_they_are_kept(content):
+    assert read_dictionary(write("a.txt", content)) == {"zee": {"NOUN"}, "was": {"AUX", "NOUN"}}
+
+
+def test_wiktextract_gives_the_words_of_one_language():
+    entries = [{"word": "was", "pos": "noun", "lang_code": "nl"}, {"word": "was", "pos": "verb", "lang_code": "en"}]
+    path = write("a.jsonl", "\n".join(map(json.dumps, entries)))
+    assert read_dictionary(path, is_wanted="nl".__eq__) == {"was": {"NOUN"}}
+    with pytest.raises(UserError, match="no word of the model's language, only lang_code nl, en"):
+        read_dictionary(path, is_wanted="da".__eq__)
+    with pytest.raises(UserError, match="several languages"):
+        read_dictionary(path)

@@ -154,7 +154,7 @@ def test_syllables_are_joined_only_where_every_word_is_one():
     syllables = ["".join(letters) for letters in product("bcdfghklmnpqrstv", "aeiou", "bcdfghklmnpqrst")]
     compounds = [f"{first} {second}" for first, second in zip(syllables[::2], syllables[1::2], strict=True)]
     choose = random.Random(0).choice
-    verses = [f"wa {compound} {choose(['zo', 'zu'])} wa" for compound in compounds * 3]
+    verses = [f"wa {compound} {choose(['zo', 'zu'])}" for compound in compounds * 3]
     tokeniser = learn(verses)
     assert split(tokeniser, "Wa bab bac wa zo Ha Noi zu.") == ["Wa|bab bac|wa|zo|Ha Noi|zu|."]
     assert Tokeniser.from_stored(json.loads(json.dumps(tokeniser.to_stored()))) == tokeniser

@@ -1,21 +1,33 @@
+"""`tag` and `evaluate`, and a model in other programs."""
+
 import io
 import json
+import random
+import shutil
 import subprocess
 import sys
+import threading
 import unicodedata
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 import safetensors.torch
 import torch
 from oracles import tagged
+from udtools import udeval
 
 import bibletensor
+from bibletensor.corpus.text import Text
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.evaluation.scores import score_tags
-from bibletensor.runtime.records import encode
+from bibletensor.evaluation.segmentation import Segmentation, score_segmentation
+from bibletensor.formats.conllu import UPOS, add_flat_tree, new_sentence
+from bibletensor.runtime.records import Records, encode
 
-BITEXT = "the dog ||| de hond\nthe cat ||| de kat\n\n ||| leeg\nempty |||\nA dog ||| een hond\na cat ||| een kat\n"
+STORY = "  God zag\nde zee.\tDe aarde was  donker."
 
 
 @pytest.fixture
@@ -106,35 +118,149 @@ def test_a_bad_model_file_is_explained(cli, model, damage, message):
     assert message in cli("tag", "bad.safetensors", SAMPLE / "README.md", status=1).err
 
 
-def test_align_writes_a_line_for_each_line(cli):
-    Path("in.txt").write_text(BITEXT)
-    for links in ("forward", "reverse", "intersect", "grow-diag-final-and"):
-        assert cli("align", "in.txt", "--links", links).out == "0-0 1-1\n0-0 1-1\n\n\n\n0-0 1-1\n0-0 1-1\n"
+def test_a_model_of_the_first_format_is_saved_in_the_present_one():
+    old = bibletensor.load(Path(__file__).parent / "stored/tnt-1.safetensors")
+    replace(old, estimate=70.0, estimate_range=(62.5, 75.0)).save("new.safetensors")
+    new = bibletensor.load("new.safetensors")
+    assert Records(Path("new.safetensors").read_bytes(), new.device).plain["model_format"] == 2
+    assert (old.estimate_range, new.estimate_range) == (None, (62.5, 75.0))
+    assert new.tag(STORY) == old.tag(STORY)
+    assert [token.confidence for token in new.annotate("de man")[0]] == [None, None]
 
 
-def test_links_are_source_target_in_every_mode():
-    sources, targets = [["a"], ["b"], ["c", "a", "b"]] * 9, [["x"], ["y"], ["x", "y"]] * 9
-    for links in ("forward", "reverse"):
-        assert (2, 1) in bibletensor.align(sources, targets, links)[2]
+def test_an_empty_token_changes_nothing_around_it(model):
+    loaded = bibletensor.load(model)
+    words = ["de", "man", "zag", "vreemdelingen"]
+    with_blanks = ["", "de", "man", " ", "", "zag", "vreemdelingen"]
+    assert [pair for pair in loaded.tag(with_blanks) if pair[0].strip()] == loaded.tag(words)
+    assert loaded.tag([[""], []]) == [[("", "X")], []]
+    probabilities = loaded.probabilities(Text.from_sentences([with_blanks]))
+    assert torch.equal(probabilities[[1, 2, 5, 6]], loaded.probabilities(Text.from_sentences([words])))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [("a ||| b\nc d\n", "in.txt, line 2"), ("", "empty"), ("a " * 5000 + "||| b", "limit")],
-    ids=range(3),
-)
-def test_a_bad_bitext_is_explained(cli, content, message):
-    Path("in.txt").write_text(content)
-    assert message in cli("align", "in.txt", status=1).err
+def test_tokens_have_their_places_spacing_and_confidence(model):
+    loaded = bibletensor.load(model)
+    sentences = loaded.annotate(STORY)
+    assert [[(token.text, token.tag) for token in sentence] for sentence in sentences] == loaded.tag(STORY)
+    assert [len(sentence) for sentence in sentences] == [5, 5]
+    tokens = [token for sentence in sentences for token in sentence]
+    assert all(STORY[token.start : token.end] == token.text and 0 < token.confidence <= 1 for token in tokens)
+    assert [token.text for token in tokens if not token.space_after] == ["zee", "donker", "."]
+    assert json.loads(json.dumps(tokens[0]._asdict()))["start"] == 2
+    assert loaded.annotate(" ") == []
 
 
-def test_a_closed_pipe_ends_tagging_quietly(model):
-    Path("in.txt").write_text("De man sliep.\n" * 30_000)
-    command = [sys.executable, "-m", "bibletensor", "tag", model, "in.txt"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline().startswith(b"# sent_id")
+def test_the_spacy_component_tags_a_doc_and_is_saved_with_its_pipeline(model):
+    spacy = pytest.importorskip("spacy")
+    import bibletensor.spacy_component  # Only an installed package has the entry point.
+
+    shutil.copy(model, "moved.safetensors")
+    nlp = spacy.blank("xx")
+    nlp.add_pipe("bibletensor", config={"model": "moved.safetensors"})
+    nlp.to_disk("pipeline")
+    Path("moved.safetensors").unlink()
+    expected = [token for sentence in bibletensor.load(model).annotate(STORY) for token in sentence]
+    for doc in (nlp(STORY), *spacy.load("pipeline").pipe([STORY, STORY])):
+        words = [token for token in doc if token.pos_ != "SPACE"]
+        assert [(word.idx, word.pos_, word.tag_) for word in words] == [(t.start, t.tag, t.tag) for t in expected]
+        assert [word._.tag_confidence for word in words] == pytest.approx([t.confidence for t in expected], abs=1e-4)
+
+
+def official_scores(gold, predicted):
+    sides = [udeval.load_conllu(io.StringIO(side), "file", {}) for side in (gold, predicted)]
+    scores = udeval.evaluate(*sides)
+    return {f"{name.lower()}_f1": 100 * scores[name].f1 for name in ("Sentences", "Tokens", "Words", "UPOS")}
+
+
+def divide_at_random(text, generator):
+    """Cut a text into sentences, tokens and words anywhere, and tag them at random."""
+    sentences = []
+    while text:
+        forms = []
+        for _ in range(generator.randint(1, 6)):
+            length = generator.randint(1, 3)
+            forms += [text[:length]] if text else []
+            text = text[length:]
+        words = {form: generator.choice([[form], [form], ["a", form], list(form), [form, "b"]]) for form in forms}
+        sentences.append(new_sentence("1", forms, [True] * len(forms), words.get))
+        add_flat_tree(sentences[-1])
+        for word in sentences[-1].words:
+            word[UPOS] = generator.choice(["NOUN", "VERB"])
+    return sentences
+
+
+def test_raw_scores_are_the_official_scorers_for_any_division():
+    generator = random.Random(0)
+    for _ in range(200):
+        text = "".join(generator.choices("ab", k=30))
+        sides = [divide_at_random(text, generator) for _ in range(2)]
+        divisions = [Segmentation.of(sentence.tokens() for sentence in side) for side in sides]
+        tags = [[word[UPOS] for sentence in side for word in sentence.words] for side in sides]
+        official = official_scores(*("".join(map(str, side)) for side in sides))
+        assert score_segmentation(*divisions, *tags, also_12_tags=False) == pytest.approx(official, abs=1e-3)
+
+
+def test_evaluate_raw_agrees_with_the_official_scorer_on_what_tag_writes(cli, model):
+    words = {"int": ["in", "het"]}
+    gold = [
+        new_sentence("1", ["De", "man", "zat", "int", "huis"], [True] * 5, lambda form: words.get(form, [form])),
+        new_sentence("2", ["Hij", "at", "zee", "-", "vis", "."], [True, True, False, False, False, True]),
+        new_sentence("3", ["God", "zag", "het."], [True] * 3),
+    ]
+    written_tags = "DET NOUN VERB ADP DET NOUN PRON VERB NOUN PUNCT NOUN PUNCT PROPN VERB PRON"
+    tags = iter(written_tags.split())
+    for sentence in gold:
+        add_flat_tree(sentence)
+        for word in sentence.words:
+            word[UPOS] = next(tags)
+    Path("gold.conllu").write_text("".join(map(str, gold)))
+    Path("raw.txt").write_text(" ".join(sentence.text for sentence in gold))
+    official = official_scores(Path("gold.conllu").read_text(), cli("tag", model, "raw.txt", "--heads").out)
+    scores = json.loads(cli("evaluate", model, "gold.conllu", "--raw", "--json").out)
+    assert {key: scores[key] for key in official} == pytest.approx(official, abs=1e-3)
+    assert scores["sentences_f1"] == 40
+    Path("gold.tsv").write_text("de\tDET\n")
+    assert "has no raw text" in cli("evaluate", model, "gold.tsv", "--raw", status=1).err
+
+
+def test_no_file_is_replaced_unasked(cli, model):
+    Path("words.tsv").write_text("zee\tNOUN\n")
+    for command, option, name in (("tag", "--out", "a"), ("evaluate", "--out", "b"), ("evaluate", "--plot", "c.svg")):
+        Path(name).write_text("mine")
+        assert "--overwrite" in cli(command, model, "words.tsv", option, name, status=1).err
+        assert Path(name).read_text() == "mine"
+        cli(command, model, "words.tsv", option, name, "--overwrite")
+        assert "mine" not in Path(name).read_text().split()
+
+
+def test_a_dictionary_counts_in_the_models_language_only(model):
+    entries = [{"word": "zee", "pos": "noun", "lang_code": "nl"}, {"word": "zee", "pos": "verb", "lang_code": "en"}]
+    Path("all.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    assert bibletensor.evaluate_dictionary(bibletensor.load(model), "all.jsonl")["identical"] == 100
+
+
+def test_a_piped_bible_is_tagged_by_verse(cli, model, monkeypatch):
+    usfm = "\\id MRK\n\\c 1\n\\v 1 Één man. Hij at.\n"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(usfm.encode("cp1252"))))
+    out = cli("tag", model, "--encoding", "cp1252").out
+    assert out.startswith("# sent_id = MRK_1:1\n# text = Één man. Hij at.\n")
+
+
+def test_each_line_of_a_pipe_is_answered_and_a_closed_pipe_ends_tagging_quietly(model):
+    command = [sys.executable, "-m", "bibletensor", "tag", model]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as process:
+        watchdog = threading.Timer(120, process.kill)  # Without an answer, the test would wait for ever.
+        watchdog.start()
+        answers = []
+        for line in (b"De man sliep.\n", b"hij at\n"):
+            process.stdin.write(line)
+            answers.append(list(takewhile(bytes.strip, process.stdout))[1:2])
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        process.stdin.write(b"De man sliep.\n")
+        status = process.wait()
+        watchdog.cancel()
+        assert answers == [[b"# text = De man sliep.\n"], [b"# text = hij at\n"]]
+        assert (process.stderr.read(), status) == (b"", 0)
 
 
 def test_help_comes_without_torch():

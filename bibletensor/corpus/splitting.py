@@ -84,13 +84,17 @@ class Divider:
     exceptions: dict[str, Pieces]  # These are the tokens that were seen, where the rules would be wrong.
 
     @classmethod
-    def learn(cls, seen: dict[str, Counter[Pieces]]) -> Self:
-        """Learn from how often each token was divided in each way."""
+    def learn(cls, seen: dict[str, Counter[Pieces]], earlier: "Divider | None") -> Self:
+        """Learn from how often each token was divided in each way. Earlier lessons stand where these are silent."""
         usual = {token: ways.most_common(1)[0][0] for token, ways in seen.items()}
         plain_cuts = [pieces for token, pieces in usual.items() if "".join(pieces) == token]
-        divider = cls(_learn_beginnings(plain_cuts), _learn_beginnings(map(_mirror, plain_cuts)), {})
-        exceptions = {token: pieces for token, pieces in usual.items() if tuple(divider.divide(token)) != pieces}
-        return cls(divider.beginnings, divider.endings, exceptions)
+        earlier = earlier or cls({}, {}, {})
+        beginnings = earlier.beginnings | _learn_beginnings(plain_cuts)
+        endings = earlier.endings | _learn_beginnings(map(_mirror, plain_cuts))
+        by_rule = cls(beginnings, endings, {})
+        usual = earlier.exceptions | usual
+        exceptions = {token: pieces for token, pieces in usual.items() if tuple(by_rule.divide(token)) != pieces}
+        return cls(beginnings, endings, exceptions)
 
     def divide(self, token: str) -> list[str]:
         """Return a token's parts, in the token's own case."""
@@ -176,12 +180,17 @@ class LearnedSplits:
     words: Divider  # This divides a multiword token into its words.
 
     @classmethod
-    def learn(cls, sentences: Sequence[Sequence[GoldToken]], tokenise: Callable[[str], list[str]]) -> Self:
-        """Compare labelled sentences with what the tokeniser's rules make of the same text."""
+    def learn(
+        cls,
+        sentences: Sequence[Sequence[GoldToken]],
+        tokenise: Callable[[str], list[str]],
+        earlier: "LearnedSplits | None" = None,
+    ) -> Self:
+        """Compare labelled sentences with what the tokeniser's rules make of them, and add to what was learned."""
         chunks = [chunk for sentence in sentences for chunk in _chunks(sentence)]
-        splits_hyphens = _prefers_split_hyphens(chunks)
+        splits_hyphens = _prefers_split_hyphens(chunks) or bool(earlier and earlier.splits_hyphens)
         divisions: defaultdict[str, Counter[Pieces]] = defaultdict(Counter)
-        join_votes = Counter[str]()
+        join_votes = Counter(earlier.joins if earlier else ())
         for chunk in chunks:
             ruled = _split_at_hyphens(tokenise(chunk.text)) if splits_hyphens else tokenise(chunk.text)
             if "".join(ruled) != chunk.text:
@@ -202,10 +211,10 @@ class LearnedSplits:
                 words[_key(token.form)][tuple(map(_key, token.words))] += 1
         return cls(
             splits_hyphens=splits_hyphens,
-            tokens=Divider.learn(divisions),
+            tokens=Divider.learn(divisions, earlier.tokens if earlier else None),
             joins=tuple(sorted(pair for pair, votes in join_votes.items() if votes > 0)),
-            spaced_words=tuple(_find_spaced_words(sentences)),
-            words=Divider.learn(words),
+            spaced_words=tuple(sorted({*_find_spaced_words(sentences), *(earlier.spaced_words if earlier else ())})),
+            words=Divider.learn(words, earlier.words if earlier else None),
         )
 
     @property

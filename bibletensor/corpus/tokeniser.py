@@ -4,7 +4,7 @@ It knows no language. What its apostrophes, hyphens and spaces do is learned fro
 how its words divide is learned from labelled text (see `splitting`). A model keeps both.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -78,13 +78,6 @@ class Tokeniser:
     straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
     syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
     splits: LearnedSplits | None = None  # This is what labelled text taught.
-
-    @classmethod
-    def learn(cls, texts: Iterable[str]) -> "Tokeniser":
-        """Learn an orthography from some verses."""
-        from bibletensor.corpus.orthography import tokenise_verses
-
-        return tokenise_verses(list(texts)).tokeniser
 
     def lookup_form(self, token: str) -> str:
         """Return the form under which a tagger knows a token."""

@@ -11,39 +11,56 @@ from bibletensor.taggers.model import Model
 
 RELATIONS = ("disjoint", "identical", "overlapping", "subset", "superset")
 
-
-def relation(own: set[str], listed: set[str]) -> str:
-    """How the model's tags for a word stand to the dictionary's."""
-    if own <= listed:
-        return "identical" if own == listed else "subset"
-    return "superset" if own > listed else "overlapping" if own & listed else "disjoint"
+Entries = Mapping[str, set[str]]  # This gives each word's tags.
 
 
-def score_dictionary(model: Model, entries: Mapping[str, set[str]], text: Text | None) -> Scores:
-    """Standard tagsets are compared as the 12 universal tags. A word that is not listed is tried in lower case."""
+def relation(model_tags: set[str], listed_tags: set[str]) -> str:
+    """Say how the model's tags for a word stand to the dictionary's."""
+    if model_tags == listed_tags:
+        return "identical"
+    if model_tags < listed_tags:
+        return "subset"
+    if model_tags > listed_tags:
+        return "superset"
+    return "overlapping" if model_tags & listed_tags else "disjoint"
+
+
+def _converted(entries: Entries, conversion: Mapping[str, str]) -> Entries:
+    return {word: {conversion.get(tag, tag) for tag in tags} for word, tags in entries.items()}
+
+
+def _listed_tags(listed: Entries, word: str) -> set[str]:
+    return listed.get(word) or listed.get(word.lower(), set())
+
+
+def _score_text(model: Model, text: Text, listed: Entries, tag_names: list[str]) -> Scores:
+    """Score the tokens whose word is listed. One is right if its tag is among the word's."""
+    counts = count_pairs(text.tokens, model.tag_ids(text), (len(text.words), len(tag_names))).tolist()
+    tokens = 0
+    right = 0
+    for word, word_counts in zip(text.words, counts, strict=True):
+        if tags := _listed_tags(listed, word):
+            tokens += sum(word_counts)
+            right += sum(count for name, count in zip(tag_names, word_counts, strict=True) if name in tags)
+    return {"tokens": tokens, "coverage": percent(tokens, len(text.tokens)), "accuracy": percent(right, tokens)}
+
+
+def score_dictionary(model: Model, entries: Entries, text: Text | None) -> Scores:
+    """Compare a model's dictionary with another, and score its tags for a text by that one.
+
+    The standard tagsets are compared as the 12 universal tags. A word that is not listed is tried in lower case.
+    """
     coarse = UD_TO_UNIVERSAL if model.tagset in TAGSETS.values() else {}
-    names = [coarse.get(tag, tag) for tag in model.tagset]
-    listed = {word: {coarse.get(tag, tag) for tag in tags} for word, tags in entries.items()}
-    if foreign := sorted(set().union(*listed.values()) - set(names)):
+    tag_names = [coarse.get(tag, tag) for tag in model.tagset]
+    listed = _converted(entries, coarse)
+    if foreign := sorted(set().union(*listed.values()) - set(tag_names)):
         raise UserError(f"The dictionary has tags that the model lacks: {' '.join(foreign[:10])}. Convert them.")
 
-    def licensed(word: str) -> set[str]:
-        return listed.get(word) or listed.get(word.lower(), set())
-
-    own = {word: {coarse.get(tag, tag) for tag in tags} for word, tags in model.dictionary.entries().items()}
-    relations = Counter(relation(tags, licensed(word)) for word, tags in own.items() if licensed(word))
-    scores: Scores = {
-        "types": relations.total(),
-        **{name: percent(relations[name], relations.total()) for name in RELATIONS},
-    }
-    if text is not None:
-        counts = count_pairs(text.tokens, model.tag_ids(text), (len(text.words), len(names))).tolist()
-        rows = [(licensed(word), row) for word, row in zip(text.words, counts, strict=True) if licensed(word)]
-        tokens = sum(sum(row) for _, row in rows)
-        right = sum(count for tags, row in rows for name, count in zip(names, row, strict=True) if name in tags)
-        scores = {
-            "tokens": tokens,
-            "coverage": percent(tokens, len(text.tokens)),
-            "accuracy": percent(right, tokens),
-        } | scores
-    return scores
+    relations = Counter(
+        relation(tags, listed_tags)
+        for word, tags in _converted(model.dictionary.entries(), coarse).items()
+        if (listed_tags := _listed_tags(listed, word))
+    )
+    scores = {} if text is None else _score_text(model, text, listed, tag_names)
+    scores["types"] = relations.total()
+    return scores | {name: percent(relations[name], relations.total()) for name in RELATIONS}

@@ -1,50 +1,132 @@
-"""Tag dictionaries: `word<TAB>tag` lines, or Wiktextract's JSON Lines."""
+"""Tag dictionaries: tables with a word and its tags to a row, or Wiktextract's JSON Lines."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from bibletensor.corpus.tokeniser import normalise
-from bibletensor.formats.tagged import is_header
-from bibletensor.runtime.files import error_at, read_lines
+from bibletensor.errors import UserError
+from bibletensor.formats.layouts import OPENING_LINES, WHITE_SPACE, split_table
+from bibletensor.formats.tables import Row, find_delimiter, is_workbook, read_rows
+from bibletensor.formats.tagged import usual_spellings
+from bibletensor.formats.tsv import unprotect
+from bibletensor.formats.word_tables import find_columns, is_comment, known_tags
+from bibletensor.runtime.files import describe, error_at, read_lines
 
-MOST_MEGABYTES = 8192  # Wiktextract's English file holds about 3 GB
+MOST_MEGABYTES = 8192  # Wiktextract's English file holds about 3 GB.
 
-# Wiktionary's parts of speech as UD tags. Affixes, phrases and characters have none.
-_WIKTIONARY = {
+# These are Wiktionary's parts of speech as UD's tags. Affixes, phrases and characters have none.
+_WIKTIONARY_TAGS = {
     "noun": "NOUN", "name": "PROPN", "verb": "VERB", "adj": "ADJ", "adv": "ADV", "pron": "PRON", "det": "DET",
     "article": "DET", "prep": "ADP", "postp": "ADP", "circumpos": "ADP", "num": "NUM", "conj": "CONJ",
     "particle": "PART", "intj": "INTJ", "punct": "PUNCT", "symbol": "SYM",
 }  # fmt: skip
-_FIGURE = re.compile(r"\d+[.,]\d+")
+# Wiktextract lists among a word's forms some things that are not forms of it, and marks them so.
 _NOT_FORMS = {"table-tags", "inflection-template", "class", "romanization", "auxiliary", "canonical"}
+_FIGURE = re.compile(r"'?\d+(?:[.,]\d+)?%?")
+_BETWEEN_TAGS = re.compile(r"\s*[,;]\s+|\s+|(?<=\w)[,;](?=[^\W\d])")
+
+LanguageTest = Callable[[str], bool]  # It says whether a language code is the one that is wanted.
 
 
-def _from_wiktextract(path: Path, number: int, line: str) -> Iterator[tuple[str, str]]:
-    try:
-        entry = json.loads(line)
-        if tag := _WIKTIONARY.get(entry.get("pos")):
-            forms = [form["form"] for form in entry.get("forms", []) if not _NOT_FORMS & set(form.get("tags", []))]
-            yield from ((word.strip(), tag) for word in (entry["word"], *forms) if word != "-")
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise error_at(path, number, 'expected a JSON object with "word" and "pos". Get the file again.') from None
+class _Entry(NamedTuple):
+    word: str
+    tag: str
 
 
-def read_dictionary(path: Path) -> dict[str, set[str]]:
-    """Each word's tags. A line may list several, apart by tabs or spaces. Decimal figures are passed over."""
-    entries: dict[str, set[str]] = {}
-    for number, raw in read_lines(path, MOST_MEGABYTES):
-        line = raw.strip()
-        if not line or (not entries and is_header(" ".join(line.split()[:2]))):
+def _read_wiktextract(path: Path, lines: Iterable[tuple[int, str]], is_wanted: LanguageTest | None) -> list[_Entry]:
+    """Read the entries of one language. A whole Wiktionary has thousands, each under its `lang_code`."""
+    entries = []
+    codes = Counter[str]()
+    wanted_codes: dict[str, bool] = {"": True}
+    for number, line in lines:
+        if not line.strip():
             continue
-        if line.startswith('{"'):
-            pairs = list(_from_wiktextract(path, number, line))
-        else:
-            word, _, tags = line.partition("\t" if "\t" in line else " ")
-            pairs = [(word.strip(), tag) for tag in tags.split() if not _FIGURE.fullmatch(tag)]
-            if not pairs:
-                raise error_at(path, number, f"'{word}' has no tag. Give a word, a tab and its tag.")
-        for word, tag in pairs:
-            entries.setdefault(normalise(word), set()).add(tag)
+        try:
+            entry = json.loads(line)
+            tag = _WIKTIONARY_TAGS.get(entry.get("pos"))
+            if tag is None:
+                continue
+            code = entry.get("lang_code") or ""
+            codes[code] += 1
+            if code not in wanted_codes:
+                wanted_codes[code] = is_wanted is None or is_wanted(code)
+            if wanted_codes[code]:
+                forms = [form["form"] for form in entry.get("forms", []) if _NOT_FORMS.isdisjoint(form.get("tags", []))]
+                entries += [_Entry(word.strip(), tag) for word in (entry["word"], *forms) if word != "-"]
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise error_at(path, number, 'expected a JSON object with "word" and "pos". Get the file again.') from None
+        if is_wanted is None and len(wanted_codes) > 2:
+            break
+    del codes[""]
+    listed = ", ".join(code for code, _ in codes.most_common(8))
+    if is_wanted is None and len(codes) > 1:
+        raise UserError(f"{describe(path)} has words of several languages (lang_code {listed}). Give one language's.")
+    if codes and not entries:
+        raise UserError(f"{describe(path)} has no word of the model's language, only lang_code {listed}. Give another.")
     return entries
+
+
+def _read_table(path: Path, rows: Sequence[Row]) -> Iterator[_Entry]:
+    """Read a table's words and tags. Under a header one column has tags, and without one all after the word may."""
+    if all(row.is_blank for row in rows):
+        return
+    known = known_tags(None)
+    columns = find_columns(rows[:OPENING_LINES] if len(rows) > OPENING_LINES and not rows[0].is_blank else rows, None)
+    for row in rows[columns.first_row :]:
+        if row.is_blank or is_comment(row, known):
+            continue
+        word = unprotect(row.cell(columns.word))
+        tags = _BETWEEN_TAGS.split(row.cell(columns.tag))
+        is_standard = all(tag.upper() in known for tag in tags)
+        for column in range(columns.word + 1, len(row.cells)) if columns.first_row == 0 else ():
+            further = _BETWEEN_TAGS.split(row.cell(column))
+            tags += [tag for tag in further if not is_standard or tag.upper() in known or tag.isupper() or tag == "."]
+        tags = [tag for tag in tags if tag and not _FIGURE.fullmatch(tag)]
+        if not word or not tags:
+            raise error_at(path, row.number, f"'{word}' has no tag. Give a word, a tab and its tag.")
+        yield from (_Entry(word, tag) for tag in tags)
+
+
+def _delimiter(opening: Sequence[str]) -> str:
+    if any("\t" in line for line in opening):
+        return "\t"
+    delimiter = find_delimiter(opening)
+    return delimiter if 2 * sum(delimiter in line.split()[0] for line in opening) > len(opening) else WHITE_SPACE
+
+
+def _read_entries(path: Path, encoding: str | None, is_wanted: LanguageTest | None) -> list[_Entry]:
+    if is_workbook(path):
+        return list(_read_table(path, read_rows(path)))
+    rest = read_lines(path, MOST_MEGABYTES, encoding)
+    first_lines = list(islice(rest, OPENING_LINES))
+    lines = chain(first_lines, rest)
+    opening = [line.strip() for _, line in first_lines if line.strip()]
+    if opening and re.match(r'\{\s*"\w', opening[0]):
+        return _read_wiktextract(path, lines, is_wanted)
+    delimiter = _delimiter(opening)
+    # Among lines with tabs, one may have been typed with a space.
+    texts = [
+        line if delimiter != "\t" or "\t" in line or line.startswith("#") else line.replace(" ", "\t", 1)
+        for _, line in lines
+    ]
+    return list(_read_table(path, split_table(texts, delimiter)))
+
+
+def read_dictionary(
+    path: Path, encoding: str | None = None, is_wanted: LanguageTest | None = None
+) -> dict[str, set[str]]:
+    """Read each word's tags. A row may list several, and its figures are passed over.
+
+    `is_wanted` chooses a language from a Wiktextract file. Without it, the file must be of one language.
+    """
+    entries = _read_entries(path, encoding, is_wanted)
+    spellings = usual_spellings({entry.tag for entry in entries})
+    tags: dict[str, set[str]] = {}
+    for entry in entries:
+        tags.setdefault(normalise(entry.word), set()).add(spellings[entry.tag])
+    return tags

@@ -1,59 +1,110 @@
-"""A tagger with all that it needs to tag new text, and its file."""
+"""A tagger with all that it needs to tag new text."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, overload
+from typing import NamedTuple, Self, overload
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.corpus.text import Text
-from bibletensor.corpus.tokeniser import Tokeniser, normalise
+from bibletensor.corpus.paragraphs import unwrap
+from bibletensor.corpus.sentences import Lexicon, SpacedTokens
+from bibletensor.corpus.text import Text, offsets_of
+from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
-from bibletensor.runtime.records import encode, stored_records
+from bibletensor.taggers.model_file import ModelParts, encode_model, read_model
 from bibletensor.taggers.protocol import Tagger
-from bibletensor.taggers.registry import KINDS
-from bibletensor.taggers.stacked.tagger import Stacked
+from bibletensor.taggers.stacked.tagger import Stacked as ProbabilisticTagger
 
-MODEL_FORMAT = 1
+BLANK_TAG = "X"  # This is the tag of an empty token, where the tagset has it.
 
 TaggedSentence = list[tuple[str, str]]
 
 
+class Token(NamedTuple):
+    """A tagged word of raw text. The words of a multiword token all have that token's place."""
+
+    text: str
+    tag: str
+    start: int  # The token is `raw_text[start:end]`.
+    end: int
+    space_after: bool  # White space follows it in the raw text.
+    confidence: float | None  # This is the tag's probability, if the tagger gives one.
+
+
+class _PlacedWord(NamedTuple):
+    text: str
+    start: int
+    end: int
+    space_after: bool
+
+
+class _Words(NamedTuple):
+    """A text as a tagger takes it."""
+
+    text: Text  # It is in lookup forms, on the tagger's device, and lacks the blank tokens.
+    places: Int[Tensor, " kept"] | None  # These are its tokens' places in the whole text, if any were blank.
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A part-of-speech tagger for one language, with its tokeniser."""
+
     language: str
     tagger: Tagger
     tokeniser: Tokeniser
-    dictionary: TagDictionary  # lists every word of the training text, tagged or not
-    estimate: float | None = None  # the accuracy to expect, in percent on the 12 universal tags
+    dictionary: TagDictionary  # It lists every word of the training text, tagged or not.
+    estimate: float | None = None  # This is the accuracy to expect, in percent. Without a range it is on 12 tags.
+    estimate_range: tuple[float, float] | None = None  # This is likely to hold the accuracy on the model's own tags.
 
     @property
     def tagset(self) -> tuple[str, ...]:
+        """The tags that the model writes."""
         return self.dictionary.tagset
 
     @property
     def device(self) -> torch.device:
+        """The device that the model computes on."""
         return self.dictionary.weights.device
 
-    def tag_ids(self, text: Text) -> Tensor:
-        """[token] indices into `tagset`, on the text's device."""
-        if len(text.tokens) == 0:
-            return text.tokens
-        return self.tagger.tag(text.map_words(normalise).to(self.device)).to(text.device)
+    @property
+    def gives_confidence(self) -> bool:
+        """Whether the tagger can say how sure it is."""
+        return isinstance(self.tagger, ProbabilisticTagger)
 
-    def probabilities(self, text: Text) -> Tensor:
-        """[token, tag] on the text's device. The largest in each row is the tag's confidence."""
-        if not isinstance(self.tagger, Stacked):
+    @property
+    def lexicon(self) -> Lexicon:
+        """What the model knows that helps to find the ends of sentences."""
+        return Lexicon(self.language, self.dictionary.word_ids)
+
+    def tag_ids(self, text: Text) -> Int[Tensor, " token"]:
+        """Return each token's index in `tagset`, on the text's device."""
+        words = self._prepare(text)
+        tags = self.tagger.tag(words.text).to(text.device) if len(words.text.tokens) else text.tokens[:0]
+        if words.places is None:
+            return tags
+        return torch.full_like(text.tokens, self._blank_tag).index_copy_(0, words.places, tags)
+
+    def probabilities(self, text: Text) -> Float[Tensor, "token tag"]:
+        """Return each token's distribution over the tags, on the text's device."""
+        if not isinstance(self.tagger, ProbabilisticTagger):
             raise UserError(f"A {self.tagger.kind} model gives no confidence. Train one with tagger=stacked.")
-        if len(text.tokens) == 0:
-            return torch.zeros(0, len(self.tagset), device=text.device)
-        return self.tagger.probabilities(text.map_words(normalise).to(self.device)).to(text.device)
+        words = self._prepare(text)
+        if len(words.text.tokens):
+            probabilities = self.tagger.probabilities(words.text).to(text.device)
+        else:
+            probabilities = torch.zeros(0, len(self.tagset), device=text.device)
+        if words.places is None:
+            return probabilities
+        with_blanks = probabilities.new_zeros(len(text.tokens), len(self.tagset))
+        with_blanks[:, self._blank_tag] = 1
+        return with_blanks.index_copy_(0, words.places, probabilities)
 
     @overload
     def tag(self, text: str) -> list[TaggedSentence]: ...  # type: ignore[overload-overlap]
@@ -63,35 +114,81 @@ class Model:
     def tag(self, text: Sequence[Sequence[str]]) -> list[TaggedSentence]: ...
 
     def tag(self, text: str | Sequence[str] | Sequence[Sequence[str]]) -> TaggedSentence | list[TaggedSentence]:
-        """(word, tag) pairs for one sentence's tokens, or a list of them for raw text or many sentences."""
+        """Return (word, tag) pairs for one sentence's tokens, or a list of those for raw text or for many sentences."""
         if isinstance(text, str):
-            return self.tag([tokens for line in text.splitlines() for tokens, _ in self.tokeniser.sentences(line)])
+            words_of = self.tokeniser.words_of
+            return self.tag([[word for form in forms for word in words_of(form)] for forms, _ in self._split(text)])
         if len(text) > 0 and isinstance(text[0], str):
             return self.tag([[str(token) for token in text]])[0]
         tokens = Text.from_sentences(text)
         tags = tokens.strings(self.tag_ids(tokens), self.tagset)
         return [list(zip(words, names, strict=True)) for words, names in zip(text, tags, strict=True)]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        content = encode(
-            model_format=MODEL_FORMAT,
-            kind=self.tagger.kind,
-            language=self.language,
-            tagger=self.tagger,
-            tokeniser=self.tokeniser,
-            dictionary=self.dictionary,
-            estimate=self.estimate,
+    def annotate(self, text: str) -> list[list[Token]]:
+        """Split raw text into sentences of tokens, each with its tag, its place in the text and its confidence."""
+        sentences = list(self._place_words(text))
+        words = Text.from_sentences([word.text for word in sentence] for sentence in sentences)
+        if self.gives_confidence:
+            best = self.probabilities(words).max(1)
+            tags = iter(best.indices.tolist())
+            confidences = iter(best.values.tolist())
+        else:
+            tags = iter(self.tag_ids(words).tolist())
+            confidences = iter(())
+        tagset = self.tagset
+        return [
+            [
+                Token(word.text, tagset[next(tags)], word.start, word.end, word.space_after, next(confidences, None))
+                for word in sentence
+            ]
+            for sentence in sentences
+        ]
+
+    def to_bytes(self) -> bytes:
+        """Return what `save` writes."""
+        parts = ModelParts(
+            self.language, self.tagger, self.tokeniser, self.dictionary, self.estimate, self.estimate_range
         )
-        write_atomically(Path(path), content)
+        return encode_model(parts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, whole or not at all."""
+        write_atomically(Path(path), self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | torch.device = "auto") -> Self:
-        cure = "Give a file from a run's models folder."
-        with stored_records(Path(path), "model", MODEL_FORMAT, KINDS, resolve_device(str(device)), cure) as records:
-            return cls(
-                records.get("language", str),
-                records.get("tagger", KINDS[records.get("kind", str)]),
-                records.get("tokeniser", Tokeniser),
-                records.get("dictionary", TagDictionary),
-                records.get("estimate", float),
-            )
+        """Open a model that this release or an earlier one saved."""
+        return cls(**read_model(Path(path), resolve_device(str(device)))._asdict())
+
+    @property
+    def _blank_tag(self) -> int:
+        return self.tagset.index(BLANK_TAG) if BLANK_TAG in self.tagset else 0
+
+    def _prepare(self, text: Text) -> _Words:
+        """Put a text in lookup forms, and take out blank tokens, so that their neighbours are tagged as if adjacent."""
+        places = None
+        if not all(map(str.strip, text.words)):
+            is_word = torch.tensor([bool(word.strip()) for word in text.words], device=text.device)[text.tokens]
+            places = is_word.nonzero().squeeze(1)
+            text = Text(text.words, text.tokens[places], offsets_of(is_word.long())[text.offsets]).compact()
+        return _Words(text.map_words(self.tokeniser.lookup_form).to(self.device), places)
+
+    def _split(self, text: str) -> Iterator[SpacedTokens]:
+        lexicon = self.lexicon
+        for paragraph in unwrap(text.splitlines()):
+            yield from self.tokeniser.sentences(paragraph, lexicon)
+
+    def _place_words(self, text: str) -> Iterator[list[_PlacedWord]]:
+        """Find each token in the text. One with a space in it may have been written with any white space."""
+        end = 0
+        for sentence in self._split(text):
+            placed = []
+            for form in sentence.forms:
+                start = text.index(form.partition(" ")[0], end)
+                end = start
+                for part in form.split(" "):
+                    end = text.index(part, end) + len(part)
+                words = self.tokeniser.words_of(form)
+                placed += [_PlacedWord(word, start, end, False) for word in words[:-1]]
+                placed.append(_PlacedWord(words[-1], start, end, text[end : end + 1].isspace()))
+            yield placed

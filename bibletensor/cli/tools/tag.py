@@ -4,26 +4,52 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_tool
+from bibletensor.cli.options import Commands, add_output, add_tool, require_free, write_output
+
+DESCRIPTION = """Tag raw text, CoNLL-U, other tagged text, a table or a Bible, and write CoNLL-U.
+
+formats of the input:
+  auto    tell it from the file (the default)
+  text    running text, whose paragraphs may be hard-wrapped
+  lines   one sentence to a line
+  tokens  one sentence to a line, with spaces between its tokens
+  conllu  CoNLL-U, whose tokens and other columns are kept"""
 
 
 def add_command(commands: Commands) -> None:
     """Describe the command and its arguments."""
-    tag = add_tool(
-        commands, "tag", "tag text with a model", "Tag raw text or CoNLL-U, and write CoNLL-U to standard output."
-    )
+    tag = add_tool(commands, "tag", "tag text with a model", DESCRIPTION)
     tag.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
-    tag.add_argument("file", type=Path, nargs="?", default=Path("-"), help="UTF-8 input (default: standard input)")
-    tag.add_argument("--format", choices=["auto", "text", "conllu"], default="auto", help="of the input")
+    tag.add_argument("file", type=Path, nargs="?", default=Path("-"), help="the text (default: standard input)")
+    tag.add_argument(
+        "--format", choices=["auto", "text", "lines", "tokens", "conllu"], default="auto", help="see above"
+    )
+    tag.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark (default: UTF-8)")
     tag.add_argument("--confidence", action="store_true", help="add each tag's probability to MISC: Confidence=0.93")
-
+    tag.add_argument("--heads", action="store_true", help="write a flat tree, as the official UD scorer needs one")
+    add_output(tag)
     tag.set_defaults(action=run_tag)
 
 
 def run_tag(options: Namespace) -> None:
     """Do what the arguments ask."""
+    require_free(options.out, options.overwrite)
+
     from bibletensor.commands.tag import tag_file
+    from bibletensor.corpus.problems import describe_problem
     from bibletensor.taggers.model import Model
 
-    model = Model.load(options.model, options.device)
-    sys.stdout.writelines(tag_file(model, options.file, options.format, options.confidence))
+    pieces = tag_file(
+        Model.load(options.model, options.device),
+        options.file,
+        options.format,
+        confidence=options.confidence,
+        heads=options.heads,
+        encoding=options.encoding,
+        report=lambda problem: print(describe_problem(problem), file=sys.stderr),
+    )
+    if options.out is not None:
+        write_output(options, pieces)
+        return
+    for piece in pieces:
+        print(piece, end="", flush=True)  # The program at the other end of a pipe may be waiting for it.

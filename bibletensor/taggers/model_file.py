@@ -1,0 +1,81 @@
+"""The file that a model is kept in, and how earlier formats come forward.
+
+| format | written by | what changed |
+| 1 | 0.2.0 and before | |
+| 2 | later releases | The tokeniser knows more, and the estimate has a range. |
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.files import read_bytes
+from bibletensor.runtime.records import DamagedRecord, Records, Stored, encode, stored_records
+from bibletensor.taggers.protocol import Tagger
+from bibletensor.taggers.registry import KINDS
+
+MODEL_FORMAT = 2
+
+
+class ModelParts(NamedTuple):
+    """What a model file holds. `Model` describes each part."""
+
+    language: str
+    tagger: Tagger
+    tokeniser: Tokeniser
+    dictionary: TagDictionary
+    estimate: float | None
+    estimate_range: tuple[float, float] | None
+
+
+def encode_model(parts: ModelParts) -> bytes:
+    """Return the content of a model's file."""
+    return encode(
+        model_format=MODEL_FORMAT,
+        kind=parts.tagger.kind,
+        language=parts.language,
+        tagger=parts.tagger,
+        tokeniser=parts.tokeniser.to_stored(),
+        dictionary=parts.dictionary.to_stored(),
+        estimate=parts.estimate,
+        estimate_range=parts.estimate_range,
+    )
+
+
+def _migrate_format_1(stored: Stored) -> Stored:
+    """Bring a model of format 1 to format 2, so that it looks every word up as it did."""
+    tokeniser = stored["tokeniser"] | {
+        "elided_words": [],
+        "straightens_apostrophes": False,
+        "syllables": None,
+        "splits": None,
+    }
+    return stored | {"model_format": 2, "tokeniser": tokeniser, "estimate_range": None}
+
+
+_MIGRATIONS = {1: _migrate_format_1}  # Each brings its format to the next.
+
+
+def read_model(path: Path, device: torch.device) -> ModelParts:
+    """Read a model of any format up to the present one."""
+    cure = "Give a file from a run's models folder."
+    version = MODEL_FORMAT
+    with suppress(DamagedRecord):
+        version = min(version, Records(read_bytes(path, 2048), device).get("model_format", int))
+    with stored_records(path, "model", version, KINDS, device, cure) as records:
+        stored = {name: records.stored(name) for name in records.plain}
+        while stored["model_format"] != MODEL_FORMAT:
+            stored = _MIGRATIONS[stored["model_format"]](stored)
+        bounds = stored["estimate_range"]
+        return ModelParts(
+            language=stored["language"],
+            tagger=records.get("tagger", KINDS[stored["kind"]]),
+            tokeniser=Tokeniser.from_stored(stored["tokeniser"]),
+            dictionary=TagDictionary.from_stored(stored["dictionary"]),
+            estimate=stored["estimate"],
+            estimate_range=None if bounds is None else (bounds[0], bounds[1]),
+        )
