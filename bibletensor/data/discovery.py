@@ -1,26 +1,23 @@
 """From a run's settings to its files: which Bibles it tags, which are its sources, and what it passes over."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from bibletensor.data.bibles import FoundBible, find_bibles
 from bibletensor.data.folders import (
     MOST_NAMES_SHOWN,
     PassedOver,
     describe_passed_over,
-    list_folder,
     list_some,
     pass_over,
     sources_folder,
 )
 from bibletensor.data.languages import matching_key, three_letters
-from bibletensor.data.naming import language_in, name_words, plain_name
-from bibletensor.data.treebanks import FoundTreebanks, Treebanks
-from bibletensor.data.treebanks import find_treebanks as _find_treebanks
+from bibletensor.data.naming import plain_name
+from bibletensor.data.text_files import FoundTexts, find_texts
+from bibletensor.data.treebanks import FoundTreebanks, Treebanks, find_treebanks
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 
@@ -53,13 +50,6 @@ class Inputs:
     notes: list[str]  # The user should read these lines.
 
 
-class FoundTexts(NamedTuple):
-    """The files of a folder by the name of their language's Bible, and those that are for none."""
-
-    by_name: dict[str, list[Path]]
-    passed_over: list[PassedOver]
-
-
 def find_inputs(
     bibles: Sequence[Path],
     treebanks: str | None = None,
@@ -90,10 +80,10 @@ def find_inputs(
     fetched: dict[str, FoundBible] = {}
     tagged = FoundTreebanks({}, [])
     if treebanks is not None:
-        tagged = _find_treebanks(Path(treebanks).expanduser())
+        tagged = find_treebanks(Path(treebanks).expanduser())
     elif need_sources:
         fetched = _fetched_bibles(taken=given)
-        tagged = _find_treebanks(sources_folder() / "treebanks")
+        tagged = find_treebanks(sources_folder() / "treebanks")
     available = given | fetched
 
     target_names = list(given) if languages is None else _resolve_names("languages", languages, given, fetched)
@@ -107,19 +97,7 @@ def find_inputs(
 
     raw_texts = find_texts("data.raw", raw, target_names)
     labelled_texts = find_texts("data.labelled", labelled, target_names)
-    files = {}
-    for name, bible in used.items():
-        treebank = tagged.by_language.get(bible.language, Treebanks())
-        files[name] = LanguageFiles(
-            language=bible.language,
-            bible=bible.files,
-            named_by=bible.naming.named_by,
-            train=treebank.train,
-            dev=treebank.dev,
-            tag_maps=treebank.tag_maps,
-            raw=raw_texts.by_name.get(name, []),
-            labelled=labelled_texts.by_name.get(name, []),
-        )
+    files = {name: _language_files(name, bible, tagged, raw_texts, labelled_texts) for name, bible in used.items()}
 
     with_bible = {bible.language for bible in available.values()}
     without_bible = {
@@ -139,6 +117,22 @@ def find_inputs(
         notes += _describe_fetched(used, target_names, source_names)
     notes += describe_passed_over(passed_over)
     return Inputs(files, target_names, source_names, without_bible, passed_over, notes)
+
+
+def _language_files(
+    name: str, bible: FoundBible, tagged: FoundTreebanks, raw: FoundTexts, labelled: FoundTexts
+) -> LanguageFiles:
+    treebanks = tagged.by_language.get(bible.language, Treebanks())
+    return LanguageFiles(
+        language=bible.language,
+        bible=bible.files,
+        named_by=bible.naming.named_by,
+        train=treebanks.train,
+        dev=treebanks.dev,
+        tag_maps=treebanks.tag_maps,
+        raw=raw.by_name.get(name, []),
+        labelled=labelled.by_name.get(name, []),
+    )
 
 
 def _fetched_bibles(taken: Collection[str]) -> dict[str, FoundBible]:
@@ -194,43 +188,6 @@ def _matching(request: str, bibles: Mapping[str, FoundBible]) -> list[str]:
         if lowered in (bible.files.place.name.lower(), plain_name(bible.files.place).lower())
     ]
     return by_name + by_language + by_file
-
-
-def find_texts(key: str, place: str | None, names: Sequence[str]) -> FoundTexts:
-    """Find the files that are named for the languages of `names`. For one name, a lone file may have any name."""
-    if place is None:
-        return FoundTexts({}, [])
-    path = Path(place).expanduser()
-    if path.is_file() and len(names) == 1:
-        return FoundTexts({names[0]: [path]}, [])
-    if not path.exists():
-        raise UserError(f"{key}: {path} is not a folder or a file. Check the path.")
-
-    files = [path]
-    passed_over: list[PassedOver] = []
-    if path.is_dir():
-        listing = list_folder(path)
-        files = listing.files
-        passed_over = listing.passed_over + pass_over(listing.folders, f"a folder within {key}")
-    by_name = defaultdict(list)
-    for file in files:
-        owners = [name for name in names if _is_named_for(file, name.partition("-")[0])]
-        for name in owners:
-            by_name[name].append(file)
-        if not owners:
-            passed_over += pass_over([file], f"in {key}, but not named for a language that is trained")
-    if not by_name:
-        raise UserError(f"{key}: no file at {path} is named for one of the languages. Name it like {names[0]}.txt.")
-    return FoundTexts(dict(by_name), passed_over)
-
-
-def _is_named_for(file: Path, code: str) -> bool:
-    """`code` may also be the name of a Bible whose language is unknown, such as `my_project`."""
-    words = name_words(file)
-    named = language_in(tuple(words))
-    if named and matching_key(named.code) == matching_key(code):
-        return True
-    return f"{'_'.join(words).lower()}_".startswith(f"{code}_")
 
 
 def files_by_language(key: str, place: str | None, names: Sequence[str]) -> dict[str, list[Path]]:
@@ -290,23 +247,3 @@ def _describe_fetched(used: Mapping[str, FoundBible], targets: Sequence[str], so
                 f"models/{source}.supervised.safetensors is trained on that treebank, and should tag it better."
             )
     return notes
-
-
-# The rest serves pipeline/plan.py until that calls find_inputs.
-
-
-def find_treebanks(folder: Path, monitor: object) -> dict[tuple[str, str], list[Path]]:
-    found = _find_treebanks(folder).by_language
-    splits = {"train": "train", "dev": "dev", "map": "tag_maps"}
-    return {(key, s): getattr(t, a) for key, t in found.items() for s, a in splits.items() if getattr(t, a)}
-
-
-def language_of(name: str) -> str:
-    return matching_key(name.partition("-")[0])
-
-
-def resolve_names(key: str, wanted: Sequence[str], bibles: dict[str, BibleFiles]) -> list[str]:
-    from bibletensor.data.naming import Naming, Title
-
-    found = {n: FoundBible(b, Title((), False), Naming(n.partition("-")[0], "")) for n, b in bibles.items()}
-    return _resolve_names(key, wanted, found)
