@@ -2,14 +2,16 @@
 
 import random
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given
 from oracles import seeds
 
+from bibletensor import DataSettings, TrainSettings, alignment_tensor
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.references import Verse, book_number, book_of, reference, select_books
+from bibletensor.corpus.references import Verse, book_number, book_of, format_reference, reference, select_books
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.verses.losses import long_verse_problems
 from bibletensor.verses.matching import NO_MATCH, best_monotone_matching
@@ -169,6 +171,27 @@ def test_without_english_the_pivot_follows_the_standard_table_and_not_the_majori
 
 def test_a_bible_that_lacks_books_is_not_the_pivot():
     assert choose_pivot({"eng": outline(JON=STANDARD["JON"]), "deu": outline(**HEBREW)}) == "deu"
+
+
+def test_adding_sources_renumbers_no_bible_and_aligns_no_pair_again(english, translation):
+    def write(language, verses):
+        lines = (f"{format_reference(place)}\t{text}\n" for place, text in verses.items() if place < psalm(8, 1))
+        Path("bibles", f"{language}.tsv").write_text("".join(lines))
+
+    def align_wolof_with_english(sources):
+        settings = TrainSettings(data=DataSettings("bibles"), sources=sources, cache="cache")
+        tensor = alignment_tensor(settings)
+        assert tensor.verse_links("wol", "PSA 1:1", ["eng"])
+        return {name: tensor.bibles[name].digest for name in ("eng", "wol")}, list(Path("cache/links").iterdir())
+
+    shifted = {place + 1: text for place, text in translation.items()}
+    Path("bibles").mkdir()
+    write("eng", english)
+    write("wol", shifted)
+    before = align_wolof_with_english(["eng"])
+    write("deu", shifted)
+    write("fra", shifted)
+    assert align_wolof_with_english(["deu", "eng", "fra"]) == before
 
 
 # In the Hebrew, the title of each of these psalms counts as a verse.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from jaxtyping import Int16
+from jaxtyping import Float, Int16, UInt8
 from torch import Tensor
 
 from bibletensor.alignment.aligner import Bitext, align_together
@@ -21,9 +21,9 @@ LINK_BYTES = 2
 class PackedLinks:
     """Links in two bytes a token. Fresh runs read these as cached runs do, so the two agree."""
 
-    positions: Tensor  # The partner's position counted from 1, or 0 for no link, or ESCAPE.
-    far_positions: Tensor  # What each ESCAPE stands for.
-    weights: Tensor  # The posterior out of FULL_WEIGHT. It is 0 only for no link.
+    positions: UInt8[Tensor, "token"]  # The partner's position counted from 1, or 0 for no link, or ESCAPE.
+    far_positions: Int16[Tensor, "escaped"]  # What each ESCAPE stands for.
+    weights: UInt8[Tensor, "token"]  # The posterior out of FULL_WEIGHT. It is 0 only for no link.
 
     @classmethod
     def pack(cls, links: Links) -> Self:
@@ -46,8 +46,8 @@ class PairAlignment:
 
     first: PackedLinks  # Of the first Bible's tokens.
     second: PackedLinks
-    log_likelihood: Tensor
-    tension: Tensor
+    log_likelihood: Float[Tensor, "direction iteration"]
+    tension: Float[Tensor, "direction iteration"]
 
     def swapped(self) -> "PairAlignment":
         """Return the same alignment with the second Bible first."""

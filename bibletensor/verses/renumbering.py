@@ -14,7 +14,6 @@ from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.verses.losses import UNMATCHED, verse_problems
 from bibletensor.verses.matching import match_verses
 from bibletensor.verses.pivot import chapters_of
-from bibletensor.verses.pivot import choose_pivot as choose_pivot
 from bibletensor.verses.scoring import Matches, MatchScorer, Runs
 
 LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their numbers.
