@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bibletensor.corpus.cleaning import CleanedVerses, FileVerses, clean_file, merge_files
 from bibletensor.corpus.problems import Problem, ProblemLog
-from bibletensor.corpus.references import ALL_BOOKS, Verse, book_of, format_reference
+from bibletensor.corpus.references import ALL_BOOKS, Verse, book_of, format_reference, is_book
 from bibletensor.errors import UserError
+from bibletensor.formats.book_ids import settle_books
 from bibletensor.formats.collector import Reading
 from bibletensor.formats.documents import BOOK_SUFFIXES as BOOK_SUFFIXES
 from bibletensor.formats.documents import XML_SUFFIXES, Contents, Document, choose_books, find_contents, folder_project
@@ -20,7 +21,7 @@ from bibletensor.formats.ebible import find_references, is_ebible
 from bibletensor.formats.paratext import Project
 from bibletensor.formats.paratext import is_project as is_project
 from bibletensor.formats.pbc import VERSE_LINE
-from bibletensor.formats.readers import first_line, header_text, read_document, settle_books
+from bibletensor.formats.readers import first_line, header_text, read_document
 from bibletensor.formats.spreadsheet import Table, find_table, sheet_table
 from bibletensor.formats.tables import OPENING_ROWS, WORKBOOK_SUFFIXES, is_workbook, read_sheets
 from bibletensor.formats.usfm import is_usfm
@@ -64,7 +65,10 @@ def is_bible(path: Path, encoding: str | None = None) -> bool:
 
 def _holds_verses(table: Table | None) -> bool:
     """Tell verses from other rows with numbers, such as lines that start with the time of day."""
-    return table is not None and (table.fit.knows_books or table.fit.counts_up)
+    if table is None:
+        return False
+    names = [written.book for written in table.fit.layout.references(table.rows) if written]
+    return table.fit.counts_up or 2 * sum(is_book(name) or name.isdecimal() for name in names) > len(names)
 
 
 class _Part(NamedTuple):
@@ -176,7 +180,7 @@ class BibleFiles:
             if book and reading.skips(book):
                 continue
             try:
-                found = read_document(reading, document, (project and project.encoding) or self.encoding, book)
+                found = read_document(reading, document, self.encoding, book)
                 for read in found.parts:
                     _require_short_verses(read, reading.books)
             except UserError as error:

@@ -164,8 +164,16 @@ def columns_with_words(rows: Sequence[Row], layout: Layout, width: int) -> list[
         written = match_reference(cell)
         return has_letters and find_book(written.book if written else cell) is None
 
+    def follows_book(column: int) -> bool:
+        """Say whether a column has one value for each book, as a book's name in the Bible's own language does."""
+        pairs = {(row.cell(layout.columns[0]), row.cell(column)) for row in rows}
+        return len(pairs) == len(dict(pairs)) < len(rows)
+
     columns = [column for column in range(width) if column not in layout.columns]
-    return [column for column in columns if any(is_wordy(row.cell(column)) for row in rows)]
+    wordy = [column for column in columns if any(is_wordy(row.cell(column)) for row in rows)]
+    if len(layout.columns) == 3 and len(wordy) > 1:
+        return [column for column in wordy if not follows_book(column)]
+    return wordy
 
 
 def names_books(header: str) -> bool:

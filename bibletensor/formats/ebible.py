@@ -27,6 +27,12 @@ def is_ebible(path: Path, encoding: str | None) -> bool:
     return 0 <= extra_lines <= _MOST_EXTRA_LINES
 
 
+def has_english_numbers(verses: Sequence[Verse]) -> bool:
+    """Say whether a user's own `vref.txt` has a fourth chapter of Malachi, which the original numbering lacks."""
+    english_only = parse_reference("MAL 4:1")
+    return any(verse.reference == english_only for verse in verses)
+
+
 def read_ebible(path: Path, lines: Sequence[str], references: Path) -> list[Verse]:
     """Return a verse for each line, with the empty ones and those that say `<range>`."""
     places = []

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self
 
 from bibletensor.corpus.references import BOOKS, NAMED_BOOKS, book_number, is_book
-from bibletensor.errors import UserError
 from bibletensor.formats.versification import parse_mapping, read_mapping, scheme_table
 from bibletensor.formats.xml import parse_xml, plain_name
 from bibletensor.runtime.files import find_encoding
@@ -59,7 +58,7 @@ class Project:
         if not (path := find_named(SETTINGS, neighbours)):
             return None
         values: dict[str, str] = {}
-        for element in parse_xml(path, read(path)):
+        for element in parse_xml(path, read(path)).iter("*"):
             values[plain_name(element.tag)] = (element.text or "").strip()
             if plain_name(element.tag) == "naming":
                 values = {f"filename{key!s}".lower(): str(value) for key, value in element.items()} | values
@@ -101,10 +100,7 @@ def _encoding(settings: Path, code_page: str | None) -> str | None:
         return None
     special = {"65001": "utf-8", "1200": "utf-16le", "1201": "utf-16be", "10000": "macintosh", "28591": "latin-1"}
     name = special.get(code_page, f"cp{code_page}" if code_page.isdecimal() else code_page)
-    try:
-        find_encoding(name)
-    except UserError:
-        raise UserError(f"{settings}: <Encoding> is {code_page}, which is not known. Convert the project.") from None
+    find_encoding(name, declared_in=settings)
     return name
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
@@ -14,6 +15,7 @@ from bibletensor.corpus.references import (
     WrittenReference,
     find_book,
     format_reference,
+    is_book,
     match_reference,
     reference,
     without_direction_marks,
@@ -36,6 +38,7 @@ _TYPED_LINE = re.compile(
 )
 _BOOK_AND_REST = re.compile(r"(?P<book>\d?\s*\D+?)\W*(?P<rest>\d.*)", re.DOTALL)
 _TWO_NUMBERS = re.compile(r"(?<!\d)\d{1,3}\D{1,3}\d{1,3}(?!\d)")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d+/\d+/\d+|\b\d\d?-[A-Z][a-z]{2}$")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
@@ -52,13 +55,13 @@ def find_table(lines: Sequence[str]) -> Table | None:
     opening = [line[:2000] for line in lines[: 50 * OPENING_ROWS] if line.strip(DELIMITERS + ' "')][:OPENING_ROWS]
     fits = {}
     for delimiter in DELIMITERS:
-        rows = _usable_rows(split_rows(opening, delimiter, _starts_verse), delimiter)
+        rows = _usable_rows(split_rows(opening, delimiter, partial(_starts_verse, delimiter)), delimiter)
         if (fit := best_fit(rows)) and any(len(row.cells) > len(fit.layout.columns) for row in rows):
             fits[delimiter] = fit
     if not fits:
         return None
     best = max(fits, key=lambda delimiter: (fits[delimiter].knows_books, fits[delimiter].rows))
-    return Table(_usable_rows(split_rows(lines, best, _starts_verse), best), fits[best], best)
+    return Table(_usable_rows(split_rows(lines, best, partial(_starts_verse, best)), best), fits[best], best)
 
 
 def sheet_table(name: str, rows: Sequence[Row]) -> Table | None:
@@ -74,24 +77,24 @@ def sheet_table(name: str, rows: Sequence[Row]) -> Table | None:
     return Table(rows, fit, "\t") if fit else None
 
 
-def _starts_verse(cells: Sequence[str]) -> bool:
+def _starts_verse(delimiter: str, cells: Sequence[str]) -> bool:
     """Say whether a line inside quotation marks is a row of its own."""
     if len(cells) == 1:
-        return _TYPED_LINE.match(cells[0]) is not None
+        return delimiter == "\t" and _TYPED_LINE.match(cells[0]) is not None
     is_filled_down = not cells[0] and any(cell.isdecimal() for cell in cells)
     return is_filled_down or best_fit([Row(0, list(cells))]) is not None
 
 
 def _usable_rows(rows: Sequence[Row], delimiter: str) -> list[Row]:
     """Drop blank rows, and give a reference a cell of its own where only a space parts it from its text."""
+    is_typed = delimiter == "\t" and all(len(row.cells) == 1 for row in rows)
     usable = []
     for row in rows:
         if row.is_blank:
             continue
         if typed := _TYPED_LINE.fullmatch(row.cells[0]):
             written = match_reference(typed["reference"])
-            is_whole_line = len(row.cells) == 1 and delimiter == "\t"
-            if written and (find_book(written.book) or is_whole_line) and not match_reference(row.cells[0]):
+            if written and (find_book(written.book) or is_typed) and not match_reference(row.cells[0]):
                 row = Row(row.number, [typed["reference"], typed["text"], *row.cells[1:]])
         usable.append(row)
     return usable
@@ -135,7 +138,9 @@ class _RowReader:
         """A header has words and no numbers above the reference, and a name for some other column."""
         names = self.layout.cells(row)
         is_named = all(names) and not any(re.search(r"\d", name) for name in names)
-        return is_named and sum(map(bool, map(str.strip, row.cells))) > len(names)
+        words = names[0].split()
+        is_faulty_reference = len(words) > 1 and is_book(words[0])
+        return is_named and not is_faulty_reference and sum(map(bool, map(str.strip, row.cells))) > len(names)
 
     def _is_header_again(self, row: Row) -> bool:
         return self.header is not None and row.cells == self.header.cells
@@ -187,7 +192,8 @@ class _RowReader:
             after_book = parts["rest"] if parts and find_book(parts["book"]) else ""
             has_text = bool(LETTER.search(row.cell(self.text_column)))
             has_numbers = _TWO_NUMBERS.search(written) or written.isdecimal()
-            if has_text and (after_book or has_numbers) and not _YEAR.search(written):
+            is_dated_title = _YEAR.search(written) and not (after_book and len(self.layout.columns) > 1)
+            if has_text and (after_book or has_numbers) and not is_dated_title:
                 raise self._bad_reference(row)
             if _TWO_NUMBERS.match(after_book) and len(after_book.split()) > 2:
                 raise self._bad_reference(row)
@@ -256,4 +262,7 @@ class _RowReader:
 
     def _bad_reference(self, row: Row) -> UserError:
         written = " ".join(self.layout.cells(row)).strip()[:40]
-        return error_at(self.reading.path, row.number, f"'{written}' is not a verse reference. Write it like MRK 1:1.")
+        cure = "Write it like MRK 1:1."
+        if _DATE.search(written):
+            cure = "A spreadsheet has made it a date. Format the column as text, and type it again."
+        return error_at(self.reading.path, row.number, f"'{written}' is not a verse reference. {cure}")

@@ -17,6 +17,7 @@ from bibletensor.formats.markers import NOTES, marker_role
 from bibletensor.runtime.files import CHUNK_BYTES
 
 UNKNOWN_MARKER = "verses with a marker that is not known, whose text is kept"
+INTRODUCTION = "verses with a paragraph that is marked as an introduction, which is left out"
 LONG_HEADING = "verses with a heading or remark that runs on to further lines, which are left out too"
 
 # An escaped character is hidden as a noncharacter while the markup is read.
@@ -25,13 +26,13 @@ _ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
 _UNESCAPES = str.maketrans({hidden: escape[1] for escape, hidden in _ESCAPES.items()})
 
 _CAPITAL_MARKER = re.compile(r"\\([A-Z]{1,4}[0-9]?)(?=[\s*])")
-_BOOK_START = re.compile(r"\\id\s+([1-4]?\s?\w*)[^\\\n]*", re.IGNORECASE)
+_BOOK_START = re.compile(r"\\id\s+([1-4]?\s?[^\W_]*)[^\\\n]*", re.IGNORECASE)
 _CODE_PAGE = re.compile(rb"\\ide\s+(?:CP|Windows)?[- ]?(125[0-8])\b", re.IGNORECASE)
 _VERSE_MARKER = re.compile(r"\\v[\s\d]")
 
-# A note is closed if its end comes before the next verse, the next chapter and the next note of its kind.
+# A note is closed if its end comes before the next verse, chapter or paragraph, and before the next note of its kind.
 _CLOSED_NOTE = re.compile(
-    rf"\\\+?({'|'.join(NOTES)})(?![a-z*])(?:[^\\]++|\\(?!\+?\1(?![a-z])|[cv][\s\d]))*+\\\+?\1\*"
+    rf"\\\+?({'|'.join(NOTES)})(?![a-z*])(?:[^\\]++|\\(?!\+?\1(?![a-z])|[cvpqm][\s\d]))*+\\\+?\1\*"
     r"|\\esb(?!e)(?:[^\\]++|\\(?!esb|[cv][\s\d]))*+\\esbe"
 )
 _MILESTONE = re.compile(r"\\[a-z][\w-]*+\s*+(?:\|[^\\]*+)?\\\*")
@@ -140,6 +141,8 @@ class _UsfmCollector(Collector):
         at_line_start = True
         for name, end, gap, following in markers:
             if end:
+                if marker_role(name) is Role.HEADING:
+                    self.in_heading = False
                 self._add_text(following)
             elif name == "v":
                 self._start_verse(following)
@@ -176,6 +179,8 @@ class _UsfmCollector(Collector):
             caller = _NOTE_CALLER.match(text) if name in ("f", "fe", "ef", "efe", "x", "ex") else None
             text = " " + text[caller.end() if caller else 0 :]
         elif role in (Role.BLOCK, Role.HEADING):
+            if name.startswith(("ip", "im", "iq")) and self.in_verse and not self.in_heading:
+                self.report(INTRODUCTION)
             self.in_heading = False
             self.add(" ")
             self.in_heading = role is Role.HEADING

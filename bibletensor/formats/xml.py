@@ -3,18 +3,19 @@
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from lxml import etree
 
 from bibletensor.corpus.references import Verse
 from bibletensor.errors import UserError
 from bibletensor.formats.collector import UNCLOSED_NOTE, Collector, Role
-from bibletensor.runtime.files import decode_text, error_at
+from bibletensor.runtime.files import decode_text, error_at, find_encoding
 
 Element = etree._Element
 
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+# A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!(?i:utf-16))([\w.-]+)""")
 
 
 def parse_xml(path: Path, content: bytes, encoding: str | None = None) -> Element:
@@ -24,9 +25,12 @@ def parse_xml(path: Path, content: bytes, encoding: str | None = None) -> Elemen
     """
     if not content.strip():
         raise UserError(f"{path} is empty. Replace it or move it away.")
+    cure = None
     if declared := _DECLARED_ENCODING.match(content):
         encoding = declared[1].decode()
-    text = decode_text(path, content, encoding).lstrip()
+        find_encoding(encoding, declared_in=path)
+        cure = "Correct the encoding that its first line declares, or save it in that encoding."
+    text = decode_text(path, content, encoding, cure).lstrip()
     parser = etree.XMLParser(
         encoding="utf-8",
         resolve_entities="internal",  # type: ignore[arg-type]
@@ -67,7 +71,7 @@ class XmlCollector(Collector):
 
     def fault(self, element: Element, problem: str) -> UserError:
         """Return the error for a problem with an element."""
-        return error_at(self.reading.path, cast(int, element.sourceline), problem)
+        return error_at(self.reading.path, element.sourceline, problem)  # type: ignore[arg-type]
 
     def _walk(self, element: Element) -> None:
         name = plain_name(element.tag)

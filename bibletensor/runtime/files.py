@@ -123,7 +123,7 @@ def _member_path(archive: Path, member: zipfile.ZipInfo) -> Path:
     return archive / member.filename.replace("\\", "/").lstrip("/")
 
 
-def find_encoding(name: str | None) -> webencodings.Encoding:
+def find_encoding(name: str | None, declared_in: Path | None = None) -> webencodings.Encoding:
     """Look up an encoding by its name on the web or in Python. No name means UTF-8."""
     name = str(name or "utf-8")
     if encoding := webencodings.lookup(name):
@@ -131,11 +131,12 @@ def find_encoding(name: str | None) -> webencodings.Encoding:
     try:
         "a".encode(name)  # This fails for codecs that are not for text, such as base64.
     except (LookupError, ValueError):
-        raise UserError(f"The encoding '{name}' is not known. Give one such as utf-8 or windows-1252.") from None
+        subject = f"{declared_in}: its encoding" if declared_in else "The encoding"
+        raise UserError(f"{subject} '{name}' is not known. Give one such as utf-8 or windows-1252.") from None
     return webencodings.Encoding(name, codecs.lookup(name))
 
 
-def _decode(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Iterator[str]:
+def _decode(path: Path, chunks: Iterable[bytes], encoding: str | None, cure: str | None = None) -> Iterator[str]:
     """Decode by a byte-order mark, or else by the given encoding, with every kind of line end as a line feed.
 
     The last chunk must be empty.
@@ -153,14 +154,17 @@ def _decode(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Iterat
             text = line_ends.decode(before + "\0")  # The null character marks the place for the check below.
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise error_at(path, line, f"this is not {decoder.encoding.name.upper()} text. {_ENCODING_CURE}")
+            raise error_at(path, line, f"this is not {decoder.encoding.name.upper()} text. {cure or _ENCODING_CURE}")
         line += text.count("\n")
         yield text
 
 
-def decode_text(path: Path, content: bytes, encoding: str | None = None) -> str:
-    """Decode the whole of a file that was read already, as `read_lines` does."""
-    return "".join(_decode(path, [content, b""], encoding))
+def decode_text(path: Path, content: bytes, encoding: str | None = None, cure: str | None = None) -> str:
+    """Decode the whole of a file that was read already, as `read_lines` does.
+
+    Where the encoding is declared and not given, `cure` says what to do if it is wrong.
+    """
+    return "".join(_decode(path, [content, b""], encoding, cure))
 
 
 def _read_chunks(path: Path, megabytes: int | None) -> Iterator[bytes]:
