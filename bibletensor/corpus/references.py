@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -101,7 +102,7 @@ class WrittenReference(NamedTuple):
 
 def _book_key(name: str) -> str:
     """Reduce a book's name to capitals and digits, so that `I John` and `1john` are both `1JOHN`."""
-    words = re.findall(r"[^\W_]+", name.upper())
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).upper())
     while len(words) > 1 and words[0] in _TITLE_WORDS:
         del words[0]
     if len(words) > 1:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.collector import Reading
+from bibletensor.formats.tables import is_comment
 from bibletensor.runtime.files import error_at
 
 # A spreadsheet drops the leading zero of the first nine books.
@@ -15,7 +16,7 @@ _SAMPLED_LINES = 200
 
 def is_pbc(lines: Sequence[str]) -> bool:
     """Say whether the lines are ids and texts, with no further column and none of a spreadsheet's quoting."""
-    sample = [line.strip() for line in lines[:_SAMPLED_LINES] if not _is_comment(line)]
+    sample = [line.strip() for line in lines[:_SAMPLED_LINES] if line.strip() and not is_comment(line)]
     if not sample or not VERSE_LINE.fullmatch(sample[0]):
         return False
     texts = [line.partition("\t")[2] for line in sample]
@@ -34,10 +35,6 @@ def read_pbc(reading: Reading, lines: Sequence[str]) -> list[Verse]:
             if not reading.skips(book):
                 place = reference(book, int(match["chapter"]), int(match["verse"]))
                 verses.append(Verse(place, " ".join((match["text"] or "").split())))
-        elif not _is_comment(line):
+        elif line.strip() and not is_comment(line):
             raise error_at(reading.path, number, "expected a verse id such as 41001001, a tab and the verse's text.")
     return verses
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip()[:1] in ("", "#")

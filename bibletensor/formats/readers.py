@@ -17,7 +17,7 @@ from bibletensor.formats.ebible import find_references, has_english_numbers, rea
 from bibletensor.formats.osis import OsisCollector
 from bibletensor.formats.pbc import is_pbc, read_pbc
 from bibletensor.formats.spreadsheet import find_table, read_table, sheet_table
-from bibletensor.formats.tables import is_workbook, read_sheets
+from bibletensor.formats.tables import is_comment, is_workbook, read_sheets
 from bibletensor.formats.usfm import declared_encoding, is_usfm, read_usfm, split_books
 from bibletensor.formats.usfx import UsfxCollector
 from bibletensor.formats.usx import UsxCollector
@@ -46,7 +46,7 @@ class DocumentVerses(NamedTuple):
 
 def first_line(lines: Iterable[str]) -> str:
     """Return the first line that is not blank or a comment."""
-    return next((line.strip() for line in lines if line.lstrip()[:1] not in ("", "#")), "")
+    return next((line.strip() for line in lines if line.strip() and not is_comment(line)), "")
 
 
 def header_text(content: bytes) -> str:

@@ -23,7 +23,7 @@ from bibletensor.corpus.references import (
 from bibletensor.errors import UserError
 from bibletensor.formats.collector import Reading
 from bibletensor.formats.columns import NOTE_HEADER, TEXT_HEADER, Fit, best_fit, columns_with_words, names_books
-from bibletensor.formats.tables import DELIMITERS, OPENING_ROWS, Row, split_rows
+from bibletensor.formats.tables import DELIMITERS, OPENING_ROWS, Row, is_comment, split_rows
 from bibletensor.runtime.files import error_at
 
 TITLE_ROWS = "lines above the first verse, which are taken for titles"
@@ -39,6 +39,8 @@ _TYPED_LINE = re.compile(
 _BOOK_AND_REST = re.compile(r"(?P<book>\d?\s*\D+?)\W*(?P<rest>\d.*)", re.DOTALL)
 _TWO_NUMBERS = re.compile(r"(?<!\d)\d{1,3}\D{1,3}\d{1,3}(?!\d)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d+/\d+/\d+|\b\d\d?-[A-Z][a-z]{2}$")
+_NUMBERS_AND_WORDS = re.compile(r"\d{1,3}[:;, ]+\d{1,3}\s+[^\W\d]")
+_SENTENCE = re.compile(r"\S\s+\S+\s+\S+\s+\S|[.,!?।。]$")  # A column's name is shorter, and has no full stop.
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
@@ -169,9 +171,11 @@ class _RowReader:
         ]
         named = [column for column, name in enumerate(names) if TEXT_HEADER.fullmatch(name)]
         others = [column for column in range(self.width) if column not in self.layout.columns]
-        candidates = named or wordy or others
+        candidates = named or wordy or [column for column in others if not NOTE_HEADER.fullmatch(names[column])]
         labels = {column: f"'{names[column]}'" if names[column] else f"column {column + 1}" for column in others}
-        if len(candidates) != 1:
+        if not candidates:
+            raise UserError(f"{self.reading.path} has no column for the verses. Head the right one 'text'.")
+        if len(candidates) > 1:
             listed = ", ".join(labels.get(column, "?") for column in candidates[:10])
             raise UserError(
                 f"{self.reading.path} has {len(candidates)} columns that could hold the verses ({listed}). "
@@ -185,24 +189,29 @@ class _RowReader:
     def check_titles(self, rows: Sequence[Row]) -> None:
         """Refuse a row above the first verse that is a verse with a faulty reference, and report any in doubt."""
         for row in rows:
-            if row is self.header or row.cell(0).startswith("#"):
+            text = row.cell(self.text_column)
+            if is_comment(row.cells[0]) or (row is self.header and not _SENTENCE.search(text)):
                 continue
-            written = without_direction_marks(" ".join(self.layout.cells(row))).strip()
-            parts = _BOOK_AND_REST.fullmatch(written)
-            after_book = parts["rest"] if parts and find_book(parts["book"]) else ""
-            has_text = bool(LETTER.search(row.cell(self.text_column)))
-            has_numbers = _TWO_NUMBERS.search(written) or written.isdecimal()
-            is_dated_title = _YEAR.search(written) and not (after_book and len(self.layout.columns) > 1)
-            if has_text and (after_book or has_numbers) and not is_dated_title:
+            if self._is_faulty_verse(row):
                 raise self._bad_reference(row)
-            if _TWO_NUMBERS.match(after_book) and len(after_book.split()) > 2:
-                raise self._bad_reference(row)
-            if has_text:
+            if LETTER.search(text) or _NUMBERS_AND_WORDS.search(row.cells[0]):
                 self.reading.log.add(TITLE_ROWS, self.reading.path, f"line {row.number}")
+
+    def _is_faulty_verse(self, row: Row) -> bool:
+        """Say whether a row that has no reference has both a verse's text and something much like a reference."""
+        cells = self.layout.cells(row)
+        written = without_direction_marks(" ".join(cells)).strip()
+        parts = _BOOK_AND_REST.fullmatch(written)
+        after_book = parts["rest"] if parts and find_book(parts["book"]) else ""
+        if not LETTER.search(row.cell(self.text_column)):  # A typed line holds its text in the same cell.
+            return _NUMBERS_AND_WORDS.match(after_book) is not None
+        if len(cells) > 1 and parts and is_book(cells[0]):
+            return True
+        return bool(after_book or _TWO_NUMBERS.search(written) or written.isdecimal()) and not _YEAR.search(written)
 
     def read(self, row: Row, written: WrittenReference | None) -> Verse | None:
         """Return a row's verse, or None for a row that holds none or is in a book that is not used."""
-        if row.cell(0).startswith("#") and not (written and find_book(written.book) and 0 not in self.layout.columns):
+        if is_comment(row.cells[0]) and not (written and find_book(written.book) and 0 not in self.layout.columns):
             return None
         if written is None:
             if not self._is_header_again(row) and not self._names_division(row):

@@ -20,6 +20,7 @@ MOST_MEGABYTES = 256  # This is the size of one table, unpacked.
 OPENING_ROWS = 50  # A table's title, its header and its first rows of data are among these.
 
 _DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel takes such a first line to name the delimiter.
+_ERROR_VALUE = re.compile(r"\s*#(?:N/A|NAME\?|(?:REF|VALUE|NUM|NULL|DIV/0)!)")
 
 RowTest = Callable[[Sequence[str]], object]
 
@@ -38,6 +39,11 @@ class Row(NamedTuple):
     def cell(self, column: int) -> str:
         """Return a cell without the spaces around it. Past the row's end, it is empty."""
         return self.cells[column].strip() if column < len(self.cells) else ""
+
+
+def is_comment(text: str) -> bool:
+    """Say whether a line or a row's first cell starts a comment. A spreadsheet's errors start with `#` too."""
+    return text.lstrip().startswith("#") and not _ERROR_VALUE.match(text)
 
 
 def is_workbook(path: Path) -> bool:
@@ -119,7 +125,7 @@ def read_sheets(path: Path, megabytes: int = MOST_MEGABYTES) -> dict[str, list[R
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of styles and extensions that it does not keep.
             for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[union-attr]  # Some programs declare a wrong size.
+                sheet.reset_dimensions()  # Some programs declare a wrong size.
                 values = enumerate(sheet.iter_rows(values_only=True), 1)
                 sheets[sheet.title] = [Row(number, list(map(_cell_text, cells))) for number, cells in values]
     except Exception as error:  # The library has no one class for its errors.
