@@ -85,10 +85,3 @@ def _english_names() -> Any:
     from language_data.util import data_filename  # type: ignore[import-untyped]
 
     return load_trie(data_filename("trie/en/name_to_language.marisa"))
-
-
-def bible_language(bible: Any) -> str:
-    """This serves tests/test_formats.py until its tests of naming go."""
-    from bibletensor.data.naming import name_language
-
-    return name_language(bible).code
