@@ -125,6 +125,7 @@ def test_a_model_of_the_first_format_is_saved_in_the_present_one():
     assert Records(Path("new.safetensors").read_bytes(), new.device).plain["model_format"] == 2
     assert (old.estimate_range, new.estimate_range) == (None, (62.5, 75.0))
     assert new.tag(STORY) == old.tag(STORY)
+    assert new.tag(["۾", "၏"]) == [("۾", "SYM"), ("၏", "PUNCT")]
     assert [token.confidence for token in new.annotate("de man")[0]] == [None, None]
 
 

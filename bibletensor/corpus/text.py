@@ -9,55 +9,63 @@ from typing import Self
 
 import numpy as np
 import torch
+from jaxtyping import Int, Num, Shaped
 from torch import Tensor
 
 NO_TAG = -1
 
+_SCATTER = 2654435761  # Multiples of this prime, near 2³² over the golden ratio, spread evenly modulo 2³².
+_RANKED_DECIMALS = 6  # Means are rounded to this, so that their last bits, which differ by device, decide no order.
 
-def offsets_of(lengths: Tensor) -> Tensor:
-    """Where each run starts, and where the last one ends."""
+
+def offsets_of(lengths: Num[Tensor, " run"]) -> Num[Tensor, " run+1"]:
+    """Return where each run starts, and where the last one ends."""
     return torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
 
 
-def ragged_range(starts: Tensor, lengths: Tensor) -> Tensor:
-    """`range(start, start + length)` for each run, joined."""
+def ragged_range(starts: Int[Tensor, " run"], lengths: Int[Tensor, " run"]) -> Int[Tensor, " item"]:
+    """Return `range(start, start + length)` for each run, one after another."""
     shift = (starts - offsets_of(lengths)[:-1]).repeat_interleave(lengths)
     return shift + torch.arange(len(shift), device=shift.device)
 
 
-def run_sums(values: Tensor, offsets: Tensor) -> Tensor:
-    """The sum of each run of values. For integers it is exact."""
+def run_sums(values: Num[Tensor, " item"], offsets: Int[Tensor, " run+1"]) -> Num[Tensor, " run"]:
+    """Return the sum of each run of values. For integers it is exact."""
     return offsets_of(values)[offsets].diff()
 
 
-def intern(strings: Iterable[str]) -> tuple[list[str], Tensor]:
-    """The distinct strings in order of first use, and each string's place among them."""
+def intern(strings: Iterable[str]) -> tuple[list[str], Int[Tensor, " string"]]:
+    """Return the distinct strings in order of first use, and each string's place among them."""
     ids: defaultdict[str, int] = defaultdict(count().__next__)
     places = np.fromiter(map(ids.__getitem__, strings), dtype=np.int64)
     return list(ids), torch.from_numpy(places)
 
 
-def look_up(words: Iterable[str], ids: dict[str, int], device: torch.device) -> Tensor:
-    """Each word's id, or -1."""
+def look_up(words: Iterable[str], ids: dict[str, int], device: torch.device) -> Int[Tensor, " word"]:
+    """Return each word's id, or -1 if it has none."""
     return torch.tensor([ids.get(word, -1) for word in words], dtype=torch.int64, device=device)
 
 
-def count_pairs(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> Tensor:
-    """[row, column] counts of the pairs in which neither index is negative."""
-    flat = (rows * shape[1] + columns)[(rows >= 0) & (columns >= 0)]
-    return torch.bincount(flat, minlength=shape[0] * shape[1]).view(shape)
+def count_pairs(
+    rows: Int[Tensor, " pair"], columns: Int[Tensor, " pair"], shape: tuple[int, int]
+) -> Int[Tensor, "row column"]:
+    """Count the pairs in which neither index is negative."""
+    height, width = shape
+    cells = (rows * width + columns)[(rows >= 0) & (columns >= 0)]
+    return torch.bincount(cells, minlength=height * width).view(shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Text:
-    """Sentence `s` is `tokens[offsets[s]:offsets[s + 1]]`. Sentences may be empty."""
+    """Sentences under one vocabulary. Sentence `s` is `tokens[offsets[s]:offsets[s + 1]]`, and may be empty."""
 
     words: list[str]
-    tokens: Tensor  # [token] index into `words`
-    offsets: Tensor  # [sentence + 1]
+    tokens: Int[Tensor, " token"]  # Each is an index into `words`.
+    offsets: Int[Tensor, " sentence+1"]
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]]) -> Self:
+        """Number the words of some sentences, which are read only once."""
         lengths: list[int] = []
 
         def measured(sentence: Sequence[str]) -> Sequence[str]:
@@ -69,7 +77,7 @@ class Text:
 
     @classmethod
     def join(cls, texts: Sequence["Text"]) -> Self:
-        """One text after another, under one vocabulary."""
+        """Put one text after another, under one vocabulary."""
         words, ids = intern(chain.from_iterable(text.words for text in texts))
         renamings = ids.to(texts[0].device).split([len(text.words) for text in texts])
         tokens = [renaming[text.tokens] for text, renaming in zip(texts, renamings, strict=True)]
@@ -77,108 +85,120 @@ class Text:
 
     @property
     def device(self) -> torch.device:
+        """The device that the tensors are on."""
         return self.tokens.device
 
     @property
-    def lengths(self) -> Tensor:
+    def lengths(self) -> Int[Tensor, " sentence"]:
+        """The number of tokens in each sentence."""
         return self.offsets.diff()
 
     @property
     def sentence_count(self) -> int:
+        """The number of sentences."""
         return len(self.offsets) - 1
 
     @cached_property
     def word_ids(self) -> dict[str, int]:
+        """Each word's index in `words`."""
         return dict(zip(self.words, count()))
 
-    def word_counts(self) -> Tensor:
+    def word_counts(self) -> Int[Tensor, " word"]:
+        """Count the tokens of each word."""
         return torch.bincount(self.tokens, minlength=len(self.words))
 
-    def sentence_ids(self) -> Tensor:
-        """[token] the sentence that each token is in."""
+    def sentence_ids(self) -> Int[Tensor, " token"]:
+        """Return the sentence that each token is in."""
         return torch.repeat_interleave(self.lengths)
 
-    def positions(self) -> Tensor:
-        """[token] each token's place in its sentence, from 0."""
+    def positions(self) -> Int[Tensor, " token"]:
+        """Return each token's place in its sentence, from 0."""
         return ragged_range(torch.zeros_like(self.lengths), self.lengths)
 
-    def shifted(self, values: Tensor, distance: int, outside: int) -> Tensor:
-        """[..., token] the value `distance` tokens to the right, or `outside` past the sentence's edge."""
+    def shifted(self, values: Shaped[Tensor, "... token"], distance: int, outside: int) -> Shaped[Tensor, "... token"]:
+        """Return the value `distance` tokens to the right, or `outside` past the sentence's edge."""
         reached = self.positions() + distance
         inside = (reached >= 0) & (reached < self.lengths.repeat_interleave(self.lengths))
         return torch.where(inside, values.roll(-distance, -1), outside)
 
-    def token_ids(self, sentences: Tensor) -> Tensor:
-        """The indices of these sentences' tokens."""
+    def token_ids(self, sentences: Int[Tensor, " chosen"]) -> Int[Tensor, " chosen_token"]:
+        """Return the indices of these sentences' tokens."""
         return ragged_range(self.offsets[sentences], self.lengths[sentences])
 
-    def ranked(self, values: Tensor) -> Tensor:
-        """The sentences, by the falling mean of their tokens' values."""
+    def ranked(self, values: Num[Tensor, " token"]) -> Int[Tensor, " sentence"]:
+        """Order the sentences by the falling mean of their tokens' values."""
         means = run_sums(values.double(), self.offsets) / self.lengths.clamp(min=1)
-        return means.round(decimals=6).argsort(descending=True, stable=True)
+        return means.round(decimals=_RANKED_DECIMALS).argsort(descending=True, stable=True)
 
-    def scattered(self) -> Tensor:
-        """The sentences in a fixed order, any start of which is spread over the whole text."""
-        return (torch.arange(self.sentence_count, device=self.device) * 2654435761 % (1 << 32)).argsort()
+    def scattered(self) -> Int[Tensor, " sentence"]:
+        """Return the sentences in a fixed order, any start of which is spread over the whole text."""
+        return (torch.arange(self.sentence_count, device=self.device) * _SCATTER % (1 << 32)).argsort()
 
-    def within(self, sentences: Tensor, tokens: int) -> Tensor:
-        """The first of these sentences, as many as it takes to reach that many tokens."""
+    def within(self, sentences: Int[Tensor, " chosen"], tokens: int) -> Int[Tensor, " kept"]:
+        """Return the first of these sentences, as many as it takes to reach that many tokens."""
         return sentences[offsets_of(self.lengths[sentences])[:-1] < tokens]
 
-    def select(self, sentences: Tensor) -> Self:
-        """These sentences, under the same vocabulary."""
+    def select(self, sentences: Int[Tensor, " chosen"]) -> Self:
+        """Return these sentences, under the same vocabulary."""
         tokens = self.tokens.index_select(0, self.token_ids(sentences))
         return replace(self, tokens=tokens, offsets=offsets_of(self.lengths[sentences]))
 
     def compact(self) -> Self:
-        """The same sentences, without the words that they do not use."""
+        """Return the same sentences, without the words that they do not use."""
         used, tokens = self.tokens.unique(return_inverse=True)
         return replace(self, words=[self.words[word] for word in used.tolist()], tokens=tokens)
 
     def map_words(self, function: Callable[[str], str]) -> Self:
+        """Replace each word by what a function makes of it. Words that become equal are merged."""
         words, renaming = intern(map(function, self.words))
         return replace(self, words=words, tokens=renaming.to(self.device)[self.tokens])
 
     def split_words(self, function: Callable[[str], Sequence[str]]) -> Self:
-        """Each token as its pieces. `function` is called once for each distinct word."""
+        """Replace each token by its pieces. `function` is called once for each distinct word."""
         pieces = self.from_sentences(list(map(function, self.words))).select(self.tokens)
         return replace(pieces, offsets=pieces.offsets[self.offsets])
 
     def to(self, device: torch.device) -> Self:
+        """Return the text on a device."""
         return replace(self, tokens=self.tokens.to(device), offsets=self.offsets.to(device))
 
-    def strings(self, ids: Tensor, names: Sequence[str]) -> list[list[str]]:
-        """Per-token ids as names, sentence by sentence."""
+    def strings(self, ids: Int[Tensor, " token"], names: Sequence[str]) -> list[list[str]]:
+        """Write an id for each token as its name, sentence by sentence."""
         flat = list(map(names.__getitem__, ids.tolist()))
         return [flat[start:end] for start, end in pairwise(self.offsets.tolist())]
 
     def sentences(self) -> list[list[str]]:
+        """Return the words of each sentence."""
         return self.strings(self.tokens, self.words)
 
 
 @dataclass(frozen=True, eq=False)
 class TaggedText:
+    """A text with tags on some or all of its tokens."""
+
     text: Text
-    tags: Tensor  # [token] index into `tagset`, or NO_TAG for a gap
+    tags: Int[Tensor, " token"]  # Each is an index into `tagset`, or NO_TAG for a gap.
     tagset: tuple[str, ...]
 
     @classmethod
     def from_sentences(
         cls, sentences: Sequence[Sequence[tuple[str, str | None]]], tagset: Sequence[str] | None = None
     ) -> Self:
-        """From (word, tag) pairs, with None for a gap. The tagset defaults to the tags used, sorted."""
+        """Take (word, tag) pairs, with None for a gap. The tagset defaults to the tags used, sorted."""
         tags = [tag for sentence in sentences for _, tag in sentence]
         tagset = tuple(sorted({tag for tag in tags if tag is not None}) if tagset is None else tagset)
         ids = {None: NO_TAG} | dict(zip(tagset, count()))
         text = Text.from_sentences([[word for word, _ in sentence] for sentence in sentences])
         return cls(text, torch.tensor([ids[tag] for tag in tags], dtype=torch.int64), tagset)
 
-    def word_tag_counts(self) -> Tensor:
-        """[word, tag] how often each word has each tag."""
+    def word_tag_counts(self) -> Int[Tensor, "word tag"]:
+        """Count how often each word has each tag."""
         return count_pairs(self.text.tokens, self.tags, (len(self.text.words), len(self.tagset)))
 
-    def select(self, sentences: Tensor) -> Self:
+    def select(self, sentences: Int[Tensor, " chosen"]) -> Self:
+        """Return these sentences, with their tags."""
         return replace(self, text=self.text.select(sentences), tags=self.tags[self.text.token_ids(sentences)])
 
     def to(self, device: torch.device) -> Self:
+        """Return the text and its tags on a device."""
         return replace(self, text=self.text.to(device), tags=self.tags.to(device))

@@ -4,6 +4,7 @@ It knows no language. What its apostrophes, hyphens and spaces do is learned fro
 how its words divide is learned from labelled text (see `splitting`). A model keeps both.
 """
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,7 @@ from bibletensor.corpus.characters import normalise as normalise
 from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens, attach_apostrophes, split_sentences
 from bibletensor.corpus.splitting import LearnedSplits
 from bibletensor.corpus.syllables import SyllableJoiner
+from bibletensor.corpus.tagsets import WORD_SIGN
 
 REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This many keep their tokens.
 
@@ -76,12 +78,16 @@ class Tokeniser:
     initial_marks: str = ""  # These stay on the start of a word, where they write a tone or a glottal stop.
     elided_words: tuple[str, ...] = ()  # These begin or end with an apostrophe, as 'n and po' do.
     straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
+    hides_word_signs: bool = False  # If so, a sign such as ۾ is looked up as a mere symbol. Only old models do this.
     syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
     splits: LearnedSplits | None = None  # This is what labelled text taught.
 
     def lookup_form(self, token: str) -> str:
         """Return the form under which a tagger knows a token."""
-        return straighten_apostrophes(normalise(token)) if self.straightens_apostrophes else normalise(token)
+        form = normalise(token)
+        if self.hides_word_signs and not form.isalnum() and WORD_SIGN.fullmatch(form):
+            return "☼" if unicodedata.category(form) == "So" else "‽"
+        return straighten_apostrophes(form) if self.straightens_apostrophes else form
 
     def tokenise(self, text: str) -> list[str]:
         """Split each chunk of a text by itself. Every token is a substring of the text."""
@@ -120,6 +126,7 @@ class Tokeniser:
             "initial_marks": self.initial_marks,
             "elided_words": self.elided_words,
             "straightens_apostrophes": self.straightens_apostrophes,
+            "hides_word_signs": self.hides_word_signs,
             "syllables": self.syllables.to_stored() if self.syllables else None,
             "splits": self.splits.to_stored() if self.splits else None,
         }
@@ -134,6 +141,7 @@ class Tokeniser:
             initial_marks=stored["initial_marks"],
             elided_words=tuple(stored["elided_words"]),
             straightens_apostrophes=stored["straightens_apostrophes"],
+            hides_word_signs=stored["hides_word_signs"],
             syllables=SyllableJoiner.from_stored(stored["syllables"]) if stored["syllables"] else None,
             splits=LearnedSplits.from_stored(stored["splits"]) if stored["splits"] else None,
         )

@@ -19,8 +19,7 @@ from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.taggers.model_file import ModelParts, encode_model, read_model
-from bibletensor.taggers.protocol import Tagger
-from bibletensor.taggers.stacked.tagger import Stacked as ProbabilisticTagger
+from bibletensor.taggers.protocol import ProbabilisticTagger, Tagger
 
 BLANK_TAG = "X"  # This is the tag of an empty token, where the tagset has it.
 

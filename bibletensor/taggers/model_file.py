@@ -1,20 +1,17 @@
 """The file that a model is kept in, and how earlier formats come forward.
 
-| format | written by | what changed |
-| 1 | 0.2.0 and before | |
-| 2 | later releases | The tokeniser knows more, and the estimate has a range. |
+Format 1 is that of 0.2.0. In format 2 the tokeniser knows more, and the estimate has a range.
 """
 
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
+from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.runtime.files import read_bytes
-from bibletensor.runtime.records import DamagedRecord, Records, Stored, encode, stored_records
+from bibletensor.runtime.records import Stored, encode, stored_records
 from bibletensor.taggers.protocol import Tagger
 from bibletensor.taggers.registry import KINDS
 
@@ -38,7 +35,7 @@ def encode_model(parts: ModelParts) -> bytes:
         model_format=MODEL_FORMAT,
         kind=parts.tagger.kind,
         language=parts.language,
-        tagger=parts.tagger,
+        tagger=parts.tagger.to_stored(),
         tokeniser=parts.tokeniser.to_stored(),
         dictionary=parts.dictionary.to_stored(),
         estimate=parts.estimate,
@@ -48,9 +45,14 @@ def encode_model(parts: ModelParts) -> bytes:
 
 def _migrate_format_1(stored: Stored) -> Stored:
     """Bring a model of format 1 to format 2, so that it looks every word up as it did."""
+    # A tagger that tagged symbols by rule took the word signs of scripts for symbols too, and learned nothing of them.
+    has_standard_tags = tuple(stored["dictionary"]["tagset"]) in TAGSETS.values()
+    settings = stored["tagger"].get("emitter", stored["tagger"])
+    tags_by_shape = has_standard_tags and settings.get("backoff", stored["kind"] == "stacked")
     tokeniser = stored["tokeniser"] | {
         "elided_words": [],
         "straightens_apostrophes": False,
+        "hides_word_signs": tags_by_shape,
         "syllables": None,
         "splits": None,
     }
@@ -63,17 +65,14 @@ _MIGRATIONS = {1: _migrate_format_1}  # Each brings its format to the next.
 def read_model(path: Path, device: torch.device) -> ModelParts:
     """Read a model of any format up to the present one."""
     cure = "Give a file from a run's models folder."
-    version = MODEL_FORMAT
-    with suppress(DamagedRecord):
-        version = min(version, Records(read_bytes(path, 2048), device).get("model_format", int))
-    with stored_records(path, "model", version, KINDS, device, cure) as records:
+    with stored_records(path, "model", MODEL_FORMAT, KINDS, device, cure) as records:
         stored = {name: records.stored(name) for name in records.plain}
         while stored["model_format"] != MODEL_FORMAT:
             stored = _MIGRATIONS[stored["model_format"]](stored)
         bounds = stored["estimate_range"]
         return ModelParts(
             language=stored["language"],
-            tagger=records.get("tagger", KINDS[stored["kind"]]),
+            tagger=KINDS[stored["kind"]].from_stored(stored["tagger"]),
             tokeniser=Tokeniser.from_stored(stored["tokeniser"]),
             dictionary=TagDictionary.from_stored(stored["dictionary"]),
             estimate=stored["estimate"],
