@@ -14,12 +14,12 @@ from lxml import html
 from bibletensor.corpus.glosses import GlossedVerse, GlossedWord, Interlinear
 from bibletensor.corpus.tagsets import UD
 from bibletensor.errors import UserError
-from bibletensor.pipeline.run_folder import read_metrics
+from bibletensor.pipeline.run_folder import RUN_FORMAT, read_metrics
 from bibletensor.reporting.events import EventFile
 from bibletensor.reporting.pages import render_interlinear
-from bibletensor.reporting.summaries import write_keeping_earlier
 from bibletensor.reporting.tables import LEFT_OUT, run_table
 from bibletensor.reporting.verdicts import judge, next_steps
+from bibletensor.runtime.summaries import write_summary
 
 OLD_RUN = Path(__file__).parent / "stored" / "run-1"
 HEBREW = str.maketrans("abcdefghijklmnopqrstuvwxyz", "אבגדהוזחטיכלמנסעפצקרשתךםןף")
@@ -110,6 +110,7 @@ def test_problems_are_shown_by_file_and_verse_with_all_that_was_left_out(cli, ru
     references = [f"MRK 1:{verse}" for verse in range(1, 30)]
 
     def add_problems(metrics):
+        metrics["format"] = RUN_FORMAT
         metrics["data"]["nld"]["problems"] = [{"reason": "empty verses", "file": "nld.txt", "references": references}]
         metrics["data"]["nld"]["named_by"] = "its project's settings"
         metrics["passed_over"] = [{"file": "spare.usfm", "reason": "a second copy of MRK"}]
@@ -130,6 +131,7 @@ def test_problems_are_shown_by_file_and_verse_with_all_that_was_left_out(cli, ru
     [
         ({"estimate": 55.0, "estimate_range": [48.0, 62.0]}, "rough", "48-62% by estimate"),
         ({"estimate": 55.0, "accuracy": 84.2, "tokens": 900}, "good, but", "84%"),
+        ({"estimate": 55.0, "accuracy": 100.0, "tokens": 20}, "rough", "about 55% by estimate"),
         ({"accuracy": None, "tokens": 0}, "not judged", ""),
     ],
 )
@@ -229,11 +231,12 @@ def test_only_an_unedited_report_is_replaced_unasked(cli, run):
 
 
 def test_a_summary_never_destroys_a_file_of_its_name():
-    for content in (b"mine", b"table", b"table"):
-        write_keeping_earlier(Path("table1.md"), content)
-    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {
-        "table1.md": b"table",
-        "table1-earlier-1.md": b"mine",
+    Path("table1.md").write_text("mine")
+    for content in ("first", "second"):
+        write_summary(Path("table1.md"), content)
+    assert {path.name: path.read_text() for path in Path().glob("*.md")} == {
+        "table1.md": "mine",
+        "table1-2.md": "second",
     }
 
 

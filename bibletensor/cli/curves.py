@@ -10,5 +10,8 @@ from bibletensor.reporting.curves import report_sweep
 
 
 class DrawCurves(Callback):
+    """Sums up a sweep once its jobs are done."""
+
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        """Print the table and draw the figure."""
         report_sweep(Path(config.hydra.sweep.dir))

@@ -65,11 +65,7 @@ def find_gloss_inputs(
         raise UserError(f"Name one of the languages of {place}: {' '.join(run.metrics['data'])}.")
     bible = NamedBible(language, run.files(language))
     return GlossInputs(
-        bible,
-        _gloss_bible(run, language, gloss, encoding),
-        select_books(run.config["books"]),
-        model or run.model(language),
-        Cache(run.config["cache"], device),
+        bible, _gloss_bible(run, language, gloss, encoding), run.books, model or run.model(language), run.cache
     )
 
 

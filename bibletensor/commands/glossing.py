@@ -14,6 +14,7 @@ from torch import Tensor
 
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.alignment.settings import HmmSettings
+from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.corpus.bible import Bible
@@ -25,7 +26,6 @@ from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.languages import three_letters
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.pipeline.alignments import CachedPairs
 from bibletensor.verses.renumbering import find_renumbering
 
 LEAST_SHARE = 0.1  # A translation is listed if it has this share of a word's links.
@@ -208,8 +208,8 @@ def gloss_bible(inputs: GlossInputs, written: WrittenBible) -> GlossedBible:
     """
     other = _read_other_bible(inputs, written)
     bibles = {"first": written.bible.to(inputs.cache.device), "other": other.bible.to(inputs.cache.device)}
-    tensor = AlignmentTensor(bibles, CachedPairs(bibles, HmmSettings(), inputs.cache))
-    if not tensor.overlap("first", "other"):
+    tensor = AlignmentTensor(bibles, LinkStore(HmmSettings(), inputs.cache))
+    if not tensor.are_linked("first", "other"):
         raise UserError(f"No verse of {inputs.gloss_bible.files} matches {inputs.bible.files}. Check both files.")
     partners, _ = tensor.links("first", "other", mutual=True)
     language = language_tag(inputs.bible.name)

@@ -49,7 +49,7 @@ def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encodin
     if model is None:
         raise UserError(f"{inputs.bible.files} is a Bible, and has no tagger to review. Give a run, or add --model.")
     written = read_first_bible(inputs)
-    text = read_text(text_path, model.tokeniser) if text_path else written.bible.text
+    text = read_text(text_path, model.tokeniser, encoding) if text_path else written.bible.text
     chosen = choose_words(model, text, most)
     glossed = gloss_bible(inputs, written)
 

@@ -24,7 +24,7 @@ class Tagging(NamedTuple):
 
 def tag_text(model: Model, text: Text) -> Tagging:
     """Tag a text, with probabilities if the model has them."""
-    if not hasattr(model.tagger, "probabilities"):
+    if not model.gives_confidence:
         return Tagging(model.tag_ids(text), None)
     probabilities = model.probabilities(text)
     return Tagging(probabilities.argmax(dim=1), probabilities)

@@ -1,26 +1,28 @@
 """Whatever a user hands back to improve a tagger: review sheets, lexicons, word lists and tagged sentences."""
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.tag_names import TagNames
 from bibletensor.corpus.tagsets import conversion
 from bibletensor.corpus.tokeniser import normalise
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import COLUMNS
+from bibletensor.formats.layouts import Kind, find_layout
 from bibletensor.formats.sheets import ANSWER
 from bibletensor.formats.tables import OPENING_ROWS, Row, is_workbook, read_rows, read_sheets
 from bibletensor.formats.tagged import Sentences, read_tagged
 from bibletensor.formats.tsv import unprotect
-from bibletensor.runtime.files import describe
+from bibletensor.runtime.files import describe, read_lines
 
 _WORD_TITLES = ("word", "form", "token")
 _TAG_TITLES = ("tag", "upos", "pos", "part of speech", "label")
 _EXPORTED_TITLES = {"count", "share", "other tag", "checked", "example"}  # Beside these, `tag` is the model's.
 _NO_ANSWER = {"", "_", "-", "–", "—", "?"}
+_MOST_PLACED_TAGS = 20  # Only the first bad tag is reported, so not all need their rows found.
 _LEAST_REPEATED = 0.1  # Running text repeats at least this share of its words, and a list does not.
 
 
@@ -70,39 +72,51 @@ def read_answers(paths: Iterable[Path], tagset: Sequence[str], encoding: str | N
 
 def _read_workbook(path: Path, names: TagNames) -> Answers:
     """Read every page that has a column of answers or, if none has, the first page that has words and tags."""
-    lines: list[_Line] = []
     pages = list(read_sheets(path).values())
-    for rows in pages:
-        columns = _find_header(rows)
-        if columns and columns.is_sheet:
-            lines += _table_lines(path, rows, columns, names)
-    if lines:
+    sheets = [(rows, columns) for rows in pages if (columns := _find_header(rows)) and columns.is_sheet]
+    if sheets:
+        lines = [line for rows, columns in sheets for line in _table_lines(path, rows, columns, names)]
         return _as_word_list(path, lines, names)
     for rows in pages:
         if columns := _find_header(rows) or _unheaded_columns(rows, names):
             lines = _table_lines(path, rows, columns, names)
             groups = _groups(lines)
             return _as_sentences(path, groups, names) if _is_running_text(groups) else _as_word_list(path, lines, names)
-    raise UserError(f"{path} has no table of answers. Head one column 'word' and another '{ANSWER}'.")
+    return _read_tagged_text(path, pages[0] if pages else [], names, encoding=None)
 
 
 def _read_text_file(path: Path, names: TagNames, encoding: str | None) -> Answers:
-    """Read a sheet or a word list from its rows, and leave running text to the reader of tagged text."""
+    """Read a sheet or a word list from its rows, where a word may have several tags. Anything else is tagged text."""
     rows = read_rows(path, encoding)
     if columns := _find_header(rows) or _unheaded_columns(rows, names):
         lines = _table_lines(path, rows, columns, names)
         if columns.is_sheet or not _is_running_text(_groups(lines)):
             return _as_word_list(path, lines, names)
-    tagged = read_tagged(path, expected=conversion(names.tagset))
-    written = {tag for sentence in tagged for _, tag in sentence if tag}
+    return _read_tagged_text(path, rows, names, encoding)
+
+
+def _read_tagged_text(path: Path, rows: Sequence[Row], names: TagNames, encoding: str | None) -> Answers:
+    """Read any layout of tagged text. A table that turns out to have no sentences is a word list."""
+    expected = conversion(names.tagset)
+    tagged = read_tagged(path, expected=expected, encoding=encoding)
+    written = dict.fromkeys(tag for sentence in tagged for _, tag in sentence if tag)
     if not written:
         raise UserError(f"{describe(path)} holds no tags. Give a review sheet, word<TAB>tag lines or tagged sentences.")
-    # That reader keeps no line numbers, so a tag that will be refused is looked for again.
-    places = {tag: _first_row_with(tag, rows) for tag in written if len(names.parse(tag) or ()) != 1}
+    # That reader keeps no line numbers, so a tag that may be refused is looked for again.
+    refused = [tag for tag in written if len(names.parse(tag) or ()) != 1]
+    places = {tag: _first_row_with(tag, rows) for tag in refused[:_MOST_PLACED_TAGS]}
     groups = [[_Line(places.get(tag or ""), word, tag or "") for word, tag in sentence] for sentence in tagged]
-    if all(len(group) == 1 for group in groups):
-        return _as_word_list(path, [group[0] for group in groups], names)
+    is_list = all(len(group) == 1 for group in groups)
+    if is_list or (not _is_running_text(groups) and _is_table(path, expected, encoding)):
+        return _as_word_list(path, chain.from_iterable(groups), names)
     return _as_sentences(path, groups, names)
+
+
+def _is_table(path: Path, expected: Collection[str], encoding: str | None) -> bool:
+    if is_workbook(path):
+        return True
+    lines = [line for _, line in read_lines(path, encoding=encoding)]
+    return find_layout(path, lines, expected, may_be_raw=False).kind is Kind.WORD_TABLE
 
 
 def _first_row_with(tag: str, rows: Sequence[Row]) -> int | None:
@@ -178,16 +192,20 @@ def _groups(lines: Sequence[_Line]) -> list[list[_Line]]:
     return [list(group) for is_filled, group in groupby(lines, lambda line: bool(line.word)) if is_filled]
 
 
+def _is_mark(word: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in word)
+
+
 def _is_running_text(groups: Sequence[Sequence[_Line]]) -> bool:
     """Tell sentences from a list of words, which may have gaps too: they end in punctuation, or repeat their words."""
     pairs = [(line.word, line.written) for group in groups for line in group]
     repeats = len(pairs) - len(set(pairs))
     sentences = [group for group in groups if len(group) > 1]
-    if any(is_punctuation(sentence[-1].word) for sentence in sentences):
+    if any(_is_mark(sentence[-1].word) for sentence in sentences):
         return True
     if len(sentences) > 1:
         return repeats >= _LEAST_REPEATED * len(pairs)
-    return bool(sentences) and repeats > 1 and any(is_punctuation(word) for word, _ in pairs)
+    return bool(sentences) and repeats > 1 and any(_is_mark(word) for word, _ in pairs)
 
 
 def _as_word_list(path: Path, lines: Iterable[_Line], names: TagNames) -> Answers:

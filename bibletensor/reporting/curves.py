@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from bibletensor.pipeline.run_folder import PLACE_SETTINGS, Metrics
-from bibletensor.reporting.plots import Curve, LinePlot, draw_lines
-from bibletensor.reporting.summaries import picture, write_keeping_earlier
+from bibletensor.pipeline.run_folder import Metrics
+from bibletensor.pipeline.settings import PLACE_SETTINGS
+from bibletensor.reporting.plots import Curve, LinePlot, draw_lines, picture
 from bibletensor.reporting.tables import print_table
+from bibletensor.runtime.summaries import write_summary
 
 AXES = {"labelled_tokens": "labelled tokens", "threshold": "lexicon threshold d"}
 INCHES = (7.0, 4.5)
@@ -36,8 +37,7 @@ def report_sweep(folder: Path) -> None:
 
     figure = draw_lines(LinePlot("", AXES[axis], "accuracy (%)", curves), INCHES, most_named=len(curves))
     path = folder / "curves.png"
-    write_keeping_earlier(path, picture(figure, path))
-    print(f"The figure is {path}")
+    print(f"The figure is {write_summary(path, picture(figure, path))}")
 
 
 def _scored_jobs(folder: Path) -> list[_Job]:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from torch import Tensor
 
-from bibletensor.pipeline.run_folder import PLACE_SETTINGS
+from bibletensor.pipeline.settings import PLACE_SETTINGS
 from bibletensor.reporting.events import EventFile
 from bibletensor.runtime.monitor import Item, Monitor
 

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from bibletensor.commands.reproduce import COLUMNS, MOST_UNKNOWN, Reproduction
 from bibletensor.evaluation.dictionaries import RELATIONS
 from bibletensor.evaluation.scores import Scores
-from bibletensor.reporting.summaries import picture, write_keeping_earlier
+from bibletensor.reporting.plots import picture
 from bibletensor.reporting.tables import format_cell, print_table
 from bibletensor.runtime.files import write_atomically
+from bibletensor.runtime.summaries import write_summary
 
 WIDTH_INCHES = 7.0
 MARGIN_INCHES = 1.6
@@ -43,7 +44,7 @@ def _publish(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -
     cells = [list(map(format_cell, row)) for row in rows]
     print_table(header, cells)
     rule = ["---"] * len(header)
-    write_keeping_earlier(path, "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *cells)).encode())
+    write_summary(path, "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *cells)))
 
 
 def report_reproduction(result: Reproduction) -> None:
@@ -55,5 +56,5 @@ def report_reproduction(result: Reproduction) -> None:
         rows = ([name, *map(scores.get, keys)] for name, scores in result.figure.items())
         _publish(result.folder / "figure2.md", ["language", *keys], rows)
         path = result.folder / "figure2.png"
-        write_keeping_earlier(path, picture(_relations_figure(result.figure), path))
+        write_summary(path, picture(_relations_figure(result.figure), path))
     print(f"The tables and the runs are in {result.folder}")

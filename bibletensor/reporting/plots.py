@@ -13,11 +13,13 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bibletensor.errors import UserError
 from bibletensor.reporting.tables import ROUND_NUMBERS
 
 MOST_NAMED_LINES = 8  # Any more are drawn alike, under one entry of the legend.
 MOST_MARKED_POINTS = 20
 MOST_POINTS = 200
+DOTS_PER_INCH = 130
 REPORT_INCHES = (4.0, 3.0)
 
 _BY_ROUND = {
@@ -63,6 +65,16 @@ def draw_lines(plot: LinePlot, inches: tuple[float, float], most_named: int = MO
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         axes.grid(alpha=0.3)
     return figure
+
+
+def picture(figure: Figure, path: Path) -> bytes:
+    """Draw a figure in the format that a file's ending names."""
+    ending = path.suffix.lower().removeprefix(".") or "png"
+    if ending not in figure.canvas.get_supported_filetypes():
+        raise UserError(f"Cannot draw {path}. Give a .png, .svg or .pdf file.")
+    content = io.BytesIO()
+    figure.savefig(content, format=ending, dpi=DOTS_PER_INCH)
+    return content.getvalue()
 
 
 def inline_svg(plot: LinePlot) -> str:

@@ -13,12 +13,13 @@ import yaml
 from bibletensor.corpus.problems import SHOWN_REFERENCES
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
-from bibletensor.pipeline.run_folder import Metrics, read_metrics
+from bibletensor.pipeline.run_folder import CONFIG, Metrics, model_path, read_metrics, samples_path
 from bibletensor.reporting.pages import render
 from bibletensor.reporting.plots import inline_svg, training_plots
 from bibletensor.reporting.tables import format_cell, run_table
 from bibletensor.reporting.verdicts import HEADLINES, UNJUDGED, Verdict, judge, language_title, next_steps
 from bibletensor.runtime.files import read_bytes, read_start, write_atomically
+from bibletensor.runtime.manifest import Manifest
 
 MOST_VERDICTS = 5  # With more taggers than this, the page opens with an overview.
 MOST_MEGABYTES = 256
@@ -57,6 +58,9 @@ def write_report(run: Path, out: Path | None = None, overwrite: bool = False) ->
     page = _render_report(run, metrics).encode(errors="replace")
     checksum = hashlib.sha256(page).hexdigest()
     write_atomically(out, page.replace(_NO_CHECKSUM, f'<meta name="checksum" content="{checksum}">'.encode(), 1))
+    manifest = Manifest(run)
+    if out.parent == run and manifest.exists():
+        manifest.adopt([out])  # A run that replaces this one then removes the report too.
     return out
 
 
@@ -99,14 +103,10 @@ def _render_report(run: Path, metrics: Metrics) -> str:
     )
 
 
-def model_path(run: Path, name: str) -> Path:
-    return run / "models" / f"{name}.safetensors"
-
-
 def _is_sample(run: Path) -> bool:
     """Say whether a run was given no Bibles of the user's."""
     try:
-        return yaml.safe_load(read_bytes(run / "config.yaml", 1))["data"]["bibles"] is None
+        return yaml.safe_load(read_bytes(run / CONFIG, 1))["data"]["bibles"] is None
     except (UserError, yaml.YAMLError, KeyError, TypeError):
         return False
 
@@ -124,7 +124,7 @@ def _taggers(run: Path, metrics: Metrics) -> list[TaggerReport]:
 
 
 def _read_samples(run: Path, name: str) -> list[dict[str, Any]]:
-    path = run / "samples" / f"{name}.json"
+    path = samples_path(run, name)
     try:
         return json.loads(read_bytes(path, MOST_MEGABYTES)) if path.exists() else []
     except ValueError:

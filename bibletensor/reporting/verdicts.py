@@ -17,6 +17,7 @@ HEADLINES = {
     65: "a useful first draft, with many mistakes.",
     0: "rough, and in need of a speaker's answers.",
 }
+LEAST_TEST_WORDS = 500  # A score on fewer can be 5 points off by chance.
 UNJUDGED = "not judged, for want of a test file or an estimate."
 
 
@@ -46,32 +47,49 @@ def language_title(name: str) -> str:
 
 
 def judge(scores: Scores) -> Verdict:
-    """Judge a tagger by its test file, or else by its estimate."""
+    """Judge a tagger by its test file or, if that is missing or small, by its estimate."""
     measured = scores.get("accuracy")
     estimate = scores.get("estimate")
-    details = []
-    figure = ""
-    if measured is not None:
-        figure = f"{measured:.0f}%"
-        details.append(f"It tagged {figure} of the {scores['tokens']:,} words of its test file right.")
+    details = _describe_test(scores) + _describe_estimate(scores)
+    if measured is not None and (estimate is None or scores["tokens"] >= LEAST_TEST_WORDS):
+        return Verdict(_headline(measured), f"{measured:.0f}%", details)
+    if estimate is None:
+        return Verdict(UNJUDGED, "", [*details, "To measure it, tag some sentences and run bibletensor evaluate."])
+    bounds = scores.get("estimate_range")
+    figure = format_range(bounds) if bounds else f"about {estimate:.0f}"
+    return Verdict(_headline(estimate), f"{figure}% by estimate", details)
+
+
+def _headline(accuracy: float) -> str:
+    return next(headline for least, headline in HEADLINES.items() if round(accuracy) >= least)
+
+
+def _describe_test(scores: Scores) -> list[str]:
+    sentences = []
+    if scores.get("accuracy") is not None:
+        sentences.append(
+            f"It tagged {scores['accuracy']:.0f}% of the {scores['tokens']:,} words of its test file right."
+        )
+        if scores["tokens"] < LEAST_TEST_WORDS:
+            sentences.append("That is too few words to rely on.")
     if scores.get(LEFT_OUT):
-        details.append(f"The score leaves out the test sentences that it was trained on ({scores[LEFT_OUT]:,}).")
-    if estimate is not None:
-        basis = "From the Bibles alone" if measured is not None else "No test file was given. From the Bibles alone"
-        if bounds := scores.get("estimate_range"):
-            figure = figure or f"{format_range(bounds)}% by estimate"
-            expected = f"{bounds[0]:.0f} to {bounds[1]:.0f} of every 100 words right in modern text"
-            details.append(f"{basis}, expect {expected}. The truth can lie outside that range.")
-        else:
-            figure = figure or f"about {estimate:.0f}% by estimate"
-            expected = f"about {estimate:.0f} of every 100 words right in modern text, on 12 broad tags"
-            details.append(f"{basis}, expect {expected}. That can be far off: train again to get its range.")
-        if scores.get("labelled_tokens"):
-            details.append("The estimate leaves out what your own tags add.")
-    accuracy = estimate if measured is None else measured
-    if accuracy is None:
-        return Verdict(UNJUDGED, "", ["To measure it, tag some sentences and give them to `bibletensor evaluate`."])
-    return Verdict(next(headline for least, headline in HEADLINES.items() if accuracy >= least), figure, details)
+        sentences.append(f"The test sentences that it was trained on ({scores[LEFT_OUT]:,}) were not scored.")
+    return sentences
+
+
+def _describe_estimate(scores: Scores) -> list[str]:
+    if scores.get("estimate") is None:
+        return []
+    if bounds := scores.get("estimate_range"):
+        expected = f"{bounds[0]:.0f} to {bounds[1]:.0f} of every 100 words right in modern text"
+        caveat = "The truth can lie outside that range."
+    else:
+        expected = f"about {scores['estimate']:.0f} of every 100 words right in modern text, on 12 broad tags"
+        caveat = "That can be far off, and this run has no range for it."
+    sentences = [f"From the Bibles alone, expect {expected}.", caveat]
+    if scores.get("labelled_tokens"):
+        sentences.append("The estimate leaves out what your own tags add.")
+    return sentences
 
 
 def next_steps(run: Path, language: str, model: Path, has_bible: bool) -> list[Step]:
