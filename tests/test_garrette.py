@@ -1,3 +1,5 @@
+"""Each stage of Garrette and Baldridge's tagger against a plain twin."""
+
 import math
 import random
 from collections import Counter
@@ -19,7 +21,8 @@ from bibletensor.taggers.protocol import no_log
 
 
 def random_text(seed, sentences=6):
-    chance, words = random.Random(seed), ["a", "ab", "cab", "b", "dog"]
+    chance = random.Random(seed)
+    words = ["a", "ab", "cab", "b", "dog"]
     return Text.from_sentences([chance.choices(words, k=chance.randint(1, 4)) for _ in range(sentences)])
 
 
@@ -40,8 +43,12 @@ def test_propagation_reaches_the_dense_solution():
     for node, row in enumerate(edges):
         entropy = -sum(share * math.log2(share) for share in (row[row > 0] / row.sum()).tolist())
         c = math.log(2) / math.log(2 + entropy)
-        c, d = (c, 0) if not seeds[node].any() else (c, (1 - c) * math.sqrt(entropy)) if entropy else (0.01, 0.99)
-        continuing[node], injecting[node] = c / max(c + d, 1), d / max(c + d, 1)
+        d = (1 - c) * math.sqrt(entropy) if seeds[node].any() else 0
+        if seeds[node].any() and entropy == 0:
+            c = 0.01
+            d = 0.99
+        continuing[node] = c / max(c + d, 1)
+        injecting[node] = d / max(c + d, 1)
     affinity = continuing[:, None] * edges + continuing * edges
     system = torch.diag(injecting + 0.01 * affinity.sum(1) + 0.01) - 0.01 * affinity
     assert torch.allclose(adsorb(graph, seeds, 200), torch.linalg.solve(system, injecting[:, None] * seeds), atol=1e-5)
@@ -55,7 +62,9 @@ def test_weak_labels_are_dropped():
 
 def literal_minimisation(sentences):
     """Each sentence is a list of {tag: weight}, between boundaries. Returns the bigrams and each one's best path."""
-    chosen, covered, paths = set(), set(), {}
+    chosen = set()
+    covered = set()
+    paths = {}
     edges = [(number, place) for number, sentence in enumerate(sentences) for place in range(len(sentence) - 1)]
 
     def is_open(number, place):
@@ -80,7 +89,8 @@ def literal_minimisation(sentences):
                 paths[number] = max(legal, key=lambda path: math.prod(map(dict.get, sentence, path)))[1:-1]
         if len(paths) == len(sentences):
             return chosen, [tag for number in sorted(paths) for tag in paths[number]]
-        holes, fitting = Counter(), Counter()
+        holes = Counter()
+        fitting = Counter()
         for number, place in edges:
             sentence = sentences[number]
             for (a, left), (b, right) in product(sentence[place].items(), sentence[place + 1].items()):
@@ -99,7 +109,8 @@ def literal_minimisation(sentences):
 
 @given(seeds)
 def test_minimisation_is_the_literal_greedy_one_and_leaves_a_path_through_every_sentence(seed):
-    text, generator = random_text(seed), torch.Generator().manual_seed(seed)
+    text = random_text(seed)
+    generator = torch.Generator().manual_seed(seed)
     weights = torch.randint(1, 1 << 20, (len(text.tokens), 4), generator=generator).double() / (1 << 20)
     weights *= (weights > 0.6) | (weights == weights.amax(1, keepdim=True))
     rows = [{tag: weight for tag, weight in enumerate(row) if weight} for row in weights.tolist()]
@@ -113,22 +124,24 @@ def test_minimisation_is_the_literal_greedy_one_and_leaves_a_path_through_every_
 def test_ems_objective_never_falls(seed):
     text = random_text(seed, 30)
     allowed = (torch.rand(len(text.words), 3) < 0.7).index_fill_(1, torch.tensor(0), True)
-    whole, curve = TaggedText(text, allowed[text.tokens].float().multinomial(1)[:, 0], ("X", "Y", "Z")), []
+    whole = TaggedText(text, allowed[text.tokens].float().multinomial(1)[:, 0], ("X", "Y", "Z"))
     whole.tags[3] = -1
-    parts = whole.select(torch.arange(8, 30)), whole.select(torch.arange(8))
-    emissions, _ = fit_hmm(*parts, allowed, 25, 0, lambda name, value, step: curve.append(value), torch.float64)
+    start = whole.select(torch.arange(8, 30))
+    labelled = whole.select(torch.arange(8))
+    curve = []
+    hmm = fit_hmm(start, labelled, allowed, 25, 0, lambda name, value, step: curve.append(value), torch.float64)
     assert len(curve) > 10
     assert all(later >= earlier - 1e-12 for earlier, later in pairwise(curve))
     assert curve[-1] > curve[0]
-    assert torch.equal(emissions.isfinite(), allowed)
+    assert torch.equal(hmm.emissions.isfinite(), allowed)
 
 
 def test_the_memms_gradient_is_autograds():
-    slots, tags = torch.randint(9, (20, 4)).int(), torch.randint(3, (20,))
-    weights, batch = torch.randn(9, 3, requires_grad=True), FeatureBatch.of(slots)
-    likelihood, gradient = memm.likelihood_gradient(batch, weights, tags)
-    likelihood.backward()
-    assert torch.allclose(gradient, weights.grad[batch.features], atol=1e-5)
+    batch = FeatureBatch.of(torch.randint(9, (20, 4)).int())
+    weights = torch.randn(9, 3, requires_grad=True)
+    likelihood = memm.log_likelihood(memm.Examples(batch, torch.randint(3, (20,))), weights)
+    likelihood.value.backward()
+    assert torch.allclose(likelihood.gradient, weights.grad[batch.features], atol=1e-5)
 
 
 def test_the_memm_decodes_the_likeliest_locally_normalised_path():
@@ -138,7 +151,8 @@ def test_the_memm_decodes_the_likeliest_locally_normalised_path():
         labelled, TagDictionary([], labelled.tagset, torch.zeros(0, 3)), False, 1, 1, torch.Generator(), no_log
     )
     model.history.normal_(0, 2)
-    scores, found = linear_scores(model.features.encode(text, memm.TEMPLATES), model.weights), model.tag(text)
+    scores = linear_scores(model.features.encode(text, memm.TEMPLATES), model.weights)
+    found = model.tag(text)
     for start, end in pairwise(text.offsets.tolist()):
         logs = {
             path: sum(

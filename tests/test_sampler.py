@@ -2,24 +2,29 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import pytest
 import torch
 from oracles import fits, path_steps
 
+from bibletensor.chain.forward import forward_batches
 from bibletensor.corpus.text import Text
-from bibletensor.taggers.bayesian import sampler as sampling
-from bibletensor.taggers.bayesian.sampler import Sampler, State, log_gamma_draws
+from bibletensor.taggers.bayesian.draws import log_gamma_draws, propose
+from bibletensor.taggers.bayesian.sampler import Sampler, State
 
-SENTENCES = [["a", "b", "a"], ["c"], ["d", "e"]]  # b to e occur once
+SENTENCES = [["a", "b", "a"], ["c"], ["d", "e"]]  # The words b to e occur once.
 BASE = torch.tensor([[1, 1], [1, 1], [0.3, 0.7], [1, 0], [1, 1]], dtype=torch.float64)
-ALPHA, BETA = 0.5, (0.4, 0.8)
+ALPHA = 0.5
+BETA = (0.4, 0.8)
 
 
 def log_joint(tags, alpha, beta, labelled):
-    """By the Chinese restaurant process, one event at a time."""
-    text, total, events = Text.from_sentences(SENTENCES), 0, Counter()
+    """Find the log joint probability by the Chinese restaurant process, one event at a time."""
+    text = Text.from_sentences(SENTENCES)
+    total = 0
+    events = Counter()
     if labelled:
         events.update({(0, 1, 0): 2, (0, 1): 2, ("word", 1, 4): 2, ("tag", 1): 2})
     for start, end in zip(text.offsets[:-1], text.offsets[1:], strict=True):
@@ -36,21 +41,22 @@ def log_joint(tags, alpha, beta, labelled):
 
 
 def build(chains, labelled=False, collapse=True, device="cpu"):
-    emissions, trigrams = torch.zeros(5, 2), torch.zeros(3, 3, 3)
-    emissions[4, 1] = trigrams[0, 1, 0] = 2 * labelled
-    parts = (part.to(device) for part in (Text.from_sentences(SENTENCES), BASE, emissions, trigrams))
-    return Sampler(*parts, chains, collapse), torch.Generator(device).manual_seed(0)
+    emissions = torch.zeros(5, 2, device=device)
+    trigrams = torch.zeros(3, 3, 3, device=device)
+    if labelled:
+        emissions[4, 1] = 2
+        trigrams[0, 1, 0] = 2
+    return Sampler(Text.from_sentences(SENTENCES).to(device), BASE.to(device), emissions, trigrams, chains, collapse)
 
 
 def is_exact(labelled=False, collapse=True, temperature=1, device="cpu"):
-    sampler, generator = build(6000, labelled, collapse, device)
+    sampler = build(6000, labelled, collapse, device)
+    generator = torch.Generator(device).manual_seed(0)
     state = sampler.start(ALPHA, 1, generator)
-    state = State(state.tags, state.alpha, state.beta * torch.tensor(BETA, device=device))
-    sampler.batches = sampling.forward_batches(sampler.text.offsets, 1, 2)
+    state = replace(state, beta=state.beta * torch.tensor(BETA, device=device))
+    sampler.batches = forward_batches(sampler.text.offsets, states=1, order=2)
     for _ in range(40):
-        state = State(
-            sampler.step_tags(state, sampler.count(state.tags), temperature, generator), state.alpha, state.beta
-        )
+        state = replace(state, tags=sampler.step_tags(state, sampler.count(state.tags), temperature, generator))
     posterior = {tags: log_joint(tags, ALPHA, BETA, labelled) for tags in product(range(2), repeat=6)}
     return fits(Counter(map(tuple, state.tags.tolist())), posterior)
 
@@ -65,12 +71,13 @@ def test_the_check_fails_a_cold_sampler():
 
 
 def test_the_check_fails_a_sampler_that_accepts_every_proposal(monkeypatch):
-    monkeypatch.setattr(Sampler, "_accept", lambda self, shape, log_r, changes, thresholds: thresholds <= 0)
+    monkeypatch.setattr(Sampler, "_accept_groups", lambda self, shape, log_r, changes, thresholds: thresholds <= 0)
     assert not is_exact()
 
 
 def test_the_log_joint_is_the_enumerated_one():
-    (sampler, _), tags = build(1), (0, 1, 1, 0, 0, 1)
+    sampler = build(1)
+    tags = (0, 1, 1, 0, 0, 1)
     state = State(torch.tensor([tags]), torch.tensor([ALPHA]).double(), torch.tensor([BETA]).double())
     assert float(sampler.log_joint(state, sampler.count(state.tags))) == pytest.approx(
         log_joint(tags, ALPHA, BETA, False)
@@ -79,16 +86,20 @@ def test_the_log_joint_is_the_enumerated_one():
 
 def keeps_the_grid_posterior(which):
     """Chains start from the posterior on a fine grid, and must still follow it after many steps."""
-    tags, chains = (0, 0, 0, 0, 0, 1), 3000
-    grid, (sampler, generator) = (torch.arange(200, dtype=torch.float64) + 0.5) / 20, build(chains)
+    tags = (0, 0, 0, 0, 0, 1)
+    chains = 3000
+    grid = (torch.arange(200, dtype=torch.float64) + 0.5) / 20
+    sampler = build(chains)
+    generator = torch.Generator().manual_seed(0)
     values = {
         "alpha": lambda x: (x, BETA),
         "shared": lambda x: (ALPHA, (x, x)),
-        "own": lambda x: (ALPHA, (x, BETA[1])),
+        "by tag": lambda x: (ALPHA, (x, BETA[1])),
     }[which]
     posterior = torch.tensor([log_joint(tags, *values(x), False) for x in grid.tolist()]).softmax(0)
-    value, counts = grid[posterior.multinomial(chains, True, generator=generator)], sampler.count(torch.tensor([tags]))
-    start, value = value, value if which == "alpha" else value[:, None].repeat(1, 2)
+    counts = sampler.count(torch.tensor([tags]))
+    start = grid[posterior.multinomial(chains, True, generator=generator)]
+    value = start if which == "alpha" else start[:, None].repeat(1, 2)
     for _ in range(80):
         if which == "alpha":
             value = sampler.step_alpha(value, counts, generator)
@@ -99,14 +110,16 @@ def keeps_the_grid_posterior(which):
     return fits(Counter(value.long().tolist()), dict(enumerate(posterior.view(10, 20).sum(1).log().tolist())))
 
 
-@pytest.mark.parametrize("which", ["alpha", "shared", "own"])
+@pytest.mark.parametrize("which", ["alpha", "shared", "by tag"])
 def test_hyperparameter_steps_keep_the_posterior(which):
     assert keeps_the_grid_posterior(which)
 
 
 def test_the_check_fails_a_step_without_the_hastings_correction(monkeypatch):
-    propose = sampling.propose
-    monkeypatch.setattr(sampling, "propose", lambda *arguments: (propose(*arguments)[0], 0))
+    def uncorrected(value, generator):
+        return propose(value, generator)._replace(log_correction=0)
+
+    monkeypatch.setattr("bibletensor.taggers.bayesian.sampler.propose", uncorrected)
     assert not keeps_the_grid_posterior("alpha")
 
 

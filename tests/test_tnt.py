@@ -1,3 +1,5 @@
+"""TnT against Brants's equations, written out plainly."""
+
 import random
 from collections import Counter
 from itertools import product
@@ -21,7 +23,9 @@ def tag(tagger, sentence):
 
 def plain_tnt(sentences):
     """The probability of a tagged sentence of known words, from Brants's equations. None is a gap."""
-    grams, contexts, words = Counter(), Counter(), Counter()
+    grams = Counter()
+    contexts = Counter()
+    words = Counter()
 
     def steps(sentence):
         states = ["edge", "edge", *[tag and (tag, word[0].isupper()) for word, tag in sentence], "edge"]
@@ -56,12 +60,14 @@ def plain_tnt(sentences):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_tagging_maximises_brantss_probability_with_gaps_and_capitals(seed, device):
-    chance, words = random.Random(seed), ["a", "b", "c", "D", "E"]
+    chance = random.Random(seed)
+    words = ["a", "b", "c", "D", "E"]
     sentences = [
         [(chance.choice(words), chance.choice([*"XXYZ", None])) for _ in range(chance.randint(1, 6))] for _ in range(60)
     ]
     corpus = tagged(*(" ".join(f"{word}/{tag or '_'}" for word, tag in sentence) for sentence in sentences))
-    tagger, probability = TntSettings().train(Supervision.from_gold(corpus.to(device))), plain_tnt(sentences)
+    tagger = TntSettings().train(Supervision.from_gold(corpus.to(device)))
+    probability = plain_tnt(sentences)
     text = Text.from_sentences([chance.choices(words, k=length) for length in (1, 4, 0, 2, 5, 3)]).to(device)
     for sentence, found in zip(text.sentences(), text.strings(tagger.tag(text), "XYZ"), strict=True):
         best = max(probability(list(zip(sentence, path, strict=True))) for path in product("XYZ", repeat=len(sentence)))
@@ -76,7 +82,8 @@ def test_trigrams_stay_inside_sentences():
 def test_suffix_model_follows_the_recursion():
     prior = torch.tensor([0.75, 0.25], dtype=torch.float64)
     counts = torch.tensor([[2, 0], [0, 1], [0, 3]], dtype=torch.float64)
-    model, theta = SuffixModel(["xab", "cb", "Zab"], counts, prior, 10), prior.std()
+    model = SuffixModel(["xab", "cb", "Zab"], counts, prior, 10)
+    theta = prior.std()
     one_letter = (torch.tensor([2 / 3, 1 / 3]) + theta * prior) / (1 + theta)
     two_letters = (torch.tensor([1, 0]) + theta * one_letter) / (1 + theta)
     capital = (torch.tensor([0, 1]) + theta * prior) / (1 + theta)

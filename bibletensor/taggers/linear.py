@@ -1,4 +1,7 @@
-"""Linear scores over sparse named features, shared by the discriminative taggers."""
+"""Linear scores over sparse named features, and the optimisers that the discriminative taggers share.
+
+An item, such as a word or a token, has a fixed number of slots. Each slot holds the id of a feature, or NO_FEATURE.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,39 +10,49 @@ from itertools import chain, compress, count
 from typing import NamedTuple, Self
 
 import torch
+from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from bibletensor.corpus.text import intern, look_up, offsets_of
 from bibletensor.runtime.records import Stored
 
-Template = Callable[[str], list[str]]  # a word's feature names: equally many for every word, "" for none
+# A template names a word's features. It gives equally many names for every word, with "" for an empty slot.
+Template = Callable[[str], list[str]]
+
+NO_FEATURE = 0  # Its name is "", and its weights stay 0.
+LBFGS_HISTORY = 8
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureIndex:
-    """Feature 0 stands for none, and its weights stay 0."""
+    """The names of a model's features, in the order of their ids."""
 
     names: list[str]
 
     @classmethod
-    def build(cls, words: Sequence[str], template: Template, counts: Tensor, least: float) -> tuple[Self, Tensor]:
-        """Keep the features whose words' `counts` total at least `least`. Also returns `encode(words)`."""
+    def build(
+        cls, words: Sequence[str], template: Template, counts: Shaped[Tensor, "word"], least: float
+    ) -> "IndexedWords":
+        """Index the features whose words' `counts` add up to at least `least`."""
         names, ids = intern(chain([""], chain.from_iterable(map(template, words))))
         slots = ids[1:].view(len(words), -1).to(counts.device)
-        totals = counts.new_zeros(len(names)).index_add_(0, slots.flatten(), counts.repeat_interleave(slots.shape[1]))
+        totals = counts.new_zeros(len(names))
+        totals.index_add_(0, slots.flatten(), counts.repeat_interleave(slots.shape[1]))
         kept = totals >= least
-        kept[0] = True
-        return cls(list(compress(names, kept.tolist()))), ((kept.cumsum(0) - 1) * kept)[slots].int()
+        kept[NO_FEATURE] = True
+        new_ids = torch.where(kept, kept.cumsum(0) - 1, NO_FEATURE)
+        return IndexedWords(cls(list(compress(names, kept.tolist()))), new_ids[slots].int())
 
     @cached_property
     def _ids(self) -> dict[str, int]:
         return dict(zip(self.names, count()))
 
-    def encode(self, words: Sequence[str], template: Template, device: torch.device) -> Tensor:
-        """[word, slot] feature ids."""
+    def encode(self, words: Sequence[str], template: Template, device: torch.device) -> Int[Tensor, "word slot"]:
+        """Look up each word's features. One that is not in the index leaves its slot empty."""
+        slot_count = len(template("a"))
         ids = look_up(chain.from_iterable(map(template, words)), self._ids, device)
-        return ids.clamp_(min=0).view(len(words), len(template("a"))).int()
+        return ids.clamp_(min=NO_FEATURE).view(len(words), slot_count).int()
 
     def to_stored(self) -> Stored:
         """Describe the index as model files hold it."""
@@ -48,43 +61,74 @@ class FeatureIndex:
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         """Rebuild the index that `to_stored` described."""
-        return cls(names=stored["names"])
+        return cls(stored["names"])
 
 
-def linear_scores(slots: Tensor, weights: Tensor) -> Tensor:
-    """[item, tag] the sum of the weights [feature, tag] of each item's features [item, slot]."""
+class IndexedWords(NamedTuple):
+    """A new index, and the features of the words that it was built from."""
+
+    features: FeatureIndex
+    slots: Int[Tensor, "word slot"]
+
+
+def linear_scores(slots: Int[Tensor, "item slot"], weights: Float[Tensor, "feature tag"]) -> Float[Tensor, "item tag"]:
+    """Add up the weights of each item's features."""
     return embedding_bag(slots, weights, mode="sum")
 
 
 class FeatureBatch(NamedTuple):
-    """Items' features, and the items of each feature: so a gradient is a sum in a fixed order, not a scatter."""
+    """Some items' features, together with the items that have each feature.
 
-    slots: Tensor  # [item, slot]
-    features: Tensor  # [used]
-    holders: Tensor  # items, grouped by feature
-    starts: Tensor  # [used] where each group begins
+    The second view makes a gradient a sum in a fixed order. A scatter would add in any order on a GPU.
+
+    Attributes:
+        slots: Each item's features.
+        features: The distinct features in use, in rising order.
+        holders: The items, grouped by those features.
+        starts: Where each group begins.
+    """
+
+    slots: Int[Tensor, "item slot"]
+    features: Int[Tensor, "used"]
+    holders: Int[Tensor, "filled_slot"]
+    starts: Int[Tensor, "used"]
 
     @classmethod
-    def of(cls, slots: Tensor) -> Self:
-        features, order = slots.flatten().sort(stable=True)
-        absent = int((features == 0).sum())
-        features, sizes = features[absent:].unique_consecutive(return_counts=True)
-        return cls(slots, features.long(), (order[absent:] // slots.shape[1]).int(), offsets_of(sizes)[:-1].int())
+    def of(cls, slots: Int[Tensor, "item slot"]) -> Self:
+        """Group the items by their features."""
+        sorted_features, order = slots.flatten().sort(stable=True)
+        empty_count = int((sorted_features == NO_FEATURE).sum())
+        features, sizes = sorted_features[empty_count:].unique_consecutive(return_counts=True)
+        holders = order[empty_count:] // slots.shape[1]
+        return cls(slots, features.long(), holders.int(), offsets_of(sizes)[:-1].int())
 
-    def gradient(self, by_item: Tensor) -> Tensor:
-        """[used, tag] from the gradient of the items' scores."""
+    def gradient(self, by_item: Float[Tensor, "item tag"]) -> Float[Tensor, "used tag"]:
+        """Turn a gradient for the items' scores into one for the weights of the features in use."""
         return embedding_bag(self.holders, by_item.contiguous(), self.starts, mode="sum")
 
 
 class Adagrad:
-    """Ascent with a step size for each row of weights (Duchi et al. 2011), on the rows that a batch uses."""
+    """Gradient ascent by Adagrad (Duchi et al. 2011), with one step size for each row of weights.
 
-    def __init__(self, weights: Tensor, rate: float, decay: float = 0, damping: float = 1e-3) -> None:
-        self.weights, self.rate, self.decay = weights, rate, decay
+    For each row w that a batch uses, with the gradient g:
+
+        g ← g - decay w;   s ← s + mean(g²);   w ← w + rate g / √s,
+
+    where s starts at `damping`.
+    """
+
+    def __init__(
+        self, weights: Float[Tensor, "feature tag"], rate: float, decay: float = 0, damping: float = 1e-3
+    ) -> None:
+        self.weights = weights
+        self.rate = rate
+        self.decay = decay
         self.squares = weights.new_full((len(weights), 1), damping)
 
-    def step(self, gradient: Tensor, rows: Tensor | None = None) -> None:
-        rows = torch.arange(len(gradient), device=gradient.device) if rows is None else rows
+    def step(self, gradient: Float[Tensor, "used tag"], rows: Int[Tensor, "used"] | None = None) -> None:
+        """Update the given rows in place, or all of them."""
+        if rows is None:
+            rows = torch.arange(len(gradient), device=gradient.device)
         weights = self.weights.index_select(0, rows)
         gradient = gradient.sub(weights, alpha=self.decay)
         squares = self.squares.index_select(0, rows).add_(gradient.square().mean(1, keepdim=True))
@@ -92,14 +136,26 @@ class Adagrad:
         self.weights.index_copy_(0, rows, weights.addcmul_(gradient, squares.rsqrt(), value=self.rate))
 
 
-def minimise(objective: Callable[[Tensor], tuple[Tensor, Tensor]], start: Tensor, iterations: int) -> Tensor:
-    """L-BFGS on a function that returns its value and gradient. The value never rises."""
-    weights = start.clone()
-    optimiser = torch.optim.LBFGS([weights], max_iter=iterations, history_size=8, line_search_fn="strong_wolfe")
+class Objective(NamedTuple):
+    """A function's value at some weights, and its gradient there."""
 
-    def closure() -> Tensor:
-        value, weights.grad = objective(weights)
+    value: Float[Tensor, ""]
+    gradient: Float[Tensor, "feature tag"]
+
+
+def minimise(
+    objective: Callable[[Tensor], Objective], start: Float[Tensor, "feature tag"], iterations: int
+) -> Float[Tensor, "feature tag"]:
+    """Minimise a function by L-BFGS. It supplies its own gradient, so this works with autograd turned off."""
+    weights = start.clone()
+    optimiser = torch.optim.LBFGS(
+        [weights], max_iter=iterations, history_size=LBFGS_HISTORY, line_search_fn="strong_wolfe"
+    )
+
+    def evaluate() -> Float[Tensor, ""]:
+        value, gradient = objective(weights)
+        weights.grad = gradient
         return value
 
-    optimiser.step(closure)
+    optimiser.step(evaluate)
     return weights.detach()

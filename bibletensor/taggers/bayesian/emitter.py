@@ -1,4 +1,4 @@
-"""What the HMM emits for a word, and which tags may emit it."""
+"""The symbol that the HMM emits for a word, and the tags that may emit it."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from bibletensor.corpus.text import intern
@@ -14,25 +15,33 @@ from bibletensor.runtime.records import Stored
 from bibletensor.taggers.bayesian.guesser import Guesser
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
 
-LEAST_GUESS = 1e-3  # a tag that is guessed less likely is not considered
+LEAST_GUESS = 1e-3  # A tag that is guessed less likely than this is not considered.
+SUFFIX_MARK = "\t"  # No word holds a tab, so no suffix is taken for a word.
 
 
 def suffix_symbol(word: str, suffixes: Container[str]) -> str:
-    """The word's longest listed suffix, marked by a tab, which no word holds. Without one, the word itself."""
+    """Give the symbol of the word's longest listed suffix, or the word itself if it has none."""
     suffix = longest_suffix(word, suffixes)
-    return word if suffix is None else f"\t{suffix}"
+    return word if suffix is None else SUFFIX_MARK + suffix
 
 
 @dataclass(frozen=True, eq=False)
 class Emitter:
-    """Hasan and Ng's hybrid emits a lexicon word itself, and any other word's suffix.
+    """The hybrid of Hasan and Ng (2009), which emits a lexicon word itself and any other word's suffix.
 
-    A suffix may have the tags of the lexicon words that end in it. With a guesser, words are always emitted,
-    and their spelling weights the prior instead.
+    A suffix may take the tags of the lexicon words that end in it. With a guesser there are no suffixes to emit, and a
+    word's spelling weights its prior instead.
+
+    Attributes:
+        lexicon: The hard constraints. It lists only words that have a tag.
+        suffixes: The suffixes that can be emitted.
+        suffix_only: Whether lexicon words emit their suffixes too.
+        guesser: The model of spelling, if the lexicon is soft.
+        backoff: Whether the lexicon is read with its back-off rules.
     """
 
-    lexicon: TagDictionary  # hard constraints; lists only words that have a tag
-    suffixes: list[str]  # those to emit
+    lexicon: TagDictionary
+    suffixes: list[str]
     suffix_only: bool
     guesser: Guesser | None
     backoff: bool
@@ -43,24 +52,26 @@ class Emitter:
 
     @cached_property
     def _symbol_lexicon(self) -> TagDictionary:
-        words, weights = self.lexicon.words, self.lexicon.weights
+        """List each lexicon word's tags under the word, and again under its suffix."""
+        words = self.lexicon.words
+        weights = self.lexicon.weights
         symbols, ids = intern([*words, *(suffix_symbol(word, self._suffix_set) for word in words)])
         merged = weights.new_zeros(len(symbols), weights.shape[1])
-        return TagDictionary(
-            symbols, self.lexicon.tagset, merged.index_add_(0, ids.to(weights.device), weights.repeat(2, 1))
-        )
+        merged.index_add_(0, ids.to(weights.device), weights.repeat(2, 1))
+        return TagDictionary(symbols, self.lexicon.tagset, merged)
 
     def symbol(self, word: str) -> str:
-        listed = word in self.lexicon.word_ids or (self.backoff and word.lower() in self.lexicon.word_ids)
-        return word if listed and not self.suffix_only else suffix_symbol(word, self._suffix_set)
+        """Give the symbol that is emitted for a word."""
+        is_listed = word in self.lexicon.word_ids or (self.backoff and word.lower() in self.lexicon.word_ids)
+        return word if is_listed and not self.suffix_only else suffix_symbol(word, self._suffix_set)
 
-    def base(self, symbols: Sequence[str]) -> Tensor:
-        """[symbol, tag] the shape of the emission prior: 0 for a forbidden tag."""
+    def base(self, symbols: Sequence[str]) -> Float[Tensor, "symbol tag"]:
+        """Give the base of the emission prior: 0 for a forbidden tag, and otherwise 1 or the guessed probability."""
         allowed = self._symbol_lexicon.allowed(symbols, self.backoff)
         if self.guesser is None:
             return allowed.float()
-        guess = self.guesser.predict(symbols).masked_fill_(~allowed, -torch.inf).softmax(1)
-        return guess * (guess >= LEAST_GUESS)
+        guesses = self.guesser.predict(symbols).masked_fill_(~allowed, -torch.inf).softmax(1)
+        return guesses.masked_fill_(guesses < LEAST_GUESS, 0)
 
     def to_stored(self) -> Stored:
         """Describe the emitter as model files hold it."""

@@ -1,4 +1,4 @@
-"""P(tag | word) from a word's spelling and its relatives: logistic regression over the lexicon's word types."""
+"""P(tag | word) from a word's spelling and its relatives, by logistic regression over the lexicon's word types."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,61 +6,86 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
-from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores, minimise
+from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, Objective, linear_scores, minimise
 
-PARADIGM_SUFFIXES = 12  # the best induced suffixes, each tried on the end of a word
-LONGEST_ENDING = 5  # by which relatives may differ
+PARADIGM_SUFFIXES = 12  # This many of the best induced suffixes are tried on the end of each word.
+SHORTEST_STEM = 2  # Relatives share at least this many first letters.
+LONGEST_ENDING = 5  # Each has at most this many letters after those.
+LONG_STEM = 5  # Stems of this length and more share their features.
+LONG_WORD = 12  # Words of this length and more share their feature of length.
+LONGEST_SUFFIX = 5
+LONGEST_PREFIX = 4
 ITERATIONS = 40
+
+
+def _stem_lengths(word: str) -> range:
+    return range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Morphology:
-    """What is known of the language's words, tagged or not."""
+    """What is known of the language's words.
 
-    tagged: dict[str, int]  # each lexicon word's commonest tag
+    Attributes:
+        tagged: Each lexicon word's commonest tag.
+        vocabulary: All the words that were seen, with a tag or without.
+        suffixes: The induced suffixes, best first.
+    """
+
+    tagged: dict[str, int]
     vocabulary: list[str]
-    suffixes: list[str]  # induced, best first
+    suffixes: list[str]
 
     @cached_property
-    def _sets(self) -> tuple[set[str], set[str]]:
-        return set(self.vocabulary), set(self.suffixes)
+    def _vocabulary_set(self) -> set[str]:
+        return set(self.vocabulary)
 
     @cached_property
-    def _stems(self) -> dict[str, Counter[int]]:
-        stems: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    def _suffix_set(self) -> set[str]:
+        return set(self.suffixes)
+
+    @cached_property
+    def _tags_by_stem(self) -> dict[str, Counter[int]]:
+        tags_by_stem: defaultdict[str, Counter[int]] = defaultdict(Counter)
         for word, tag in self.tagged.items():
-            for end in range(max(2, len(word) - LONGEST_ENDING), len(word) + 1):
-                stems[word[:end]][tag] += 1
-        return dict(stems)
+            for length in _stem_lengths(word):
+                tags_by_stem[word[:length]][tag] += 1
+        return dict(tags_by_stem)
 
-    def _relatives(self, word: str) -> list[str]:
-        """The commonest tag of the other lexicon words that share the longest stem with this one."""
-        own = self.tagged.get(word)
-        for end in range(len(word), max(1, len(word) - LONGEST_ENDING - 1), -1):
-            if tags := self._stems.get(word[:end]):
-                count, tag = max((count - (tag == own), tag) for tag, count in tags.items())
-                if count:
-                    return [f"stem:{tag}:{min(end, 5)}", f"ending:{tag}:{word[end:]}", f"cut:{tag}:{len(word) - end}"]
+    def _relative_features(self, word: str) -> list[str]:
+        """Name the commonest tag of the other lexicon words that share the longest stem with this one."""
+        word_tag = self.tagged.get(word)
+        for length in reversed(_stem_lengths(word)):
+            tag_counts = self._tags_by_stem.get(word[:length])
+            if not tag_counts:
+                continue
+            # A lexicon word is no relative of itself, or training would read its tag off this feature.
+            relatives, tag = max((count - 1 if tag == word_tag else count, tag) for tag, count in tag_counts.items())
+            if relatives:
+                ending = word[length:]
+                return [f"stem:{tag}:{min(length, LONG_STEM)}", f"ending:{tag}:{ending}", f"cut:{tag}:{len(ending)}"]
         return ["no relative", "", ""]
 
     def features(self, word: str) -> list[str]:
-        (vocabulary, suffixes), lower = self._sets, word.lower()
+        """Name a word's features: its spelling, its relatives' tag, and the suffixes that it is seen to take."""
+        lower = word.lower()
+        paradigm = self.suffixes[:PARADIGM_SUFFIXES]
         return [
             "bias",
-            f"length:{min(len(word), 12)}",
+            f"length:{min(len(word), LONG_WORD)}",
             f"shape:{spelling.shape(word)}",
-            f"induced:{longest_suffix(word, suffixes)}",
-            *spelling.suffixes(lower, 5),
-            *spelling.prefixes(lower, 4),
-            *self._relatives(word),
-            *(f"takes:{suffix}" * (word + suffix in vocabulary) for suffix in self.suffixes[:PARADIGM_SUFFIXES]),
+            f"induced:{longest_suffix(word, self._suffix_set)}",
+            *spelling.suffixes(lower, LONGEST_SUFFIX),
+            *spelling.prefixes(lower, LONGEST_PREFIX),
+            *self._relative_features(word),
+            *(f"takes:{suffix}" if word + suffix in self._vocabulary_set else "" for suffix in paradigm),
         ]
 
     def to_stored(self) -> Stored:
@@ -75,32 +100,35 @@ class Morphology:
 
 @dataclass(frozen=True, eq=False)
 class Guesser:
+    """The model P(t | w) ∝ exp(θ_t · f(w)), where f(w) are the features that `morphology` names."""
+
     morphology: Morphology
     features: FeatureIndex
-    weights: Tensor  # [feature, tag]
+    weights: Float[Tensor, "feature tag"]
 
     @classmethod
     def train(cls, lexicon: TagDictionary, vocabulary: list[str], suffixes: list[str]) -> Self:
-        """Every word counts once, since rare words are the ones to be guessed. The lexicon must not be empty."""
+        """Minimise |θ|² / 2 - Σ_w Σ_t q(t | w) log P(t | w), where q is a tag's share of the word's lexicon entry.
+
+        Every word counts once, since rare words are the ones to be guessed. The lexicon must not be empty.
+        """
         lexicon = lexicon.listed()
         shares = lexicon.weights / lexicon.weights.sum(1, keepdim=True)
-        morphology = Morphology(dict(zip(lexicon.words, shares.argmax(1).tolist(), strict=True)), vocabulary, suffixes)
-        features, slots = FeatureIndex.build(lexicon.words, morphology.features, torch.ones_like(shares[:, 0]), 1)
+        commonest_tags = dict(zip(lexicon.words, shares.argmax(1).tolist(), strict=True))
+        morphology = Morphology(commonest_tags, vocabulary, suffixes)
+        features, slots = FeatureIndex.build(lexicon.words, morphology.features, shares.new_ones(len(shares)), least=1)
         batch = FeatureBatch.of(slots)
 
-        def objective(weights: Tensor) -> tuple[Tensor, Tensor]:
+        def loss(weights: Float[Tensor, "feature tag"]) -> Objective:
             logs = linear_scores(slots, weights).log_softmax(1)
             gradient = weights.index_add(0, batch.features, batch.gradient(logs.exp() - shares))
-            return weights.square().sum() / 2 - (logs * shares).sum(), gradient
+            return Objective(weights.square().sum() / 2 - (logs * shares).sum(), gradient)
 
-        return cls(
-            morphology,
-            features,
-            minimise(objective, shares.new_zeros(len(features.names), len(lexicon.tagset)), ITERATIONS),
-        )
+        start = shares.new_zeros(len(features.names), len(lexicon.tagset))
+        return cls(morphology, features, minimise(loss, start, ITERATIONS))
 
-    def predict(self, words: Sequence[str]) -> Tensor:
-        """[word, tag] log probabilities."""
+    def predict(self, words: Sequence[str]) -> Float[Tensor, "word tag"]:
+        """Find log P(tag | word)."""
         slots = self.features.encode(words, self.morphology.features, self.weights.device)
         return linear_scores(slots, self.weights).log_softmax(1)
 

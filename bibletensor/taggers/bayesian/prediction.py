@@ -1,52 +1,82 @@
-"""Hasan and Ng's discriminative prediction: a tag drawn straight from counts in the labelled text."""
+"""Discriminative prediction (Hasan and Ng 2009): a tag is drawn straight from counts in the labelled text.
+
+A token's tag comes from P(t | w_i) if the labelled text has that word, else from P(t | w_{i-2}, w_{i-1}), else from
+P(t | w_{i-1}). If it has none of these contexts, the token is left to the sampler. Unlike the poster's, a draw is
+limited to the tags that the lexicon allows.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from itertools import count
+from typing import NamedTuple, Self
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, count_pairs, look_up
 from bibletensor.runtime.records import Stored
 
+UNKNOWN = -1  # This stands for a word that is not listed or lies outside the sentence, and for a context with one.
 
-def _contexts(text: Text, tokens: Tensor, size: int) -> Tensor:
-    """[level, token] keys for the word, the two words before it, and the one before it; -1 for no key."""
-    previous, second = text.shifted(tokens, -1, -1), text.shifted(tokens, -2, -1)
-    pair = torch.where((previous >= 0) & (second >= 0), second * size + previous, -1)
-    return torch.stack(
-        [torch.where(key >= 0, 3 * key + level, -1) for level, key in enumerate((tokens, pair, previous))]
-    )
+
+class Prediction(NamedTuple):
+    """The tokens that have a known context, and the log counts of the tags in that context."""
+
+    tokens: Int[Tensor, "predicted"]
+    logs: Float[Tensor, "predicted tag"]
+
+
+class FixedTags(NamedTuple):
+    """Some tokens, and the tags that they must take."""
+
+    tokens: Int[Tensor, "fixed"]
+    tags: Int[Tensor, "*chain fixed"]
+
+    def impose(self, scores: Float[Tensor, "*chain token tag"]) -> Float[Tensor, "*chain token tag"]:
+        """Copy the log scores, with every other tag of these tokens forbidden."""
+        is_chosen = self.tags[..., None] == torch.arange(scores.shape[-1], device=scores.device)
+        return scores.index_copy(-2, self.tokens, is_chosen.to(scores.dtype).log())
+
+
+def _context_keys(text: Text, words: Int[Tensor, "token"], word_count: int) -> Int[Tensor, "level token"]:
+    """Number each token's three contexts, in the order in which they are tried. No two levels share a number."""
+    previous = text.shifted(words, -1, UNKNOWN)
+    before_previous = text.shifted(words, -2, UNKNOWN)
+    has_pair = (previous != UNKNOWN) & (before_previous != UNKNOWN)
+    pair = torch.where(has_pair, before_previous * word_count + previous, UNKNOWN)
+    levels = (words, pair, previous)
+    keys = [torch.where(ids == UNKNOWN, UNKNOWN, len(levels) * ids + level) for level, ids in enumerate(levels)]
+    return torch.stack(keys)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """The labelled text's words, the sorted keys of its contexts, and the counts of the tags in each context."""
+
     words: list[str]
-    keys: Tensor  # [context] rising
-    counts: Tensor  # [context, tag]
+    keys: Int[Tensor, "context"]
+    counts: Float[Tensor, "context tag"]
 
     @classmethod
     def train(cls, labelled: TaggedText) -> Self:
-        """`labelled` needs at least one tag."""
+        """Count the tags in every context. The text needs at least one tag."""
         text = labelled.text
-        contexts = _contexts(text, text.tokens, len(text.words))
-        usable = (contexts >= 0) & (labelled.tags != NO_TAG)
-        keys, rows = contexts[usable].unique(return_inverse=True)
-        counts = count_pairs(rows, labelled.tags.expand_as(contexts)[usable], (len(keys), len(labelled.tagset)))
+        contexts = _context_keys(text, text.tokens, len(text.words))
+        is_usable = (contexts != UNKNOWN) & (labelled.tags != NO_TAG)
+        keys, rows = contexts[is_usable].unique(return_inverse=True)
+        counts = count_pairs(rows, labelled.tags.expand_as(contexts)[is_usable], (len(keys), len(labelled.tagset)))
         return cls(text.words, keys, counts.float())
 
-    def predict(self, text: Text, allowed: Tensor) -> tuple[Tensor, Tensor]:
-        """The tokens with a context that was seen with one of their `allowed` [token, tag] tags.
-
-        Also [such token, tag] the log counts of those tags, from the first such context.
-        """
-        ids = look_up(text.words, {word: index for index, word in enumerate(self.words)}, text.device)
-        contexts = _contexts(text, ids[text.tokens], len(self.words))
+    def predict(self, text: Text, allowed: Bool[Tensor, "token tag"]) -> Prediction:
+        """Find each token's first context that was seen with one of its allowed tags."""
+        word_ids = look_up(text.words, dict(zip(self.words, count())), text.device)
+        contexts = _context_keys(text, word_ids[text.tokens], len(self.words))
         rows = torch.searchsorted(self.keys, contexts).clamp_(max=len(self.keys) - 1)
-        counts = self.counts[rows] * (self.keys[rows] == contexts)[..., None] * allowed
-        seen, level = counts.any(-1).int().max(0)
-        tokens = seen.nonzero().squeeze(1)
-        return tokens, counts[level[tokens], tokens].log()
+        is_seen = self.keys[rows] == contexts
+        counts = torch.where(is_seen[..., None] & allowed, self.counts[rows], 0)
+        has_context, first_level = counts.any(-1).int().max(0)
+        tokens = has_context.nonzero().squeeze(1)
+        return Prediction(tokens, counts[first_level[tokens], tokens].log())
 
     def to_stored(self) -> Stored:
         """Describe the predictor as model files hold it."""
@@ -56,9 +86,3 @@ class Predictor:
     def from_stored(cls, stored: Stored) -> Self:
         """Rebuild the predictor that `to_stored` described."""
         return cls(words=stored["words"], keys=stored["keys"], counts=stored["counts"])
-
-
-def fix_tags(evidence: Tensor, tokens: Tensor, tags: Tensor) -> Tensor:
-    """Log scores [..., token, tag] in which `tokens` can have only `tags` [..., such token]."""
-    chosen = tags[..., None] == torch.arange(evidence.shape[-1], device=tags.device)
-    return evidence.index_copy(-2, tokens, chosen.to(evidence.dtype).log())

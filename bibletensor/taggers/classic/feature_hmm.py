@@ -1,13 +1,17 @@
 """A second-order HMM with logistic-regression emissions, trained by EM (Berg-Kirkpatrick et al. 2010; Li et al. 2012).
 
-P(w | t) = exp(θ_t · f(w)) / Σ_v exp(θ_t · f(v)), over the words v that the dictionary allows for t.
+    P(w | t) = exp(θ_t · f(w)) / Σ_v exp(θ_t · f(v)),
+
+where f(w) are a word's features, and v runs over the words that the dictionary allows for the tag t. The weights θ have
+a Gaussian prior. The features, the prior and decoding by marginals are those of Li et al.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.chain.forward import forward_batches, marginals
@@ -19,90 +23,162 @@ from bibletensor.taggers import spelling
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
+from bibletensor.taggers.unused import changed_settings, refuse_unused
 
-LEAST_WORD_TOKENS, LEAST_SUFFIX_TYPES = 11, 21
+LEAST_WORD_TOKENS = 11  # A word is a feature if it occurs this often.
+LEAST_FEATURE_TYPES = 21  # Any other feature needs this many distinct words.
 PRIOR_VARIANCE = 10.0
-SMOOTHING = 0.01  # added to each transition's count
-M_STEPS = 4
+TRANSITION_SMOOTHING = 0.01  # This is added to each transition's expected count.
+M_STEPS = 4  # An M-step takes this many Newton steps.
+STARTING_STEPS = 20  # The fit to the random starting counts takes this many.
+STARTING_NOISE = 0.1  # This is the standard deviation of the starting log transitions.
+UNUSED_TAG_NORMALISER = 50  # This log normaliser rules out a tag that no training word may take.
 
 
 def template(word: str) -> list[str]:
-    return [f"w:{word.lower()}", *spelling.suffixes(word.lower(), 3, 2), *spelling.flags(word)]
+    """Name a word's features: itself in lower case, its last two and three letters, and its flags."""
+    lower = word.lower()
+    return [f"w:{lower}", *spelling.suffixes(lower, longest=3, shortest=2), *spelling.flags(word)]
+
+
+def _choose_features(text: Text) -> FeatureIndex:
+    counts = text.word_counts()
+    in_many_types = FeatureIndex.build(text.words, template, torch.ones_like(counts), LEAST_FEATURE_TYPES).features
+    in_many_tokens = FeatureIndex.build(text.words, template, counts, LEAST_WORD_TOKENS).features
+    frequent_words = [name for name in in_many_tokens.names if name.startswith("w:")]
+    return FeatureIndex(in_many_types.names + frequent_words)
+
+
+class Fit(NamedTuple):
+    """The M-step's objective for each tag, its gradient, and a positive estimate of its diagonal curvature."""
+
+    value: Float[Tensor, "tag"]
+    gradient: Float[Tensor, "feature tag"]
+    curvature: Float[Tensor, "feature tag"]
 
 
 class Emissions:
-    """The emission model of one vocabulary."""
+    """The emission model over one vocabulary."""
 
-    def __init__(self, slots: Tensor, allowed: Tensor) -> None:
-        self.batch, self.allowed = FeatureBatch.of(slots), allowed
+    def __init__(self, slots: Int[Tensor, "word slot"], allowed: Bool[Tensor, "word tag"]) -> None:
+        self.batch = FeatureBatch.of(slots)
+        self.allowed = allowed
 
-    def scores(self, weights: Tensor) -> Tensor:
+    def scores(self, weights: Float[Tensor, "feature tag"]) -> Float[Tensor, "word tag"]:
+        """Find θ_t · f(w), with -inf for a pair that is not allowed."""
         return linear_scores(self.batch.slots, weights).masked_fill_(~self.allowed, -torch.inf)
 
-    def logs(self, weights: Tensor) -> Tensor:
-        """[word, tag] log P(word | tag)."""
+    def logs(self, weights: Float[Tensor, "feature tag"]) -> Float[Tensor, "word tag"]:
+        """Find log P(word | tag)."""
         scores = self.scores(weights)
         return scores - scores.logsumexp(0).nan_to_num(neginf=0)
 
-    def objective(self, weights: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """[tag] the counts' log probability under the Gaussian prior, its gradient, and its curvature."""
-        logs = self.logs(weights)
-        expected = counts.sum(0) * logs.exp()
-        value = (counts * logs.masked_fill_(~self.allowed, 0)).sum(0, dtype=torch.float64)
-        gradient = (-weights / PRIOR_VARIANCE).index_add_(
-            0, self.batch.features, self.batch.gradient(counts - expected)
-        )
-        curvature = torch.full_like(weights, 1 / PRIOR_VARIANCE)
-        curvature.index_add_(0, self.batch.features, self.batch.gradient(torch.maximum(counts, expected)))
-        return value - weights.square().sum(0) / (2 * PRIOR_VARIANCE), gradient, curvature
+    def objective(self, weights: Float[Tensor, "feature tag"], counts: Float[Tensor, "word tag"]) -> Fit:
+        """Evaluate Q_t = Σ_w n(w, t) log P(w | t) - |θ_t|² / 2σ² for the expected counts n.
 
-    def improve(self, weights: Tensor, counts: Tensor, steps: int) -> Tensor:
-        """Diagonal Newton steps. Each tag keeps a step only if it gains, and halves its stride if not."""
-        current, stride = self.objective(weights, counts), torch.ones_like(weights[0])
+        Its gradient is Σ_w (n(w, t) - n(t) P(w | t)) f(w) - θ_t / σ².
+        """
+        logs = self.logs(weights)
+        predicted = counts.sum(0) * logs.exp()
+        likelihood = (counts * logs.masked_fill_(~self.allowed, 0)).sum(0, dtype=torch.float64)
+        gradient = -weights / PRIOR_VARIANCE
+        gradient.index_add_(0, self.batch.features, self.batch.gradient(counts - predicted))
+        curvature = torch.full_like(weights, 1 / PRIOR_VARIANCE)
+        curvature.index_add_(0, self.batch.features, self.batch.gradient(torch.maximum(counts, predicted)))
+        return Fit(likelihood - weights.square().sum(0) / (2 * PRIOR_VARIANCE), gradient, curvature)
+
+    def improve(
+        self, weights: Float[Tensor, "feature tag"], counts: Float[Tensor, "word tag"], steps: int
+    ) -> Float[Tensor, "feature tag"]:
+        """Take diagonal Newton steps. Each tag keeps a step only if it gains by it, and halves its stride if not."""
+        current = self.objective(weights, counts)
+        strides = torch.ones_like(weights[0])
         for _ in range(steps):
-            moved = weights + stride * current[1] / current[2]
+            moved = weights + strides * current.gradient / current.curvature
             trial = self.objective(moved, counts)
-            gained = trial[0] >= current[0]
-            weights, stride = torch.where(gained, moved, weights), torch.where(gained, stride, stride / 2)
-            value, gradient, curvature = (torch.where(gained, *pair) for pair in zip(trial, current, strict=True))
-            current = value, gradient, curvature
+            gained = trial.value >= current.value
+            weights = torch.where(gained, moved, weights)
+            strides = torch.where(gained, strides, strides / 2)
+            current = Fit(
+                value=torch.where(gained, trial.value, current.value),
+                gradient=torch.where(gained, trial.gradient, current.gradient),
+                curvature=torch.where(gained, trial.curvature, current.curvature),
+            )
         return weights
 
 
-def run_em(
-    text: Text, emissions: Emissions, weights: Tensor, transitions: Tensor, iterations: int
-) -> Iterator[tuple[float, Tensor, Tensor]]:
-    """After each round: the log posterior per token before it, and the new weights and log transitions."""
-    batches = forward_batches(text.offsets, len(transitions) ** 2, order=2)
+class Parameters(NamedTuple):
+    """The emission weights θ and the log transitions."""
+
+    weights: Float[Tensor, "feature tag"]
+    transitions: Float[Tensor, "tag+1 tag+1 tag+1"]
+
+
+class Round(NamedTuple):
+    """The log posterior per token before a round of EM, and the parameters after it."""
+
+    objective: float
+    parameters: Parameters
+
+
+def run_em(text: Text, emissions: Emissions, start: Parameters, iterations: int) -> Iterator[Round]:
+    """Run rounds of EM. The M-step only improves the weights, which is enough for the posterior never to fall."""
+    weights = start.weights
+    transitions = start.transitions
+    batches = forward_batches(text.offsets, states=len(transitions) ** 2, order=2)
     for _ in range(iterations):
         logs = emissions.logs(weights)
         expected = marginals(logs.index_select(0, text.tokens), transitions, batches)
-        prior = SMOOTHING * transitions.sum() - weights.square().sum() / (2 * PRIOR_VARIANCE)
-        weights = emissions.improve(weights, torch.zeros_like(logs).index_add_(0, text.tokens, expected.tags), M_STEPS)
-        transitions = (expected.steps + SMOOTHING).log().log_softmax(-1)
-        yield float(expected.log_partition + prior) / len(text.tokens), weights, transitions
+        log_prior = TRANSITION_SMOOTHING * transitions.sum() - weights.square().sum() / (2 * PRIOR_VARIANCE)
+        counts = torch.zeros_like(logs).index_add_(0, text.tokens, expected.tags)
+        weights = emissions.improve(weights, counts, M_STEPS)
+        transitions = (expected.steps + TRANSITION_SMOOTHING).log().log_softmax(-1)
+        yield Round(float(expected.log_partition + log_prior) / len(text.tokens), Parameters(weights, transitions))
+
+
+def _random_start(text: Text, emissions: Emissions, feature_count: int, generator: torch.Generator) -> Parameters:
+    """Share each word's tokens almost evenly among its allowed tags, and fit the weights to those counts."""
+    tag_count = emissions.allowed.shape[1]
+    shares = torch.empty(emissions.allowed.shape, device=text.device).uniform_(1, 2, generator=generator)
+    shares.masked_fill_(~emissions.allowed, 0)
+    counts = shares / shares.sum(1, keepdim=True) * text.word_counts()[:, None]
+    weights = emissions.improve(counts.new_zeros(feature_count, tag_count), counts, STARTING_STEPS)
+    noise = counts.new_empty([tag_count + 1] * 3).normal_(0, STARTING_NOISE, generator=generator)
+    return Parameters(weights, noise.log_softmax(-1))
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureHmm:
+    """A trained feature HMM.
+
+    Attributes:
+        features: The names of the rows of `weights`.
+        weights: θ.
+        normalisers: log Σ_v exp(θ_t · f(v)) over the training words.
+        transitions: Log probabilities.
+        constraints: The tags that each word may take. Without them the states are nameless classes.
+        backoff: Whether `constraints` is read with its back-off rules.
+    """
+
     kind: ClassVar[str] = "hmm"
 
     features: FeatureIndex
-    weights: Tensor  # [feature, tag]
-    normalisers: Tensor  # [tag] log
-    transitions: Tensor  # [tag + 1] * 3, log
+    weights: Float[Tensor, "feature tag"]
+    normalisers: Float[Tensor, "tag"]
+    transitions: Float[Tensor, "tag+1 tag+1 tag+1"]
     constraints: TagDictionary | None
     backoff: bool
 
-    def tag(self, text: Text) -> Tensor:
-        """Each token's likeliest tag on its own."""
+    def tag(self, text: Text) -> Int[Tensor, "token"]:
+        """Give each token the tag with the highest marginal probability."""
         logs = linear_scores(self.features.encode(text.words, template, text.device), self.weights) - self.normalisers
         if self.constraints is not None:
-            # A word that is not listed belongs to each tag's vocabulary as often as listed words do.
-            unlisted = ~self.constraints.rows(text.words, self.backoff).any(1, keepdim=True)
-            logs += unlisted * (1 + self.constraints.weights.count_nonzero(0)).log()
+            # A word that is not listed belongs to each tag's vocabulary as often as the listed words do.
+            is_listed = self.constraints.rows(text.words, self.backoff).any(1, keepdim=True)
+            vocabulary_sizes = 1 + self.constraints.weights.count_nonzero(0)
+            logs = torch.where(is_listed, logs, logs + vocabulary_sizes.log())
             logs.masked_fill_(~self.constraints.allowed(text.words, self.backoff), -torch.inf)
-        batches = forward_batches(text.offsets, len(self.transitions) ** 2, order=2)
+        batches = forward_batches(text.offsets, states=len(self.transitions) ** 2, order=2)
         return marginals(logs[text.tokens], self.transitions, batches).tags.argmax(1)
 
     def to_stored(self) -> Stored:
@@ -131,10 +207,23 @@ class FeatureHmm:
 
 @dataclass(frozen=True)
 class FeatureHmmSettings(TaggerSettings):
-    constrained: bool = False  # by the projected dictionary; without it the states are nameless classes
+    """The settings of `tagger=hmm`.
+
+    Attributes:
+        constrained: Allow a word only the tags of the projected dictionary. Otherwise the states are nameless classes.
+        dictionary_share: In that dictionary, a word keeps the tags that have at least this share of its votes.
+        iterations: The number of rounds of EM.
+        sample_tokens: The early rounds see a random sample of the verses, with this many tokens.
+        whole_iterations: This many rounds at the end see the whole text.
+    """
+
+    takes_token_labels: ClassVar[bool] = False
+    token_work: ClassVar[float] = 300
+
+    constrained: bool = False
     dictionary_share: float = 0.2
     iterations: int = 50
-    sample_tokens: int = 100_000  # all but the last rounds see only a sample of the verses
+    sample_tokens: int = 100_000
     whole_iterations: int = 5
 
     def __post_init__(self) -> None:
@@ -142,31 +231,39 @@ class FeatureHmmSettings(TaggerSettings):
         require_range("tagger.iterations", self.iterations, 1, 100_000)
         require_range("tagger.sample_tokens", self.sample_tokens, 1, 10**9)
         require_range("tagger.whole_iterations", self.whole_iterations, 0, 100_000)
+        needs = {}
+        if not self.constrained:
+            needs["dictionary_share"] = "constrained=true"
+        if self.whole_iterations >= self.iterations:
+            needs["sample_tokens"] = "iterations above whole_iterations"
+        refuse_unused(changed_settings(self, needs))
 
     @property
     def induces_classes(self) -> bool:
+        """Only a dictionary ties the states to tags."""
         return not self.constrained
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> FeatureHmm:
-        text, tags = supervision.labelled.text, len(supervision.labelled.tagset)
-        types, _ = FeatureIndex.build(text.words, template, torch.ones_like(text.word_counts()), LEAST_SUFFIX_TYPES)
-        tokens, _ = FeatureIndex.build(text.words, template, text.word_counts(), LEAST_WORD_TOKENS)
-        features = FeatureIndex([*types.names, *(name for name in tokens.names if name.startswith("w:"))])
-        constraints = supervision.dictionary.with_share(self.dictionary_share) if self.constrained else None
-        allowed = torch.ones(len(text.words), tags, dtype=torch.bool, device=text.device)
-        allowed = constraints.allowed(text.words, self.backoff) if constraints else allowed
+        """Run EM from a random start. The tokens' labels are not used."""
+        text = supervision.labelled.text
+        features = _choose_features(text)
+        if self.constrained:
+            constraints = supervision.dictionary.with_share(self.dictionary_share)
+            allowed = constraints.allowed(text.words, self.backoff)
+        else:
+            constraints = None
+            allowed = text.tokens.new_ones(len(text.words), len(supervision.labelled.tagset), dtype=torch.bool)
         emissions = Emissions(features.encode(text.words, template, text.device), allowed)
+        parameters = _random_start(text, emissions, len(features.names), generator)
 
-        guess = torch.empty(allowed.shape, device=text.device).uniform_(1, 2, generator=generator) * allowed
-        counts = guess / guess.sum(1, keepdim=True) * text.word_counts()[:, None]
-        weights = emissions.improve(counts.new_zeros(len(features.names), tags), counts, 5 * M_STEPS)
-        transitions = counts.new_empty([tags + 1] * 3).normal_(0, 0.1, generator=generator).log_softmax(-1)
         shuffled = torch.randperm(text.sentence_count, generator=generator, device=text.device)
-        early = max(0, self.iterations - self.whole_iterations)
-        stages = (text.select(text.within(shuffled, self.sample_tokens)), 0, early), (text, early, self.iterations)
-        for part, first, last in stages:
-            for iteration, result in enumerate(run_em(part, emissions, weights, transitions, last - first), first + 1):
-                objective, weights, transitions = result
-                log("em_objective", objective, iteration)
-        normalisers = emissions.scores(weights).logsumexp(0).nan_to_num(neginf=50)  # a tag that no word may take
-        return FeatureHmm(features, weights, normalisers, transitions, constraints, self.backoff)
+        sample = text.select(text.within(shuffled, self.sample_tokens))
+        whole_rounds = min(self.whole_iterations, self.iterations)
+        rounds_done = 0
+        for part, rounds in ((sample, self.iterations - whole_rounds), (text, whole_rounds)):
+            for result in run_em(part, emissions, parameters, rounds):
+                parameters = result.parameters
+                rounds_done += 1
+                log("em_objective", result.objective, rounds_done)
+        normalisers = emissions.scores(parameters.weights).logsumexp(0).nan_to_num(neginf=UNUSED_TAG_NORMALISER)
+        return FeatureHmm(features, parameters.weights, normalisers, parameters.transitions, constraints, self.backoff)

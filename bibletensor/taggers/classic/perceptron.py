@@ -1,12 +1,19 @@
 """An averaged perceptron (Collins 2002) under the coupled token and type constraints of Täckström et al. (2013).
 
-It updates in minibatches, with Adagrad's step sizes: summed unit updates would swing the common features.
+A path y scores θ · Φ(x, y), a sum over its tokens' features and its tag bigrams. The projected labels leave each
+sentence a lattice of paths, and an update moves θ along
+
+    Φ(x, best path in the lattice) - Φ(x, best path of all).
+
+The model is the mean of θ over all updates. Unlike Collins's, the updates come in minibatches and take Adagrad's step
+sizes, since summed unit updates would swing the common features.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.chain.ngrams import path_bigrams
@@ -18,49 +25,82 @@ from bibletensor.projection.voting import ballots
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, shuffled_order, training_batches
-from bibletensor.taggers.linear import Adagrad, linear_scores
+from bibletensor.taggers.linear import NO_FEATURE, Adagrad, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
 BATCH_TOKENS = 4000
 LEAST_FEATURE_COUNT = 40
-TEMPLATES = Templates(
-    lambda word: [
-        "bias",
-        f"w:{word.lower()}",
-        f"shape:{spelling.shape(word)}",
-        *spelling.suffixes(word.lower(), 4),
-        *spelling.prefixes(word.lower(), 3),
-    ],
-    lambda word: [f"w:{word.lower()}", *spelling.suffixes(word.lower(), 2, 2)],
-    (-1, 1),
-)
+FEATURE_DAMPING = 30  # Adagrad's sums start here, which keeps a rare feature's first steps small.
+TRANSITION_DAMPING = 1
+LONGEST_SUFFIX = 4
+LONGEST_PREFIX = 3
 
 
-def word_or_affixes(slots: Tensor) -> Tensor:
-    """A word that has a feature of its own loses its spelling, which is thus learned from rare words alone."""
-    slots[:, 2:10] *= slots[:, 1:2] == 0
+def _centre_features(word: str) -> list[str]:
+    lower = word.lower()
+    affixes = spelling.suffixes(lower, LONGEST_SUFFIX) + spelling.prefixes(lower, LONGEST_PREFIX)
+    return ["bias", f"w:{lower}", f"shape:{spelling.shape(word)}", *affixes]
+
+
+def _neighbour_features(word: str) -> list[str]:
+    lower = word.lower()
+    return [f"w:{lower}", *spelling.suffixes(lower, longest=2, shortest=2)]
+
+
+TEMPLATES = Templates(_centre_features, _neighbour_features, distances=(-1, 1))
+# These are places in the list of `_centre_features`, where the shape and the affixes follow the word.
+WORD_SLOT = 1
+SPELLING_SLOTS = slice(WORD_SLOT + 1, len(_centre_features("a")))
+
+
+def word_or_spelling(slots: Int[Tensor, "token slot"]) -> Int[Tensor, "token slot"]:
+    """Empty the spelling slots of each word that is itself a feature, so that only rare words teach spelling."""
+    is_frequent = slots[:, WORD_SLOT, None] != NO_FEATURE
+    slots[:, SPELLING_SLOTS].masked_fill_(is_frequent, NO_FEATURE)
     return slots
 
 
-def coupled_lattice(by_type: Tensor, projected: Tensor) -> Tensor:
-    """[token, tag] just the projected tag where the dictionary allows it, else whatever the dictionary allows."""
+def coupled_lattice(by_type: Bool[Tensor, "token tag"], projected: Int[Tensor, "token"]) -> Bool[Tensor, "token tag"]:
+    """Allow a token just its projected tag if the dictionary allows that, and otherwise all that it allows."""
     agreed = by_type & ballots(projected, by_type.shape[1]).bool()
     return torch.where(agreed.any(1, keepdim=True), agreed, by_type)
 
 
+class _Paths(NamedTuple):
+    """The best paths of all, and the best paths in the lattice."""
+
+    guessed: Int[Tensor, "token"]
+    wanted: Int[Tensor, "token"]
+
+
+def _decode_twice(
+    scores: Float[Tensor, "token tag"],
+    lattice: Bool[Tensor, "token tag"],
+    transitions: Float[Tensor, "tag+1 tag+1"],
+    offsets: Int[Tensor, "sentence+1"],
+) -> _Paths:
+    """Decode a batch with and without its lattice. The two copies go side by side, which halves the steps."""
+    both_scores = torch.cat([scores, scores.masked_fill(~lattice, -torch.inf)])
+    both_offsets = torch.cat([offsets, offsets[1:] + offsets[-1]])
+    return _Paths(*bigram_viterbi(both_scores, transitions, both_offsets).chunk(2))
+
+
 @dataclass(frozen=True, eq=False)
 class Perceptron:
+    """A trained perceptron, which gives a word only the tags that `constraints` allows."""
+
     kind: ClassVar[str] = "perceptron"
 
     features: WindowFeatures
-    weights: Tensor  # [feature, tag]
-    transitions: Tensor  # [tag + 1, tag + 1]
+    weights: Float[Tensor, "feature tag"]
+    transitions: Float[Tensor, "tag+1 tag+1"]
     constraints: TagDictionary
     backoff: bool
 
-    def tag(self, text: Text) -> Tensor:
-        scores = linear_scores(word_or_affixes(self.features.encode(text, TEMPLATES)), self.weights)
+    def tag(self, text: Text) -> Int[Tensor, "token"]:
+        """Find each sentence's best allowed path."""
+        scores = linear_scores(word_or_spelling(self.features.encode(text, TEMPLATES)), self.weights)
         allowed = self.constraints.allowed(text.words, self.backoff)[text.tokens]
         return bigram_viterbi(scores.masked_fill_(~allowed, -torch.inf), self.transitions, text.offsets)
 
@@ -88,35 +128,52 @@ class Perceptron:
 
 @dataclass(frozen=True)
 class PerceptronSettings(TaggerSettings):
+    """The settings of `tagger=perceptron`.
+
+    Attributes:
+        epochs: The number of passes over the text.
+        dictionary_share: A word keeps the tags that have at least this share of its votes.
+    """
+
+    token_work: ClassVar[float] = 50
+
     epochs: int = 3
-    dictionary_share: float = 0.2  # a word keeps the tags with at least this share of its votes
+    dictionary_share: float = 0.2
 
     def __post_init__(self) -> None:
         require_range("tagger.epochs", self.epochs, 1, 1000)
         require_range("tagger.dictionary_share", self.dictionary_share, 0, 1)
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Perceptron:
-        text, tags = supervision.labelled.text, len(supervision.labelled.tagset)
+        """Learn from the lattices of the projected labels and dictionary."""
+        text = supervision.labelled.text
+        tag_count = len(supervision.labelled.tagset)
         constraints = supervision.dictionary.with_share(self.dictionary_share)
         lattice = coupled_lattice(constraints.allowed(text.words, self.backoff)[text.tokens], supervision.labelled.tags)
         features, slots = WindowFeatures.build(text, TEMPLATES, LEAST_FEATURE_COUNT)
-        batches = training_batches(text, word_or_affixes(slots), BATCH_TOKENS, generator)
-        weights = Adagrad(torch.zeros(features.size(TEMPLATES), tags, device=text.device), rate=1, damping=30)
-        transitions = Adagrad(torch.zeros(tags + 1, tags + 1, device=text.device), rate=1, damping=1)
-        sums = torch.zeros_like(weights.weights), torch.zeros_like(transitions.weights)
+        batches = training_batches(text, word_or_spelling(slots), BATCH_TOKENS, generator)
+
+        # The optimisers change these two in place.
+        weights = torch.zeros(features.size(TEMPLATES), tag_count, device=text.device)
+        transitions = torch.zeros(tag_count + 1, tag_count + 1, device=text.device)
+        weight_optimiser = Adagrad(weights, rate=1, damping=FEATURE_DAMPING)
+        transition_optimiser = Adagrad(transitions, rate=1, damping=TRANSITION_DAMPING)
+        weight_sum = torch.zeros_like(weights)
+        transition_sum = torch.zeros_like(transitions)
         for epoch in range(1, self.epochs + 1):
             mistakes = text.tokens.new_zeros(())
-            for index in shuffled_order(len(batches), generator):
-                tokens, offsets, batch = batches[index]
-                scores = linear_scores(batch.slots, weights.weights)
-                both = torch.cat([scores, scores.masked_fill(~lattice[tokens], -torch.inf)])
-                twice = torch.cat([offsets, offsets[1:] + offsets[-1]])
-                guessed, wanted = bigram_viterbi(both, transitions.weights, twice).chunk(2)
-                weights.step(batch.gradient(ballots(wanted, tags) - ballots(guessed, tags)), batch.features)
-                transitions.step(path_bigrams(wanted, offsets, tags) - path_bigrams(guessed, offsets, tags))
-                sums[0].add_(weights.weights)
-                sums[1].add_(transitions.weights)
-                mistakes += (guessed != wanted).sum()
+            for number in shuffled_order(len(batches), generator):
+                batch = batches[number]
+                scores = linear_scores(batch.features.slots, weights)
+                paths = _decode_twice(scores, lattice[batch.tokens], transitions, batch.offsets)
+                by_token = ballots(paths.wanted, tag_count) - ballots(paths.guessed, tag_count)
+                weight_optimiser.step(batch.features.gradient(by_token), batch.features.features)
+                wanted_bigrams = path_bigrams(paths.wanted, batch.offsets, tag_count)
+                guessed_bigrams = path_bigrams(paths.guessed, batch.offsets, tag_count)
+                transition_optimiser.step(wanted_bigrams - guessed_bigrams)
+                weight_sum += weights
+                transition_sum += transitions
+                mistakes += (paths.guessed != paths.wanted).sum()
             log("training_error", float(mistakes) / len(text.tokens), epoch)
-        steps = self.epochs * len(batches)
-        return Perceptron(features, sums[0] / steps, sums[1] / steps, constraints, self.backoff)
+        updates = self.epochs * len(batches)
+        return Perceptron(features, weight_sum / updates, transition_sum / updates, constraints, self.backoff)

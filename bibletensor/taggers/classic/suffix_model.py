@@ -1,46 +1,72 @@
 """TnT's guess at an unknown word's tag from its last letters (Brants 2000)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.taggers.spelling import capitalised, final_letters
 
-CODE_BITS = 21
+CODE_POINT_BITS = 21
+LEAST_THETA = 1e-3  # This keeps some smoothing when all tags are equally common.
+
+
+class TrieLevel(NamedTuple):
+    """The endings of one length.
+
+    Attributes:
+        keys: Each ending's parent in the level before, followed by the bits of its added letter. They are sorted.
+        probabilities: P_k(tag) for each ending.
+    """
+
+    keys: Int[Tensor, "ending"]
+    probabilities: Float[Tensor, "ending tag"]
 
 
 class SuffixModel:
-    """A trie of endings with two roots, by capitalisation, stored level by level as sorted keys.
+    """A trie of endings, with one root for capitalised words and one for the others.
 
-    P_k(t) = (P(t | last k letters) + θ P_{k-1}(t)) / (1 + θ), where P_0 is the tag prior and θ is its
-    standard deviation.
+    An ending of k letters is smoothed by the ending that is one letter shorter:
+
+        P_k(t) = (f(t | last k letters) + θ P_{k-1}(t)) / (1 + θ),
+
+    where f is a relative frequency, P_0 is the prior over tags, and θ is the standard deviation of that prior.
     """
 
-    def __init__(self, words: Sequence[str], counts: Tensor, prior: Tensor, length: int) -> None:
-        self.prior, self.length = prior, length
-        theta = prior.std().nan_to_num(0).clamp(min=1e-3)
-        letters, node = final_letters(words, length, counts.device), capitalised(words, counts.device)
+    def __init__(
+        self, words: Sequence[str], counts: Float[Tensor, "word tag"], prior: Float[Tensor, "tag"], length: int
+    ) -> None:
+        self.prior = prior
+        self.length = length
+        self.levels: list[TrieLevel] = []
+        theta = prior.std().nan_to_num(0).clamp(min=LEAST_THETA)
+        letters = final_letters(words, length, counts.device)
+        nodes = capitalised(words, counts.device)
         probabilities = prior.expand(2, -1)
-        self.levels: list[tuple[Tensor, Tensor]] = []
         for depth in range(length):
-            going_on = letters[:, depth] > 0
-            letters, node, counts = letters[going_on], node[going_on], counts[going_on]
-            if len(node) == 0:
+            is_long_enough = letters[:, depth] > 0
+            letters = letters[is_long_enough]
+            nodes = nodes[is_long_enough]
+            counts = counts[is_long_enough]
+            if len(nodes) == 0:
                 break
-            keys, node = (node << CODE_BITS | letters[:, depth]).unique(return_inverse=True)
-            seen = counts.new_zeros(len(keys), len(prior)).index_add_(0, node, counts)
-            probabilities = (seen / seen.sum(1, keepdim=True) + theta * probabilities[keys >> CODE_BITS]) / (1 + theta)
-            self.levels.append((keys, probabilities))
+            keys, nodes = (nodes << CODE_POINT_BITS | letters[:, depth]).unique(return_inverse=True)
+            seen = counts.new_zeros(len(keys), len(prior)).index_add_(0, nodes, counts)
+            shorter = probabilities[keys >> CODE_POINT_BITS]
+            probabilities = (seen / seen.sum(1, keepdim=True) + theta * shorter) / (1 + theta)
+            self.levels.append(TrieLevel(keys, probabilities))
 
-    def predict(self, words: Sequence[str]) -> Tensor:
-        """[word, tag] P(tag | the longest ending that was seen)."""
-        device = self.prior.device
-        letters, node = final_letters(words, self.length, device), capitalised(words, device)
-        result, matching = self.prior.expand(len(words), -1), torch.ones_like(node, dtype=torch.bool)
-        for depth, (keys, probabilities) in enumerate(self.levels):
-            wanted = node << CODE_BITS | letters[:, depth]
-            node = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
-            matching &= keys[node] == wanted
-            result = torch.where(matching[:, None], probabilities[node], result)
-        return result
+    def predict(self, words: Sequence[str]) -> Float[Tensor, "word tag"]:
+        """Give each word the tag probabilities of its longest ending that was seen."""
+        letters = final_letters(words, self.length, self.prior.device)
+        nodes = capitalised(words, self.prior.device)
+        guesses = self.prior.expand(len(words), -1)
+        is_matching = torch.ones_like(nodes, dtype=torch.bool)
+        for depth, level in enumerate(self.levels):
+            wanted = nodes << CODE_POINT_BITS | letters[:, depth]
+            nodes = torch.searchsorted(level.keys, wanted).clamp_(max=len(level.keys) - 1)
+            is_matching &= level.keys[nodes] == wanted
+            guesses = torch.where(is_matching[:, None], level.probabilities[nodes], guesses)
+        return guesses

@@ -1,7 +1,14 @@
-"""TnT (Brants 2000): a trigram HMM over (tag, capitalised) states, with a suffix model for unknown words.
+"""TnT (Brants 2000): a trigram HMM with a suffix model for unknown words.
 
-Capitalisation is observed, so the search is over tags alone, and the capitals of a step's three words choose
-one of eight transition tables. There is no beam, but an unknown word loses its least likely tags.
+A state s_i is a tag together with whether its word is capitalised. The tagger maximises
+
+    Π_i P(s_i | s_{i-2}, s_{i-1}) P(w_i | s_i) × P(end | s_{n-1}, s_n).
+
+Transitions are smoothed by deleted interpolation. A known word's emission is its relative frequency, and an unknown
+word's is proportional to P(tag | ending) / P(tag).
+
+Capitalisation is observed, so the search is over tags alone, and the capitals of a step's three words choose one of
+eight transition tables. Unlike Brants's, the search has no beam, but an unknown word loses its least likely tags.
 """
 
 from dataclasses import dataclass
@@ -11,6 +18,7 @@ from typing import ClassVar, Self
 
 import torch
 from einops import rearrange
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.chain.ngrams import count_trigrams, interpolate, ratio, step_windows
@@ -24,44 +32,25 @@ from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.spelling import capitalised
 from bibletensor.taggers.supervision import Supervision
 
-LEAST_PROBABILITY = 1e-30
-LEAST_GUESS = 1e-3  # of the probability of an unknown word's best tag
-
-
-@dataclass(frozen=True)
-class TntSettings(TaggerSettings):
-    constrained: bool = False  # allow a word only the tags of the projected dictionary
-    rare_count: int = 10  # words seen at most this often train the suffix model
-    suffix_length: int = 10
-
-    def __post_init__(self) -> None:
-        require_range("tagger.rare_count", self.rare_count, 1, 10**9)
-        require_range("tagger.suffix_length", self.suffix_length, 1, 50)
-
-    def train(self, supervision: Supervision, generator: torch.Generator | None = None, log: Log = no_log) -> "Tnt":
-        labelled = supervision.labelled
-        text, tags = labelled.text, len(labelled.tagset)
-        capitals = capitalised(text.words, text.device)[text.tokens]
-        states = torch.where(labelled.tags == NO_TAG, 2 * tags + 1, capitals * tags + labelled.tags)
-        probabilities, weights = interpolate(count_trigrams(text, states, 2 * tags + 2, boundary=2 * tags))
-        for order, weight in enumerate(weights.tolist(), 1):
-            log("interpolation_weight", weight, order)
-        return Tnt(
-            TagDictionary.from_tagged(labelled).listed(),
-            probabilities.clamp(min=LEAST_PROBABILITY).log().float(),
-            supervision.dictionary if self.constrained else None,
-            self.backoff,
-            self.rare_count,
-            self.suffix_length,
-        )
+LEAST_PROBABILITY = 1e-30  # An unseen event keeps this much, so that every sentence has a path.
+LEAST_GUESS = 1e-3  # An unknown word loses the tags that have under this share of its best tag's probability.
 
 
 @dataclass(frozen=True, eq=False)
 class Tnt:
+    """A trained TnT tagger.
+
+    Attributes:
+        lexicon: How often each word had each tag.
+        transitions: Log probabilities over the states: the tags, then the capitalised tags, then the boundary.
+        constraints: The tags that each word may take, if a dictionary binds the tagger.
+        backoff, rare_count, suffix_length: See `TntSettings`.
+    """
+
     kind: ClassVar[str] = "tnt"
 
-    lexicon: TagDictionary  # counts
-    transitions: Tensor  # [state, state, state] log; the tags, the capitalised tags, then the boundary
+    lexicon: TagDictionary
+    transitions: Float[Tensor, "state state state"]
     constraints: TagDictionary | None
     backoff: bool
     rare_count: int
@@ -70,42 +59,53 @@ class Tnt:
     @cached_property
     def _suffix_model(self) -> SuffixModel:
         counts = self.lexicon.weights.double()
-        rare = counts.sum(1) <= self.rare_count
-        words = list(compress(self.lexicon.words, rare.tolist()))
-        return SuffixModel(words, counts[rare], counts.sum(0) / counts.sum(), self.suffix_length)
+        is_rare = counts.sum(1) <= self.rare_count
+        rare_words = list(compress(self.lexicon.words, is_rare.tolist()))
+        return SuffixModel(rare_words, counts[is_rare], counts.sum(0) / counts.sum(), self.suffix_length)
 
     @cached_property
-    def _tables(self) -> Tensor:
-        """[capitals, tag + 1, tag + 1, tag + 1] the transitions under each pattern of three capitals."""
-        tags = len(self.lexicon.tagset)
-        states = torch.arange(2 * tags, device=self.transitions.device).view(2, tags)
-        states = torch.nn.functional.pad(states, (0, 1), value=2 * tags).flatten()
+    def _tables(self) -> Float[Tensor, "capitals tag+1 tag+1 tag+1"]:
+        """Split the transitions by the capitals of a step's three words, read as a binary number."""
+        boundary = 2 * len(self.lexicon.tagset)
+        by_capital = torch.arange(boundary, device=self.transitions.device).view(2, -1)
+        states = torch.nn.functional.pad(by_capital, (0, 1), value=boundary).flatten()
         tables = self.transitions[states][:, states][:, :, states]
-        return rearrange(tables, "(a first) (b second) (c third) -> (a b c) first second third", a=2, b=2, c=2)
+        return rearrange(tables, "(a oldest) (b middle) (c new) -> (a b c) oldest middle new", a=2, b=2, c=2)
 
-    def emissions(self, words: list[str]) -> Tensor:
-        """[word, tag] log P(word | tag), up to a constant for each word."""
-        counts, device = self.lexicon.weights.double(), self.transitions.device
-        # Given the state, a word competes only with those of its own capitalisation.
-        totals = counts.new_zeros(2, counts.shape[1]).index_add_(0, capitalised(self.lexicon.words, device), counts)
-        totals = torch.where(totals > 0, totals, totals.sum(0))[capitalised(words, device)]
-        seen, suffixes = self.lexicon.rows(words, self.backoff), self._suffix_model
-        guessed = suffixes.predict(words)
-        guessed = ratio(guessed * (guessed >= LEAST_GUESS * guessed.amax(1, keepdim=True)), suffixes.prior)
-        likelihood = torch.where(seen.any(1, keepdim=True), ratio(seen, totals), guessed)
-        allowed = likelihood > 0
+    def _likelihoods(self, words: list[str]) -> Float[Tensor, "word tag"]:
+        """Find P(word | state), up to a factor for each word."""
+        counts = self.lexicon.weights.double()
+        # Given the state, a word competes only with the words of its own capitalisation.
+        totals = counts.new_zeros(2, counts.shape[1])
+        totals.index_add_(0, capitalised(self.lexicon.words, counts.device), counts)
+        totals = torch.where(totals > 0, totals, totals.sum(0))
+        seen = self.lexicon.rows(words, self.backoff)
+        if_known = ratio(seen, totals[capitalised(words, counts.device)])
+
+        guesses = self._suffix_model.predict(words)
+        guesses = guesses.masked_fill(guesses < LEAST_GUESS * guesses.amax(1, keepdim=True), 0)
+        if_unknown = ratio(guesses, self._suffix_model.prior)
+        return torch.where(seen.any(1, keepdim=True), if_known, if_unknown)
+
+    def emissions(self, words: list[str]) -> Float[Tensor, "word tag"]:
+        """Score each word's tags in logs, with 0 for its best and -inf for those that it may not take."""
+        likelihoods = self._likelihoods(words)
+        allowed = likelihoods > 0
         if self.constraints is not None:
-            licensed = self.constraints.allowed(words, self.backoff)
-            allowed = torch.where((allowed & licensed).any(1, keepdim=True), allowed & licensed, licensed)
+            listed = self.constraints.allowed(words, self.backoff)
+            agreed = allowed & listed
+            allowed = torch.where(agreed.any(1, keepdim=True), agreed, listed)
         if self.backoff:
             allowed = force_shapes(allowed, words, self.lexicon.tagset)
-        logs = likelihood.clamp(min=LEAST_PROBABILITY).log().masked_fill_(~allowed, -torch.inf)
+        logs = likelihoods.clamp(min=LEAST_PROBABILITY).log().masked_fill_(~allowed, -torch.inf)
         return (logs - logs.amax(1, keepdim=True)).float()
 
-    def tag(self, text: Text) -> Tensor:
-        first, second, third = step_windows(text, capitalised(text.words, text.device)[text.tokens], 0)
+    def tag(self, text: Text) -> Int[Tensor, "token"]:
+        """Find each sentence's likeliest tags."""
+        capitals = step_windows(text, capitalised(text.words, text.device)[text.tokens], outside=0)
+        variants = 4 * capitals.oldest + 2 * capitals.middle + capitals.new
         emissions = self.emissions(text.words).index_select(0, text.tokens)
-        return trigram_viterbi(emissions, self._tables, text.offsets, 4 * first + 2 * second + third)
+        return trigram_viterbi(emissions, self._tables, text.offsets, variants)
 
     def to_stored(self) -> Stored:
         """Describe the tagger as model files hold it."""
@@ -128,4 +128,44 @@ class Tnt:
             backoff=stored["backoff"],
             rare_count=stored["rare_count"],
             suffix_length=stored["suffix_length"],
+        )
+
+
+@dataclass(frozen=True)
+class TntSettings(TaggerSettings):
+    """The settings of `tagger=tnt`.
+
+    Attributes:
+        constrained: Allow a word only the tags of the projected dictionary.
+        rare_count: Words that are seen at most this often train the suffix model.
+        suffix_length: The suffix model looks at up to this many letters.
+    """
+
+    constrained: bool = False
+    rare_count: int = 10
+    suffix_length: int = 10
+
+    def __post_init__(self) -> None:
+        require_range("tagger.rare_count", self.rare_count, 1, 10**9)
+        require_range("tagger.suffix_length", self.suffix_length, 1, 50)
+
+    def train(self, supervision: Supervision, generator: torch.Generator | None = None, log: Log = no_log) -> Tnt:
+        """Count the labelled tokens. Nothing is random, and no n-gram is counted across an unlabelled token."""
+        labelled = supervision.labelled
+        text = labelled.text
+        tag_count = len(labelled.tagset)
+        boundary = 2 * tag_count
+        gap = boundary + 1
+        capitals = capitalised(text.words, text.device)[text.tokens]
+        states = torch.where(labelled.tags == NO_TAG, gap, capitals * tag_count + labelled.tags)
+        transitions = interpolate(count_trigrams(text, states, size=gap + 1, boundary=boundary))
+        for order, weight in enumerate(transitions.weights.tolist(), 1):
+            log("interpolation_weight", weight, order)
+        return Tnt(
+            lexicon=supervision.label_counts().listed(),
+            transitions=transitions.probabilities.clamp(min=LEAST_PROBABILITY).log().float(),
+            constraints=supervision.dictionary if self.constrained else None,
+            backoff=self.backoff,
+            rare_count=self.rare_count,
+            suffix_length=self.suffix_length,
         )

@@ -1,12 +1,16 @@
 """A second-order maximum-entropy Markov model with OpenNLP's features, constrained by a dictionary.
 
-It is trained by Adagrad in place of iterative scaling, and decoded exactly in place of with a beam.
+    P(t_i | t_{i-2}, t_{i-1}, words) = exp(s_i(t_i) + H(t_{i-2}, t_{i-1}, t_i)) / Z_i(t_{i-2}, t_{i-1}),
+
+where s_i sums the weights of the features of the words around token i, and H those of the previous tag and of the
+previous two. It is trained by Adagrad in place of iterative scaling, and decoded exactly in place of with a beam.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.chain.viterbi import trigram_viterbi
@@ -16,31 +20,64 @@ from bibletensor.projection.voting import ballots
 from bibletensor.runtime.devices import batch_elements
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
-from bibletensor.taggers.classic.windows import Templates, WindowFeatures, chunks, shuffled_order
-from bibletensor.taggers.linear import Adagrad, FeatureBatch, linear_scores
+from bibletensor.taggers.classic.windows import Templates, WindowFeatures, batch_size, chunks, shuffled_order
+from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, Objective, linear_scores
 from bibletensor.taggers.protocol import Log
 
 BATCH_TOKENS = 8000
-TEMPLATES = Templates(
-    lambda word: ["bias", f"w:{word}", *spelling.prefixes(word, 4), *spelling.suffixes(word, 4), *spelling.flags(word)],
-    lambda word: [f"w:{word}"],
-    (-2, -1, 1, 2),
-)
+LEARNING_RATE = 0.2
+LONGEST_AFFIX = 4
+CHUNK_STEPS = 64  # Tagging holds the normalisers of about this many of Viterbi's steps at a time.
 
 
-def likelihood_gradient(batch: FeatureBatch, weights: Tensor, tags: Tensor) -> tuple[Tensor, Tensor]:
-    """The tags' log likelihood, and its gradient for the batch's features."""
-    logs, wanted = linear_scores(batch.slots, weights).log_softmax(1), ballots(tags, weights.shape[1])
-    return (logs * wanted).sum(), batch.gradient(wanted - logs.exp())
+def _centre_features(word: str) -> list[str]:
+    affixes = spelling.prefixes(word, LONGEST_AFFIX) + spelling.suffixes(word, LONGEST_AFFIX)
+    return ["bias", f"w:{word}", *affixes, *spelling.flags(word)]
+
+
+def _neighbour_features(word: str) -> list[str]:
+    return [f"w:{word}"]
+
+
+TEMPLATES = Templates(_centre_features, _neighbour_features, distances=(-2, -1, 1, 2))
+
+
+class Examples(NamedTuple):
+    """A training batch: some tokens' features, and their tags."""
+
+    features: FeatureBatch
+    tags: Int[Tensor, "token"]
+
+
+def log_likelihood(examples: Examples, weights: Float[Tensor, "feature tag"]) -> Objective:
+    """Find the log likelihood of the tags, and its gradient for the features that the batch uses."""
+    logs = linear_scores(examples.features.slots, weights).log_softmax(1)
+    wanted = ballots(examples.tags, weights.shape[1])
+    return Objective((logs * wanted).sum(), examples.features.gradient(wanted - logs.exp()))
+
+
+def _history_slots(tagged: TaggedText, first_id: int) -> Int[Tensor, "token 2"]:
+    """Number the features of the previous tag, and after them those of the previous two. A gap gives no feature."""
+    boundary = len(tagged.tagset)
+    states = boundary + 1
+    oldest = tagged.text.shifted(tagged.tags, -2, boundary)
+    middle = tagged.text.shifted(tagged.tags, -1, boundary)
+    previous_tag = first_id + middle
+    previous_tag.masked_fill_(middle == NO_TAG, NO_FEATURE)
+    previous_two = first_id + states + oldest * states + middle
+    previous_two.masked_fill_((oldest == NO_TAG) | (middle == NO_TAG), NO_FEATURE)
+    return torch.stack([previous_tag, previous_two], 1).int()
 
 
 @dataclass(frozen=True, eq=False)
 class Memm:
+    """A trained MEMM, whose `history` is H. It gives a word only the tags that `constraints` allows."""
+
     kind: ClassVar[str] = "garrette"
 
     features: WindowFeatures
-    weights: Tensor  # [feature, tag]
-    history: Tensor  # [oldest, middle, tag] the weights of the previous tag and of the previous two
+    weights: Float[Tensor, "feature tag"]
+    history: Float[Tensor, "tag+1 tag+1 tag"]
     constraints: TagDictionary
     backoff: bool
 
@@ -55,41 +92,48 @@ class Memm:
         generator: torch.Generator,
         log: Log,
     ) -> Self:
-        """From the tokens that have a tag. A gap among the previous two leaves out the feature that needs it."""
-        text, states = tagged.text, len(tagged.tagset) + 1
-        features, slots = WindowFeatures.build(text, TEMPLATES, cutoff)
-        size, (oldest, middle) = (
-            features.size(TEMPLATES),
-            (text.shifted(tagged.tags, far, states - 1) for far in (-2, -1)),
-        )
-        after_one = (size + middle) * (middle != NO_TAG)
-        after_two = (size + states + oldest * states + middle) * ((middle != NO_TAG) & (oldest != NO_TAG))
-        slots = torch.cat([slots, torch.stack([after_one, after_two], 1).int()], 1)
+        """Learn from the tokens that have a tag, with the features that occur at least `cutoff` times."""
+        device = tagged.text.device
+        tag_count = len(tagged.tagset)
+        states = tag_count + 1
+        features, window_slots = WindowFeatures.build(tagged.text, TEMPLATES, cutoff)
+        window_size = features.size(TEMPLATES)
+        slots = torch.cat([window_slots, _history_slots(tagged, first_id=window_size)], 1)
+        del window_slots  # A whole Bible's slots are large.
+
         tokens = (tagged.tags != NO_TAG).nonzero().squeeze(1)
-        tokens = tokens[torch.randperm(len(tokens), generator=generator, device=text.device)]
-        parts = tokens.split(min(BATCH_TOKENS, 1 + len(tokens) // 40))
-        batches = [(FeatureBatch.of(slots[part]), tagged.tags[part]) for part in parts]
-        optimiser = Adagrad(torch.zeros(size + states + states**2, states - 1, device=text.device), rate=0.2)
+        tokens = tokens[torch.randperm(len(tokens), generator=generator, device=device)]
+        parts = tokens.split(batch_size(len(tokens), BATCH_TOKENS))
+        batches = [Examples(FeatureBatch.of(slots[part]), tagged.tags[part]) for part in parts]
+
+        sizes = [window_size, states, states**2]
+        optimiser = Adagrad(torch.zeros(sum(sizes), tag_count, device=device), LEARNING_RATE)
         for epoch in range(1, epochs + 1):
             total = optimiser.weights.new_zeros(())
-            for index in shuffled_order(len(batches), generator):
-                likelihood, gradient = likelihood_gradient(batches[index][0], optimiser.weights, batches[index][1])
-                optimiser.step(gradient, batches[index][0].features)
-                total += likelihood
+            for number in shuffled_order(len(batches), generator):
+                likelihood = log_likelihood(batches[number], optimiser.weights)
+                optimiser.step(likelihood.gradient, batches[number].features.features)
+                total += likelihood.value
             log("memm_log_likelihood", float(total) / len(tokens), epoch)
-        weights, one, two = optimiser.weights.split([size, states, states**2])
-        return cls(features, weights, two.view(states, states, -1) + one, constraints, backoff)
+        weights, previous_tag, previous_two = optimiser.weights.split(sizes)
+        history = previous_two.view(states, states, tag_count) + previous_tag
+        return cls(features, weights, history, constraints, backoff)
 
-    def tag(self, text: Text) -> Tensor:
+    def tag(self, text: Text) -> Int[Tensor, "token"]:
+        """Find each sentence's likeliest allowed path."""
         scores = linear_scores(self.features.encode(text, TEMPLATES), self.weights).log_softmax(1)
-        allowed, states = self.constraints.allowed(text.words, self.backoff)[text.tokens], len(self.history)
-        transitions, tags = torch.nn.functional.pad(self.history, (0, 1)), []
-        everything = torch.arange(text.sentence_count, device=text.device)
-        for sentences in chunks(text, everything, 64 * batch_elements(text.device) // states**2):
-            part, tokens = text.select(sentences), text.token_ids(sentences)
-            # A token's normaliser depends on the two tags before it, so it is charged to that pair.
-            normalisers = (scores[tokens].exp() @ self.history.exp().flatten(0, 1).T).log_()
-            charges = part.shifted(-normalisers.T, 1, 0).T.reshape(-1, states, states)
+        allowed = self.constraints.allowed(text.words, self.backoff)[text.tokens]
+        states = len(self.history)
+        transitions = torch.nn.functional.pad(self.history, (0, 1))  # Ending a sentence costs nothing.
+        history_factors = self.history.exp().flatten(0, 1).T
+        all_sentences = torch.arange(text.sentence_count, device=text.device)
+        tags = []
+        for sentences in chunks(text, all_sentences, CHUNK_STEPS * batch_elements(text.device) // states**2):
+            part = text.select(sentences)
+            tokens = text.token_ids(sentences)
+            # Z_i depends on the two tags before token i, so it is charged to that pair, one token earlier.
+            log_normalisers = (scores[tokens].exp() @ history_factors).log_()
+            charges = part.shifted(-log_normalisers.T, 1, 0).T.reshape(-1, states, states)
             emissions = scores[tokens].masked_fill_(~allowed[tokens], -torch.inf)
             tags.append(trigram_viterbi(emissions, transitions, part.offsets, pair_scores=charges))
         return torch.cat(tags)

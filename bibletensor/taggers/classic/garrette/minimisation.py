@@ -1,86 +1,138 @@
-"""Weighted model minimisation: few tag bigrams that leave a path through every sentence.
+"""Weighted model minimisation (Garrette and Baldridge 2013): few tag bigrams that leave a path through every sentence.
 
-Bigrams are chosen one at a time, as in the literal greedy algorithm. Only the scoring of all candidates over all
-tokens is batched, as matrix products. A sentence takes its heaviest legal path, where the released code returns an
-arbitrary one.
+Each token has a weight for each tag that it may take. The first phase chooses bigrams until one fits beside every
+token. The second fills the holes between them until every sentence has a whole path.
+
+Bigrams are chosen one at a time, as in the literal greedy algorithm. Only the scoring of all candidates over all tokens
+is batched, as matrix products. A sentence takes its heaviest legal path, where the authors' code returns an arbitrary
+one.
 """
 
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.chain.packing import with_boundary
 from bibletensor.chain.viterbi import bigram_viterbi
 from bibletensor.corpus.text import Text
 
+Bigrams = Bool[Tensor, "tag+1 tag+1"]  # These mark the chosen bigrams. The boundary comes last.
+BoundedWeights = Float[Tensor, "token+1 tag+1"]  # The last row stands for the edge of any sentence.
+
 
 class Minimised(NamedTuple):
-    bigrams: Tensor  # [tag + 1, tag + 1] bool, the boundary last
-    paths: Tensor  # [token]
+    """The chosen bigrams, and a path of tags through each sentence that uses only those."""
+
+    bigrams: Bigrams
+    paths: Int[Tensor, "token"]
 
 
-def _edges(text: Text, tokens: Tensor, boundary: int) -> tuple[Tensor, Tensor]:
-    """[edge] the rows on its left and right: an edge into each token, then one out of each sentence."""
-    closing = tokens[text.offsets[1:] - 1]
-    return torch.cat([text.shifted(tokens, -1, boundary), closing]), torch.cat(
-        [tokens, torch.full_like(closing, boundary)]
+class _Edges(NamedTuple):
+    """The rows of the weights on either side of each place where a bigram goes."""
+
+    left: Int[Tensor, "edge"]
+    right: Int[Tensor, "edge"]
+
+
+class _Side(NamedTuple):
+    """For one side of each edge: 1 for each tag that a chosen bigram joins to the token beyond, and its weight."""
+
+    connected: Float[Tensor, "edge tag+1"]
+    weights: Float[Tensor, "edge tag+1"]
+
+
+def _edges(text: Text) -> _Edges:
+    """List an edge into each token, and then one out of each sentence."""
+    outside = len(text.tokens)
+    tokens = torch.arange(outside, device=text.device)
+    last_tokens = text.offsets[1:] - 1
+    return _Edges(
+        left=torch.cat([text.shifted(tokens, -1, outside), last_tokens]),
+        right=torch.cat([tokens, torch.full_like(last_tokens, outside)]),
     )
 
 
-def _choose(scores: Tensor, bigrams: Tensor) -> tuple[int, int]:
+def _choose(scores: Float[Tensor, "tag+1 tag+1"], bigrams: Bigrams) -> tuple[int, int]:
+    """Mark the best bigram that is not chosen yet, and return its two tags."""
     first, second = divmod(int(scores.masked_fill(bigrams, -1).argmax()), len(bigrams))
     bigrams[first, second] = True
     return first, second
 
 
-def cover(text: Text, weights: Tensor) -> Tensor:
-    """Until a chosen bigram fits beside every token, choose the one that brings uncovered tokens most weight."""
-    left, right = _edges(text, torch.arange(len(text.tokens), device=text.device), len(text.tokens))
+def cover(text: Text, weights: BoundedWeights) -> Bigrams:
+    """Choose bigrams until one fits beside every token. Each is the one that brings uncovered tokens most weight."""
+    left, right = _edges(text)
     bigrams = torch.zeros(weights.shape[1], weights.shape[1], dtype=torch.bool, device=text.device)
     uncovered = torch.ones_like(weights[:, 0])
     uncovered[-1] = 0
     while len(left):
-        before, after = weights.index_select(0, left), weights.index_select(0, right)
-        scores = (before * uncovered[left, None]).T @ after.sign() + before.sign().T @ (after * uncovered[right, None])
-        first, second = _choose(scores, bigrams)
+        before = weights.index_select(0, left)
+        after = weights.index_select(0, right)
+        left_gains = (before * uncovered[left, None]).T @ after.sign()
+        right_gains = before.sign().T @ (after * uncovered[right, None])
+        first, second = _choose(left_gains + right_gains, bigrams)
         fits = (before[:, first] > 0) & (after[:, second] > 0)
-        uncovered[left[fits]] = uncovered[right[fits]] = 0
-        still_open = uncovered[left] + uncovered[right] > 0
-        left, right = left[still_open], right[still_open]
+        uncovered[left[fits]] = 0
+        uncovered[right[fits]] = 0
+        is_open = uncovered[left] + uncovered[right] > 0
+        left = left[is_open]
+        right = right[is_open]
     return bigrams
 
 
-def _hole_scores(text: Text, own: Tensor, bigrams: Tensor) -> Tensor:
-    """[tag, tag] over edges whose left tag has a chosen edge in and whose right tag has one out."""
-    tokens, chosen = torch.arange(len(text.tokens), device=text.device), bigrams.to(own.dtype)
-    left, right = _edges(text, tokens, len(tokens))
-    sides = []
-    for distance, rows, matrix in ((-1, left, chosen), (1, right, chosen.T)):
-        beside = torch.nn.functional.pad(own[text.shifted(tokens, distance, len(tokens))] @ matrix, (0, 0, 0, 1))
-        connected = (own > 0) & (beside > 0)
-        connected[-1, -1] = True
-        sides.append((connected[rows].to(own.dtype), ((own + beside) * connected)[rows]))
-    (into, into_weight), (out, out_weight) = sides
-    holes = (into_weight.T @ out + into.T @ out_weight).masked_fill_(bigrams, 0)
-    # Two missing edges in a row leave no hole. Then any bigram that fits is a step towards a path.
-    return holes if holes.any() else own[left].T @ own[right]
+def _side(text: Text, weights: BoundedWeights, bigrams: Bigrams, rows: Int[Tensor, "edge"], direction: int) -> _Side:
+    """Look from the tokens in `rows` to those beyond them. The `bigrams` lead from the far tag to the near one."""
+    outside = len(text.tokens)
+    beyond = text.shifted(torch.arange(outside, device=text.device), direction, outside)
+    support = torch.nn.functional.pad(weights[beyond] @ bigrams.to(weights.dtype), (0, 0, 0, 1))
+    connected = (weights > 0) & (support > 0)
+    connected[-1, -1] = True
+    return _Side(connected[rows].to(weights.dtype), torch.where(connected, weights + support, 0)[rows])
 
 
-def minimise_model(text: Text, token_weights: Tensor) -> Minimised:
-    """For a text with no empty sentence, and weights [token, tag] with at least one above 0 in each row."""
-    weights, boundary = with_boundary(token_weights, 1, 0), token_weights.shape[1]
-    bigrams, paths = cover(text, weights), torch.zeros_like(text.tokens)
+def _hole_scores(text: Text, weights: BoundedWeights, bigrams: Bigrams) -> Float[Tensor, "tag+1 tag+1"]:
+    """Score each bigram by the holes that it fills.
+
+    A hole is a place for a→b where a has a chosen bigram in and b has one out. It scores the weights of a and b, and
+    of the tags that those bigrams join them to.
+    """
+    edges = _edges(text)
+    left = _side(text, weights, bigrams, edges.left, direction=-1)
+    right = _side(text, weights, bigrams.T, edges.right, direction=1)
+    holes = (left.weights.T @ right.connected + left.connected.T @ right.weights).masked_fill_(bigrams, 0)
+    if holes.any():
+        return holes
+    # Two missing bigrams in a row leave no hole. Then any bigram that fits is a step towards a path.
+    return weights[edges.left].T @ weights[edges.right]
+
+
+def _illegal_tokens(
+    text: Text, path: Int[Tensor, "token"], weights: Float[Tensor, "token tag"], bigrams: Bigrams
+) -> Bool[Tensor, "token"]:
+    """Mark where a path goes wrong, as Viterbi's does somewhere in a sentence that has no legal one."""
+    boundary = weights.shape[1]
+    tags = path.clamp(max=boundary - 1)
+    is_joined = bigrams[text.shifted(tags, -1, boundary), tags] & bigrams[tags, text.shifted(tags, 1, boundary)]
+    has_weight = weights.gather(1, tags[:, None])[:, 0] > 0
+    return ~(is_joined & has_weight) | (path == boundary)
+
+
+def minimise_model(text: Text, token_weights: Float[Tensor, "token tag"]) -> Minimised:
+    """Run both phases. The text must have no empty sentence, and each token needs a weight above 0."""
+    bigrams = cover(text, with_boundary(token_weights, possible=1, impossible=0))
+    paths = torch.zeros_like(text.tokens)
     pending = torch.arange(text.sentence_count, device=text.device)
     while True:
-        part, tokens = text.select(pending), text.token_ids(pending)
-        own = token_weights[tokens]
-        paths[tokens] = path = bigram_viterbi(own.log(), bigrams.to(own.dtype).log(), part.offsets)
-        path = path.clamp(max=boundary - 1)  # a sentence with no path gets an arbitrary one
-        legal = bigrams[part.shifted(path, -1, boundary), path] & bigrams[path, part.shifted(path, 1, boundary)]
-        broken = ~legal | (own.gather(1, path[:, None])[:, 0] == 0) | (path != paths[tokens])
-        pending = pending[part.sentence_ids()[broken].unique_consecutive()]
+        part = text.select(pending)
+        tokens = text.token_ids(pending)
+        weights = token_weights[tokens]
+        path = bigram_viterbi(weights.log(), bigrams.to(weights.dtype).log(), part.offsets)
+        paths[tokens] = path
+        without_path = part.sentence_ids()[_illegal_tokens(part, path, weights, bigrams)].unique_consecutive()
+        pending = pending[without_path]
         if len(pending) == 0:
             return Minimised(bigrams, paths)
-        own = with_boundary(token_weights[text.token_ids(pending)], 1, 0)
-        _choose(_hole_scores(text.select(pending), own, bigrams), bigrams)
+        weights = with_boundary(token_weights[text.token_ids(pending)], possible=1, impossible=0)
+        _choose(_hole_scores(text.select(pending), weights, bigrams), bigrams)

@@ -4,77 +4,121 @@ from itertools import chain
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, intern, offsets_of
 from bibletensor.taggers import spelling
 from bibletensor.taggers.protocol import Log, no_log
 
-INJECTION, SMOOTHNESS, ABANDONMENT = 1.0, 0.01, 0.01  # μ1, μ2, μ3
+INJECTION = 1.0  # μ1 weighs a node's own seed.
+SMOOTHNESS = 0.01  # μ2 weighs its neighbours.
+ABANDONMENT = 0.01  # μ3 weighs having no label.
+LONE_SEED_CONTINUING = 0.01  # A seed with one edge has no entropy, and takes these two probabilities instead.
+LONE_SEED_INJECTING = 0.99
 LONGEST_AFFIX = 3
-LEAST_SHARE = 0.1
-SETTLED = 1e-5  # the rounds are a contraction, so they stop once no label moves by this much
+LEAST_SHARE = 0.1  # A token loses the tags that have under this share of its labels.
+CHECKED_ROUNDS = 10  # The change is read back from the device once in this many rounds.
+SETTLED = 1e-5  # The rounds are a contraction, so they stop once no label moves by this much.
 
 
 class Graph(NamedTuple):
-    """Undirected edges, each listed once. The tokens are the first nodes, and the types come next."""
+    """Undirected edges, each listed once. The tokens are the first nodes, and the types come next.
 
-    members: Tensor  # [edge]
-    groups: Tensor  # [edge]
-    weights: Tensor  # [edge] 1 / the group's size
+    Attributes:
+        members: The token or type at one end of each edge.
+        groups: The node at the other end, which stands for something that its members share.
+        weights: 1 over the number of that group's members.
+        node_count: The number of nodes.
+    """
+
+    members: Int[Tensor, "edge"]
+    groups: Int[Tensor, "edge"]
+    weights: Float[Tensor, "edge"]
     node_count: int
 
 
 def build_graph(text: Text) -> Graph:
-    """A token joins its type and nodes for the words before and after it. A type joins its affixes."""
-    tokens, words = len(text.tokens), len(text.words)
+    """Join each token to its type and to nodes for the words before and after it, and each type to its affixes."""
+    token_count = len(text.tokens)
+    word_count = len(text.words)
     affixes = (spelling.prefixes(word, LONGEST_AFFIX) + spelling.suffixes(word, LONGEST_AFFIX) for word in text.words)
-    names, ids = intern(chain([""], chain.from_iterable(affixes)))
-    ids = ids[1:].to(text.device)
-    present = ids.nonzero().squeeze(1)
-    token_nodes = torch.arange(tokens, device=text.device)
-    members = torch.cat([token_nodes.repeat(3), tokens + present // (2 * LONGEST_AFFIX)])
-    groups = tokens + torch.cat(
+    affix_names, affix_ids = intern(chain([""], chain.from_iterable(affixes)))
+    affix_ids = affix_ids[1:].to(text.device).view(word_count, 2 * LONGEST_AFFIX)
+    affixed_words, affix_slots = affix_ids.nonzero().T
+
+    # These are the first nodes of each kind. A sentence's edge counts as one more neighbouring word.
+    first_type = token_count
+    first_previous = first_type + word_count
+    first_next = first_previous + word_count + 1
+    first_affix = first_next + word_count + 1
+
+    tokens = torch.arange(token_count, device=text.device)
+    members = torch.cat([tokens, tokens, tokens, first_type + affixed_words])
+    groups = torch.cat(
         [
-            text.tokens,
-            words + text.shifted(text.tokens, -1, words),
-            2 * words + 1 + text.shifted(text.tokens, 1, words),
-            3 * words + 2 + ids[present],
+            first_type + text.tokens,
+            first_previous + text.shifted(text.tokens, -1, word_count),
+            first_next + text.shifted(text.tokens, 1, word_count),
+            first_affix + affix_ids[affixed_words, affix_slots],
         ]
     )
-    return Graph(members, groups, 1 / groups.bincount()[groups], tokens + 3 * words + 2 + len(names))
+    return Graph(members, groups, 1 / groups.bincount()[groups], first_affix + len(affix_names))
 
 
-def adsorb(graph: Graph, seeds: Tensor, rounds: int, log: Log = no_log) -> Tensor:
-    """[node, tag] labels after synchronous rounds from `seeds`. The dummy label feeds no other, and is left out.
+class _Walk(NamedTuple):
+    """The probabilities that a random walk goes on from a node, and that it stops there with the node's seed."""
 
-    Y_v ← (μ1 inj_v S_v + μ2 Σ_u A_vu Y_u) / (μ1 inj_v + μ2 Σ_u A_vu + μ3), A_vu = cont_v W_vu + cont_u W_uv
+    continuing: Float[Tensor, "node"]
+    injecting: Float[Tensor, "node"]
+
+
+def _walk_probabilities(entropy: Float[Tensor, "node"], is_seed: Bool[Tensor, "node"]) -> _Walk:
+    """Let walks pass less often through a node whose edges have a high entropy H, in bits.
+
+    c = 1 / log2(2 + H), and d = (1 - c) √H for a seed or else 0. The two are divided by max(c + d, 1).
     """
-    ends, weights = torch.cat([graph.members, graph.groups]), graph.weights.double().repeat(2)
+    continuing = 1 / (2 + entropy).log2()
+    injecting = torch.where(is_seed, (1 - continuing) * entropy.sqrt(), 0)
+    is_lone_seed = is_seed & (entropy == 0)
+    continuing.masked_fill_(is_lone_seed, LONE_SEED_CONTINUING)
+    injecting.masked_fill_(is_lone_seed, LONE_SEED_INJECTING)
+    total = (continuing + injecting).clamp_(min=1)
+    return _Walk(continuing / total, injecting / total)
 
-    def by_node(values: Tensor) -> Tensor:
+
+def adsorb(graph: Graph, seeds: Float[Tensor, "node tag"], rounds: int, log: Log = no_log) -> Float[Tensor, "node tag"]:
+    """Spread the seeds S over the graph, in synchronous rounds that start from Y = S.
+
+        Y_v ← (μ1 inj_v S_v + μ2 Σ_u A_vu Y_u) / (μ1 inj_v + μ2 Σ_u A_vu + μ3),   A_vu = (cont_v + cont_u) W_vu,
+
+    where W holds the edges' weights. The paper's dummy label feeds no other, so it is left out.
+    """
+    # From here on, each edge is listed once from either end.
+    ends = torch.cat([graph.members, graph.groups])
+    weights = graph.weights.double().repeat(2)
+
+    def sum_by_node(values: Float[Tensor, "end"]) -> Float[Tensor, "node"]:
         return values.new_zeros(graph.node_count).index_add_(0, ends, values)
 
-    shares = weights / by_node(weights)[ends]
-    entropy, seeded = by_node(-shares * shares.log2()).clamp_(min=0), seeds.any(1)
-    continuing = 1 / (2 + entropy).log2()
-    injecting = (1 - continuing) * entropy.sqrt() * seeded
-    lone = seeded & (entropy == 0)
-    continuing, injecting = continuing.masked_fill_(lone, 0.01), injecting.masked_fill_(lone, 0.99)
-    total = (continuing + injecting).clamp_(min=1)
-    continuing, injecting = continuing / total, injecting / total
+    shares = weights / sum_by_node(weights)[ends]
+    entropy = sum_by_node(-shares * shares.log2()).clamp_(min=0)
+    walk = _walk_probabilities(entropy, is_seed=seeds.any(1))
+    affinity = (walk.continuing[graph.members] + walk.continuing[graph.groups]).repeat(2) * weights
+    scale = 1 / (INJECTION * walk.injecting + SMOOTHNESS * sum_by_node(affinity) + ABANDONMENT)
+    injected = (INJECTION * walk.injecting * scale).to(seeds.dtype)[:, None] * seeds
 
-    affinity = (continuing[graph.members] + continuing[graph.groups]).repeat(2) * weights
-    scale = 1 / (INJECTION * injecting + SMOOTHNESS * by_node(affinity) + ABANDONMENT)
-    order = ends.argsort(stable=True)
-    neighbours = torch.cat([graph.groups, graph.members])[order].int()
+    # A round is a sparse product, which `embedding_bag` adds up in a fixed order.
+    by_node = ends.argsort(stable=True)
+    neighbours = torch.cat([graph.groups, graph.members])[by_node].int()
     starts = offsets_of(ends.bincount(minlength=graph.node_count))[:-1].int()
-    values = (SMOOTHNESS * affinity * scale[ends])[order].to(seeds.dtype)
-    injected, labels = (INJECTION * injecting * scale).to(seeds.dtype)[:, None] * seeds, seeds
+    factors = (SMOOTHNESS * affinity * scale[ends])[by_node].to(seeds.dtype)
+    labels = seeds
     for number in range(1, rounds + 1):
-        spread = torch.nn.functional.embedding_bag(neighbours, labels, starts, mode="sum", per_sample_weights=values)
-        before, labels = labels, spread.add_(injected)
-        if number % 10 == 0:
+        before = labels
+        labels = torch.nn.functional.embedding_bag(neighbours, before, starts, mode="sum", per_sample_weights=factors)
+        labels += injected
+        if number % CHECKED_ROUNDS == 0:
             change = float((labels - before).abs_().amax())
             log("propagation_change", change, number)
             if change < SETTLED:
@@ -82,7 +126,7 @@ def adsorb(graph: Graph, seeds: Tensor, rounds: int, log: Log = no_log) -> Tenso
     return labels
 
 
-def token_labels(labels: Tensor) -> Tensor:
-    """Each row as a distribution, without the tags under LEAST_SHARE. A row with none is all 0."""
-    kept = labels * (labels >= LEAST_SHARE * labels.sum(1, keepdim=True))
+def token_labels(labels: Float[Tensor, "token tag"]) -> Float[Tensor, "token tag"]:
+    """Drop each token's weak labels, and scale the rest to sum to 1. A token with no label keeps a row of zeros."""
+    kept = labels.masked_fill(labels < LEAST_SHARE * labels.sum(1, keepdim=True), 0)
     return (kept / kept.sum(1, keepdim=True)).nan_to_num_(0)
