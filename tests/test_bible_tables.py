@@ -35,6 +35,7 @@ TABLES = {
     "taken for decimals": "Mark;1.0;1.0;So, yes.\nMark;1.0;2.0;No\n",
     "filled down": "book;chapter;verse;text\nMark;1;1;So, yes.\n;;2;No\n",
     "filled down from above": "book;chapter;verse;text\nMark;;;\n;1;;\n;;1;So, yes.\n;;2;No\n",
+    "only the text is headed": ";text;notes\nMRK 1:1;So, yes.;check\nMRK 1:2;No;\n",
     "header again": "ref;text\nMRK 1:1;So, yes.\nref;text\n# checked\nMRK 1:2;No\n",
     "spaces": "The Gospel\nMark 1:1 So, yes.\nChapter 1\nMark 1:2. No\n",
     "a title with numbers": "Draft 1.2 of the Gospel\nMRK 1:1\tSo, yes.\nMRK 1:2\tNo\n",
@@ -50,6 +51,11 @@ def test_tables_as_people_keep_them(name):
     path = write("a.txt", TABLES[name])
     assert used_verses(path) == EXPECTED
     assert reported(path) == {}
+
+
+def test_a_draft_may_start_with_many_bare_references():
+    bare = "".join(f"PSA 119:{verse}\n" for verse in range(1, 177))
+    assert used_verses(write("a.txt", f"{bare}MRK 1:1\ta\n")) == {"MRK 1:1": "a"}
 
 
 def test_commas_in_every_typed_verse_are_text():
@@ -112,6 +118,7 @@ def test_words_that_may_be_verses_are_reported(table, problems):
         ("Mark 1:1 The start\nof it\nMark 1:2 b\n", "line 2: 'of it' is not"),
         ("Mark,n/a,1,a\nMark,1,2,b\n", "line 1: 'Mark n/a 1' is not"),
         ("MRK 1:1,a\n#REF!,b\n", "line 2: '#REF!' is not"),
+        ("Titus,3,15,a\nPhilemon,,1,b\n", "line 2: 'Philemon  1' is not"),
         ("ref,notes\nMRK 1:1,check\n", "no column for the verses"),
         ("MRK 1:1,a\n1:2,b\n", "line 2: '1:2' is not"),
         ("MRK 1:1,a\nMarko 1:2,b\n", "line 2: the book 'Marko'.*English name.*MRK LUK"),

@@ -8,7 +8,9 @@ import pytest
 import bibletensor
 from bibletensor import DataSettings, TrainSettings
 from bibletensor.evaluation.alignment import alignment_error, read_gold_links
+from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.bitext import read_bitext
+from bibletensor.formats.collector import STRAY_TEXT
 
 
 @pytest.mark.parametrize(("recipe", "least"), [(TrainSettings.paper, 62), (TrainSettings, 68)], ids=["paper", "best"])
@@ -35,10 +37,9 @@ def test_the_default_aligner_is_as_good_as_eflomal(shared):
 
 
 def test_the_bayesian_hmm_beats_tnt_on_bengali(shared):
-    files = {
-        key: str(shared / f"bengali/ben-{split}.tsv.gz") for key, split in (("labelled", "train"), ("text", "test"))
-    }
-    settings = bibletensor.BhmmSettings(**files, labelled_tokens=5000, sweeps=20, chains=2)
+    labelled = str(shared / "bengali/ben-train.tsv.gz")
+    text = str(shared / "bengali/ben-test.tsv.gz")
+    settings = bibletensor.BhmmSettings(labelled=labelled, text=text, labelled_tokens=5000, sweeps=20, chains=2)
     assert bibletensor.bhmm(settings, quiet=True)["accuracy"] > 76
 
 
@@ -49,15 +50,23 @@ def expected_rows(folder):
 
 @pytest.mark.parametrize("name", ["zefania", "pbc", "usfm", "usx", "usfx", "osis", "ebible"])
 def test_real_files_give_the_expected_verses(shared, cli, name):
-    rows = expected_rows(folder := shared / "formats" / name)
+    folder = shared / "formats" / name
+    rows = expected_rows(folder)
     printed = {file: cli("verses", folder / file).out.split("\n") for file in {row["file"] for row in rows}}
     for row in rows:
-        assert [line for line in printed[row["file"]] if line.startswith(row["ref"] + "\t")] == [
-            f"{row['ref']}\t{row['text']}"
-        ]
+        lines = [line for line in printed[row["file"]] if line.startswith(f"{row['ref']}\t")]
+        assert lines == [f"{row['ref']}\t{row['text']}"]
+
+
+def test_real_text_with_no_verse_marker_is_reported(shared):
+    (problem,) = BibleFiles.at(shared / "formats/usx/eng-bsb-PSA.usx.gz").listing().problems
+    assert problem["reason"] == STRAY_TEXT
+    assert len(problem["references"]) == 34
+    assert "PSA 117:1" in problem["references"]
 
 
 def test_real_versification_tables_give_the_expected_numbers(shared, cli):
-    for row in expected_rows(folder := shared / "formats/versification"):
+    folder = shared / "formats/versification"
+    for row in expected_rows(folder):
         Path("verse.tsv").write_text(f"{row['ref']}\tword")
         assert cli("verses", "verse.tsv", "--versification", folder / row["file"]).out == f"{row['org_ref']}\tword\n"

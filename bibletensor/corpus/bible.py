@@ -11,19 +11,12 @@ from jaxtyping import Bool, Int64
 from torch import Tensor
 
 from bibletensor.corpus.cleaning import CleanedVerses, clean_verses
-from bibletensor.corpus.markup import remove_markup
 from bibletensor.corpus.orthography import tokenise_verses
 from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import Verse
 from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser
-
-choose_verses = clean_verses
-
-
-def clean(text: str) -> str:
-    return remove_markup(text).text
 
 
 class Spans(NamedTuple):

@@ -74,7 +74,7 @@ _DIRECTION_MARK = re.compile(f"[{DIRECTION_MARKS}]")
 _NUMBER = r"(\d{1,3})(?!\d)[^\W\d]?"
 _SPAN = re.compile(rf"{_NUMBER}(?:\s*[{DASHES},]\s*{_NUMBER})*\.?")
 _REFERENCE = re.compile(r"(\d?[\s.]*(?:S3Y|PS2|[^\W\d][^:]*?))[\s._]*(\d{1,3})\s*[:._：]\s*(\d.*)")
-_LONGEST_REFERENCE = 50  # This counts characters.
+LONGEST_REFERENCE = 50  # This counts characters.
 
 
 class Verse(NamedTuple):
@@ -189,7 +189,7 @@ def parse_span(text: str) -> Span | None:
 
 def match_reference(text: str) -> WrittenReference | None:
     """Read what looks like `MRK 1:1`, `1 John 2:3-4` or `Mark.1.1`."""
-    if len(text) > _LONGEST_REFERENCE:
+    if len(text) > LONGEST_REFERENCE:
         return None
     match = _REFERENCE.fullmatch(without_direction_marks(text).strip())
     if not match or not (span := parse_span(match[3])):

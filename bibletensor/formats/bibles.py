@@ -110,20 +110,14 @@ class BibleFiles:
 
     @cached_property
     def _projects(self) -> list[Project]:
-        projects = {
-            document.project.settings: document.project for document in self._contents().documents if document.project
-        }
+        found = filter(None, (document.project for document in self._contents().documents))
+        projects = {project.settings: project for project in found}
         return list(projects.values())
 
     @property
     def is_project(self) -> bool:
         """Say whether it is a Paratext project, zipped or not, so that `declared_language` is the project's own."""
         return bool(self._projects)
-
-    @property
-    def settings(self) -> Path | None:
-        """Return the `Settings.xml` of its Paratext project, if it has one."""
-        return self._projects[0].settings if self._projects else None
 
     def passed_over(self) -> list[PassedOver]:
         """List the files of its project that look like books and are not read, such as spare copies."""
@@ -165,9 +159,6 @@ class BibleFiles:
     def verses(self) -> list[Verse]:
         """Return every verse in the files' order and numbering, before any cleaning."""
         return [verse for part in self._read_parts(ALL_BOOKS, ProblemLog()) for verse in part.read.verses]
-
-    def in_usual_numbering(self) -> list[Verse]:
-        return self.cleaned(ALL_BOOKS, english_numbers=True).verses
 
     def _read_parts(self, books: Collection[int], log: ProblemLog, english_numbers: bool = False) -> list[_Part]:
         documents = self._contents().documents

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
 from bibletensor.corpus.references import (
+    LONGEST_REFERENCE,
     Span,
     WrittenReference,
     find_book,
@@ -21,7 +22,6 @@ MOST_COLUMNS = 16  # A reference is looked for among this many.
 _NUMERIC_ID = re.compile(r"(\d{1,2})(\d{3})(\d{3})")
 _SPREADSHEET_ZEROS = re.compile(r"(?<=\d)\.0$|(?<=\d:\d\d):00(?: [AP]M)?$")  # It writes 3 as 3.0, and 1:2 as 1:02:00.
 _CHAPTER_AND_VERSE = re.compile(r"(\d{1,3})\s*[:.]\s*(\d.*)")
-_LONGEST_BOOK_NAME = 40
 
 
 def _header(*names: str) -> re.Pattern[str]:
@@ -56,13 +56,15 @@ class Layout(NamedTuple):
         above = [""] * len(self.columns)
         for row in rows:
             *parts, last = self.cells(row)
+            if parts and parts[0] and parts[0] != above[0]:  # A new book does not go on with the chapter above.
+                above = parts
             above = [part or earlier for part, earlier in zip(parts, above, strict=False)]
             yield parse_cells([*above, last])
 
 
 def parse_cells(cells: Sequence[str]) -> WrittenReference | None:
     """Read a reference from one cell, from two such as `Mark` and `1:1` or `Mark 1` and `1`, or from three."""
-    if any(len(cell) > _LONGEST_BOOK_NAME + 10 for cell in cells):
+    if any(len(cell) > LONGEST_REFERENCE for cell in cells):
         return None
     match [_SPREADSHEET_ZEROS.sub("", without_direction_marks(cell).strip()) for cell in cells]:
         case [whole] if numeric := _NUMERIC_ID.fullmatch(whole):
@@ -80,7 +82,7 @@ def parse_cells(cells: Sequence[str]) -> WrittenReference | None:
 
 def _from_parts(book: str, chapter: str, verse: str) -> WrittenReference | None:
     span = parse_span(verse)
-    if not (span and 0 < len(book) <= _LONGEST_BOOK_NAME and chapter.isdecimal() and len(chapter) <= 3):
+    if not (span and book and chapter.isdecimal() and len(chapter) <= 3):
         return None
     return WrittenReference(book, int(chapter), span)
 
@@ -139,7 +141,8 @@ def _possible_layouts(rows: Sequence[Row]) -> Iterator[Layout]:
 def _fit(layout: Layout, rows: Sequence[Row]) -> Fit:
     found = [written for written in layout.references(rows) if written]
     steps = sum(
-        (after.book, after.chapter, after.span.first) == (before.book, before.chapter, sum(before.span))
+        (after.book, after.chapter, after.span.first)
+        == (before.book, before.chapter, before.span.first + before.span.length)
         for before, after in pairwise(found)
     )
     return Fit(

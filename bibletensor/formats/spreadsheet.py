@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
@@ -22,7 +23,15 @@ from bibletensor.corpus.references import (
 )
 from bibletensor.errors import UserError
 from bibletensor.formats.collector import Reading
-from bibletensor.formats.columns import NOTE_HEADER, TEXT_HEADER, Fit, best_fit, columns_with_words, names_books
+from bibletensor.formats.columns import (
+    MOST_COLUMNS,
+    NOTE_HEADER,
+    TEXT_HEADER,
+    Fit,
+    best_fit,
+    columns_with_words,
+    names_books,
+)
 from bibletensor.formats.tables import DELIMITERS, OPENING_ROWS, Row, is_comment, split_rows
 from bibletensor.runtime.files import error_at
 
@@ -30,6 +39,7 @@ TITLE_ROWS = "lines above the first verse, which are taken for titles"
 OTHER_COLUMNS = "columns with words that are not read"
 SPILT_TEXT = "verses that go on in further cells, which are read as part of them"
 
+_SAMPLED_CHARACTERS = 2000  # A line's reference is looked for among this many.
 _MARKS = f"[{DIRECTION_MARKS}]*"
 _TYPED_LINE = re.compile(
     rf"\s*(?P<reference>{_MARKS}\d?[^\d,;|\t]{{2,30}}\d{{1,3}}{_MARKS}[:.]{_MARKS}\d{{1,3}}[a-f]?"
@@ -54,7 +64,8 @@ class Table(NamedTuple):
 
 def find_table(lines: Sequence[str]) -> Table | None:
     """Split lines by the delimiter under which their references read best, if they have references under any."""
-    opening = [line[:2000] for line in lines[: 50 * OPENING_ROWS] if line.strip(DELIMITERS + ' "')][:OPENING_ROWS]
+    filled = (line for line in lines if line.strip(DELIMITERS + ' "') and not _is_bare_reference(line))
+    opening = [line[:_SAMPLED_CHARACTERS] for line in islice(filled, OPENING_ROWS)]
     fits = {}
     for delimiter in DELIMITERS:
         rows = _usable_rows(split_rows(opening, delimiter, partial(_starts_verse, delimiter)), delimiter)
@@ -69,7 +80,7 @@ def find_table(lines: Sequence[str]) -> Table | None:
 def sheet_table(name: str, rows: Sequence[Row]) -> Table | None:
     """Find the references of a workbook's sheet. One that is named for a book needs only chapters and verses."""
     rows = _usable_rows(rows, "\t")
-    width = max((len(row.cells) for row in rows), default=0)
+    width = min(MOST_COLUMNS, max((len(row.cells) for row in rows), default=0))
     rows = [Row(row.number, row.cells + [""] * (width - len(row.cells))) for row in rows]
     fit = best_fit(rows)
     if not (fit and fit.knows_books) and find_book(name):
@@ -77,6 +88,11 @@ def sheet_table(name: str, rows: Sequence[Row]) -> Table | None:
         if named_fit := best_fit(named):
             return Table(named, named_fit, "\t")
     return Table(rows, fit, "\t") if fit else None
+
+
+def _is_bare_reference(line: str) -> bool:
+    written = match_reference(line)
+    return written is not None and is_book(written.book) and not any(mark in written.book for mark in DELIMITERS)
 
 
 def _starts_verse(delimiter: str, cells: Sequence[str]) -> bool:
@@ -137,12 +153,15 @@ class _RowReader:
         self.text_column = self._find_text_column(body)
 
     def _is_header(self, row: Row) -> bool:
-        """A header has words and no numbers above the reference, and a name for some other column."""
+        """Say whether a row names the text's column, or has words above the reference and above some other column."""
+        if any(TEXT_HEADER.fullmatch(cell.strip()) for cell in row.cells):
+            return True
         names = self.layout.cells(row)
-        is_named = all(names) and not any(re.search(r"\d", name) for name in names)
-        words = names[0].split()
-        is_faulty_reference = len(words) > 1 and is_book(words[0])
-        return is_named and not is_faulty_reference and sum(map(bool, map(str.strip, row.cells))) > len(names)
+        if not all(names) or re.search(r"\d", "".join(names)):
+            return False
+        first, *rest = names[0].split()
+        is_faulty_reference = rest and is_book(first)
+        return not is_faulty_reference and len([cell for cell in row.cells if cell.strip()]) > len(names)
 
     def _is_header_again(self, row: Row) -> bool:
         return self.header is not None and row.cells == self.header.cells
@@ -200,7 +219,7 @@ class _RowReader:
     def _is_faulty_verse(self, row: Row) -> bool:
         """Say whether a row that has no reference has both a verse's text and something much like a reference."""
         cells = self.layout.cells(row)
-        written = without_direction_marks(" ".join(cells)).strip()
+        written = self._written(row)
         parts = _BOOK_AND_REST.fullmatch(written)
         after_book = parts["rest"] if parts and find_book(parts["book"]) else ""
         if not LETTER.search(row.cell(self.text_column)):  # A typed line holds its text in the same cell.
@@ -215,21 +234,20 @@ class _RowReader:
             return None
         if written is None:
             if not self._is_header_again(row) and not self._names_division(row):
-                parts = _BOOK_AND_REST.fullmatch(" ".join(self.layout.cells(row)))
+                parts = _BOOK_AND_REST.fullmatch(self._written(row))
                 self.reading.refuse(find_book(parts["book"]) if parts else None, self._bad_reference(row))
             return None
         book = self._book(row, written)
         if self.reading.skips(book):
             return None
         place = reference(book, written.chapter, written.span.first)
-        text = self._text(row, format_reference(place, written.span.length)) if len(row.cells) > 1 else ""
-        return Verse(place, " ".join(text.split()), written.span.length)
+        return Verse(place, " ".join(self._text(row, place).split()), written.span.length)
 
     def _names_division(self, row: Row) -> bool:
         """Say whether a row holds only the name of the book or chapter that follows."""
         content = " ".join(row.cells).strip()
         name = content.rstrip("0123456789 ")
-        return not row.cell(self.text_column) and (name.lower() in ("", "chapter") or find_book(name) is not None)
+        return not row.cell(self.text_column) and (name.lower() in ("", "chapter") or is_book(name))
 
     def _book(self, row: Row, written: WrittenReference) -> int:
         book = find_book(written.book)
@@ -241,20 +259,21 @@ class _RowReader:
             raise error_at(self.reading.path, row.number, problem)
         return book
 
-    def _text(self, row: Row, place: str) -> str:
+    def _text(self, row: Row, place: int) -> str:
         """Return a row's text, whole even where a delimiter that was typed in it has split it."""
         column = self.text_column
         if column == self.width - 1:
             pieces = row.cells[column:]
             is_padded = self.delimiter == "\t" or (self.header and len(self.header.cells) > self.width)
             if is_padded and any(map(str.strip, pieces[1:])):
-                self.reading.log.add(SPILT_TEXT, self.reading.path, place)
+                self.reading.log.add(SPILT_TEXT, self.reading.path, format_reference(place))
             while pieces and not pieces[-1]:
                 pieces.pop()
             return self.delimiter.join(pieces)
         if self._is_cut(row):
-            problem = f"{place} seems to be cut at a '{self.delimiter}' in its text. Put the verse in quotation marks."
-            raise error_at(self.reading.path, row.number, problem)
+            delimiter = "tab" if self.delimiter == "\t" else f"'{self.delimiter}'"
+            problem = f"{format_reference(place)} seems to be cut at a {delimiter} in its text."
+            raise error_at(self.reading.path, row.number, f"{problem} Put the verse in quotation marks, in one cell.")
         return row.cell(column)
 
     def _is_cut(self, row: Row) -> bool:
@@ -264,13 +283,17 @@ class _RowReader:
             return False
         if len(row.cells) > max(self.width, len(self.header.cells) if self.header else 0):
             return True
-        is_typed_with_spaces = row.cells[max(self.text_column, 1)].startswith(" ") and self.text_column > 0
+        is_typed_with_spaces = self.text_column > 0 and row.cells[self.text_column].startswith(" ")
         was_quoted = self.delimiter in row.cells[self.text_column]
         follows_space = row.cells[following].startswith(" ") and following not in self.layout.columns
         return follows_space and self.delimiter != "\t" and not (is_typed_with_spaces or was_quoted)
 
+    def _written(self, row: Row) -> str:
+        """Return the start of what stands in the place of a row's reference."""
+        return without_direction_marks(" ".join(self.layout.cells(row))).strip()[:40]
+
     def _bad_reference(self, row: Row) -> UserError:
-        written = " ".join(self.layout.cells(row)).strip()[:40]
+        written = self._written(row)
         cure = "Write it like MRK 1:1."
         if _DATE.search(written):
             cure = "A spreadsheet has made it a date. Format the column as text, and type it again."
