@@ -11,7 +11,8 @@ from bibletensor.cli.main import main
 
 
 def run_until_write(fatal):
-    writes, replace = itertools.count(1), Path.replace
+    writes = itertools.count(1)
+    replace = Path.replace
 
     def dying(partial, path):
         if next(writes) == fatal:
@@ -23,7 +24,7 @@ def run_until_write(fatal):
     os._exit(0)
 
 
-for fatal in itertools.chain([2, 6, 9], itertools.count(12)):
+for fatal in itertools.chain([2, 6, 9, 17], itertools.count(24)):
     if (child := os.fork()) == 0:
         run_until_write(fatal)
     if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:

@@ -15,6 +15,7 @@ from bibletensor.alignment import store
 from bibletensor.cli.configuration import launch
 from bibletensor.corpus.tagsets import UD
 from bibletensor.pipeline import fitting
+from bibletensor.runtime.cache import STAGE_VERSIONS
 
 LANGUAGES = ["deu", "eng", "ita", "nld", "spa"]
 
@@ -53,12 +54,8 @@ def test_the_sample_runs_with_no_arguments(cli):
 def test_the_paper_recipe_has_two_rounds_and_their_curves(cli):
     assert "own treebank" in cli("train", "recipe=paper", "out=run").out
     rounds = metrics("run")["rounds"]
-    assert [rounds[name]["languages"][language]["voters"] for name in rounds for language in ("eng", "nld")] == [
-        2,
-        3,
-        4,
-        4,
-    ]
+    assert [record["languages"]["eng"]["voters"] for record in rounds.values()] == [2, 4]
+    assert [record["languages"]["nld"]["voters"] for record in rounds.values()] == [3, 4]
     events = EventAccumulator("run/tensorboard").Reload()
     assert [event.step for event in events.Scalars("accuracy/nld")] == [1, 2]
     assert len(events.Scalars("alignment/tension/mean")) == len(events.Scalars("alignment/log_likelihood/mean")) == 5
@@ -66,11 +63,84 @@ def test_the_paper_recipe_has_two_rounds_and_their_curves(cli):
     assert events.PluginTagToContent("hparams")
 
 
-@pytest.mark.parametrize(("recipe", "expected"), [("best", TrainSettings()), ("paper", TrainSettings.paper())])
-def test_recipes_are_the_same_from_hydra_and_from_python(recipe, expected):
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ("recipe=best", TrainSettings()),
+        ("recipe=paper", TrainSettings.paper()),
+        ("recipe=paper tagger=stacked", TrainSettings.paper(tagger=bibletensor.StackedSettings())),
+        ("recipe=paper tagger=brown", TrainSettings.paper(tagger=bibletensor.BrownSettings(backoff=False))),
+    ],
+)
+def test_recipes_are_the_same_from_hydra_and_from_python(overrides, expected):
     seen = []
-    launch("train", [f"recipe={recipe}"], seen.append)
+    launch("train", overrides.split(), seen.append)
     assert seen == [expected]
+
+
+def test_the_paper_recipe_is_the_papers():
+    settings = TrainSettings.paper()
+    assert (settings.tagset, settings.rounds, settings.renumber) == ("universal", 2, False)
+    assert settings.aligner == bibletensor.Ibm2Settings(learn_tension=False)
+    assert settings.tagger == settings.source_tagger == bibletensor.TntSettings(backoff=False)
+    assert settings.projection == bibletensor.ProjectionSettings("forward", "majority", 0, shapes=False)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_training_works_where_the_caller_has_turned_gradients_off(mode):
+    Path("mine.txt").write_text("God/PROPN zag/VERB het/DET meer/NOUN")
+    data = bibletensor.DataSettings(labelled="mine.txt")
+    with mode():
+        found = bibletensor.train(TrainSettings(data=data, languages=["nld"], sources=["eng"]), quiet=True)
+        assert not torch.is_grad_enabled()
+    assert found["failures"] == {}
+
+
+def test_sentences_that_were_trained_on_are_left_out_of_the_scores(cli, data):
+    dutch = Path("treebanks/nld-dev.conllu").read_text().strip().split("\n\n")
+    Path("mine.conllu").write_text("\n\n".join(dutch[:2]) + "\n\n")
+    edit("treebanks/eng-train.conllu", lambda text: text + Path("treebanks/eng-dev.conllu").read_text())
+    settings = ["tagger=tnt", "languages=[nld]", "sources=[eng]", "data.labelled=mine.conllu"]
+    error = cli("train", *data, *settings, "out=run").err
+
+    scores = metrics("run")["rounds"]["k-SRC"]["languages"]["nld"]
+    assert scores["left_out_sentences"] == 2
+    assert scores["tokens"] == len(re.findall(r"^\d+\t", "\n".join(dutch[2:]), re.MULTILINE))
+    assert list(metrics("run")["supervised"]["eng"]) == ["left_out_sentences"]
+    assert "were trained on: nld 2." in error
+    assert re.search(r"were trained on: eng \d+ \(all of them\)", error)
+
+
+def test_what_a_run_leaves_out_is_named_on_standard_error_and_in_the_metrics(cli, data):
+    edit("bibles/nld.txt", lambda text: text.replace("God maakte de hemel en de aarde.", ""))
+    error = cli("train", *data, "recipe=paper", "languages=[nld]", "sources=[eng]", "out=run").err
+    dutch = metrics("run")["data"]["nld"]
+    assert [(problem["reason"], problem["references"]) for problem in dutch["problems"]] == [
+        ("empty verses", ["GEN 1:1"])
+    ]
+    assert re.search(r"nld.txt: empty verses.*GEN 1:1", error)
+    assert dutch["named_by"]
+    assert "ita.txt" in [Path(entry["file"]).name for entry in metrics("run")["passed_over"]]
+
+
+def test_a_language_named_like_a_windows_device_names_no_file_so(cli, data):
+    Path("bibles/nld.txt").rename("bibles/con.txt")
+    edit("bibles/con.txt", lambda text: text.replace("\tnld", "\tcon"))
+    cli("train", *data, "recipe=paper", "languages=[con]", "sources=[eng]", "out=run")
+    assert not list(Path("run").rglob("con.*"))
+    assert bibletensor.load("run/models/con_.safetensors").language == "con"
+    assert "zee\tNOUN" in cli("export", "run", "dictionary", "con").out
+
+
+def test_a_new_version_of_the_links_renews_what_was_cached_from_them(monkeypatch):
+    def entries():
+        bibletensor.train(TrainSettings(languages=["nld"], sources=["eng", "deu"], cache="cache"), quiet=True)
+        return {stage: len(list(Path("cache", stage).glob("*.safetensors"))) for stage in STAGE_VERSIONS}
+
+    before = entries()
+    monkeypatch.setitem(STAGE_VERSIONS, "links", 1000)
+    renewed = ("links", "votes", "networks")
+    assert entries() == {stage: 2 * count if stage in renewed else count for stage, count in before.items()}
 
 
 @pytest.mark.parametrize("recipe", ["best", "paper"])
@@ -204,6 +274,12 @@ def test_a_lone_source_is_skipped_with_a_note(cli):
         ("tagger=tmt", "tnt"),
         ("projection.vote=loud", "majority"),
         ("rounds=3", "rounds=3"),
+        ("tagger=tnt data.raw=README.md", "tagger=tnt does not learn from raw text"),
+        ("projection.kept_verses=0.5", "tagger=stacked pools all verses"),
+        ("tagger.backoff=false", "backoff"),
+        ("tagger=brown upper_bound=true", "upper_bound: tagger=brown"),
+        ("tagger=hmm data.labelled=README.md", "data.labelled: tagger=hmm"),
+        ("data.encoding=runes", "runes"),
         ("memory=0", "memory=0"),
         ("memory=8GB", "8GB"),
         ("partners=0", "partners=0"),

@@ -84,6 +84,9 @@ def describe_bibles(context: Context, bibles: Mapping[str, Bible]) -> dict[str, 
         files = context.inputs.languages[name]
         too_long = long_verse_problems(bible, context.settings.aligner.longest_verse, str(files.bible))
         problems = [*bible.problems, *too_long]
+        skipped = dict(bible.skipped)
+        if too_long:
+            skipped[TOO_LONG] = len(too_long[0]["references"])
         for problem in problems:
             context.note(f"{name}: {describe_problem(problem)}")
         if bible.renumbering:
@@ -97,7 +100,7 @@ def describe_bibles(context: Context, bibles: Mapping[str, Bible]) -> dict[str, 
             "digest": bible.digest,
             "verses": len(bible.references),
             "tokens": len(bible.text.tokens),
-            "skipped": bible.skipped | {TOO_LONG: len(problem["references"]) for problem in too_long},
+            "skipped": skipped,
             "problems": problems,
             "renumbering": bible.renumbering,
         }

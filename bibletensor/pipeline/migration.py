@@ -13,7 +13,7 @@ import torch
 import yaml
 
 from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
-from bibletensor.runtime.cache import digest_of
+from bibletensor.runtime.cache import digest_of, file_digest
 from bibletensor.runtime.records import DamagedRecord, Records
 
 MODEL_FOLDERS = ("models", "models/round1", "models/upper_bound")
@@ -43,7 +43,11 @@ def _upgrade_bible(bible: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_same_run(
-    folder: Path, fingerprint: str, settings: RunSettings, config: Mapping[str, Any], contents: Mapping[str, Any]
+    folder: Path,
+    metrics: Mapping[str, Any],
+    settings: RunSettings,
+    config: Mapping[str, Any],
+    contents: Mapping[str, Any],
 ) -> bool:
     """Say whether a format 1 folder holds the run that has this config and these inputs' contents today.
 
@@ -54,8 +58,8 @@ def is_same_run(
         stored = dict(yaml.safe_load((folder / "config.yaml").read_bytes()))
     except (OSError, yaml.YAMLError, TypeError, ValueError):
         return False
-    identity = {key: value for key, value in (stored | dict(contents)).items() if key not in PLACE_SETTINGS}
-    if digest_of(identity) != fingerprint:
+    hashed = stored | _as_hashed_then(contents, metrics)
+    if digest_of({key: hashed[key] for key in hashed if key not in PLACE_SETTINGS}) != metrics.get("fingerprint"):
         return False
     earlier = dict(_flatten(upgrade_config(stored)))
     changed = set(_changed_settings(settings))
@@ -66,6 +70,19 @@ def is_same_run(
         if differs:
             return False
     return True
+
+
+def _as_hashed_then(contents: Mapping[str, Any], metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """A Paratext project's Settings.xml did not count among the files of its Bible."""
+    if "data" not in contents:
+        return dict(contents)
+    bibles = metrics.get("data", {}).values()
+    uncounted = {file_digest(Path(bible["files"][0]).with_name("Settings.xml")) for bible in bibles}
+    data = {
+        name: [[digest for digest in bible_digests if digest not in uncounted], *other_digests]
+        for name, (bible_digests, *other_digests) in contents["data"].items()
+    }
+    return {**contents, "data": data}
 
 
 def _flatten(config: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -94,6 +111,7 @@ def written_files(folder: Path, metrics: Mapping[str, Any]) -> list[Path]:
     languages = list(metrics.get("data", ["bhmm"]))
     bookkeeping = ["metrics.json", "config.yaml", "checkpoint.safetensors"]
     paths = [folder / name for name in bookkeeping]
+    paths += folder.glob("tensorboard/events.out.tfevents.*")
     for language in languages:
         paths.append(folder / "samples" / f"{language}.json")
         models = [folder / place / f"{language}.safetensors" for place in MODEL_FOLDERS]

@@ -143,7 +143,9 @@ class RunFolder:
             if not (self.path / CONFIG).exists():
                 raise UserError(f"out: not every process sees {self.path}. Choose a folder on a disk that they share.")
             if monitor:
+                earlier_curves = set(self.path.glob(CURVES))
                 monitor.open(self.path)
+                Manifest(self.path).adopt_logs(set(self.path.glob(CURVES)) - earlier_curves)
             try:
                 yield
             finally:
@@ -210,7 +212,7 @@ class RunFolder:
 
     def _is_same_run(self, folder: Path, metrics: Metrics) -> bool:
         if metrics.get("format") == 1:
-            return migration.is_same_run(folder, metrics["fingerprint"], self._settings, self._config, self._contents)
+            return migration.is_same_run(folder, metrics, self._settings, self._config, self._contents)
         return metrics.get("fingerprint") == self._fingerprint
 
     def _unfinished_place(self) -> str | None:
@@ -288,8 +290,6 @@ class RunFolder:
         for path in manifest.unchanged_files():
             if path != self.path / METRICS and path.resolve() not in self._input_files:
                 manifest.remove(path)
-        for path in self.path.glob(CURVES):
-            path.unlink()
         shutil.rmtree(self.path / PROGRESS, ignore_errors=True)
 
     def _remove_partial_files(self) -> None:

@@ -23,7 +23,14 @@ MOST_BATCH_ELEMENTS = 1 << 26
 MEMORY_PER_ELEMENT = 512  # A GPU gets one element of a batch for each this many bytes that it has.
 
 # Allocators, cuBLAS and the CUDA driver each have their own words for it, and no exception class in common.
-OUT_OF_MEMORY_PHRASES = ("out of memory", "can't allocate memory", "not enough memory", "_alloc_failed", "bad_alloc")
+OUT_OF_MEMORY_PHRASES = (
+    "out of memory",
+    "allocate memory",
+    "not enough memory",
+    "_alloc_failed",
+    "bad_alloc",
+    "bad allocation",
+)
 WINDOWS_OUT_OF_MEMORY_CODES = (8, 14, 1455)
 
 _batch_halvings: ContextVar[int] = ContextVar("batch_halvings", default=0)

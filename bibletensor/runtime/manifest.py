@@ -16,6 +16,7 @@ from bibletensor.runtime.cache import digest_of, file_digest
 from bibletensor.runtime.files import cannot_write, write_atomically
 
 MANIFEST = ".manifest"
+ANY_CONTENT = "*"  # This stands for the digest of a log, which grows after it is recorded.
 
 
 def in_the_way(path: Path) -> RunStopped:
@@ -38,7 +39,9 @@ class Manifest:
     def is_unchanged(self, path: Path) -> bool:
         """Say whether a file of the folder is just as it was written."""
         digests = self._read(self._entry(path)).get("digests", ())
-        return bool(digests) and not path.is_symlink() and file_digest(path) in digests
+        if not digests or path.is_symlink() or not path.is_file():
+            return False
+        return ANY_CONTENT in digests or file_digest(path) in digests
 
     def unchanged_files(self) -> list[Path]:
         """Return every file that is just as it was written."""
@@ -62,6 +65,11 @@ class Manifest:
         """Record files that bibletensor is known to have written without a manifest."""
         for path in paths:
             self._record(path, [file_digest(path)])
+
+    def adopt_logs(self, paths: Iterable[Path]) -> None:
+        """Record files to which a run appends, and which no one edits."""
+        for path in paths:
+            self._record(path, [ANY_CONTENT])
 
     def remove(self, path: Path) -> None:
         """Remove a file if it is unchanged, and leave it if not."""

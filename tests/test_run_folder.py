@@ -1,0 +1,194 @@
+"""A run removes or replaces only what a run wrote and the user has not changed."""
+
+import errno
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from bibletensor import UserError
+from bibletensor.pipeline.run_folder import RunFolder, model_path, read_metrics, samples_path
+from bibletensor.pipeline.settings import RunSettings, plain_settings
+from bibletensor.reporting.monitor import LiveMonitor
+from bibletensor.runtime.cache import digest_of
+from bibletensor.runtime.names import portable_name
+
+STORED_RUN = Path(__file__).parent / "stored" / "run-1"
+OUTPUTS = ["tagged.conllu", "models/a.safetensors"]
+
+
+def run(outputs=OUTPUTS, input_files=(), finish=True, **settings):
+    """Do what a command does, with outputs that hold the seed."""
+    settings = RunSettings(**{"out": "run"} | settings)
+    folder = RunFolder(settings, plain_settings(settings), {}, outputs, input_files)
+    with LiveMonitor(quiet=True) as monitor, folder.started(monitor):
+        for name in outputs:
+            folder.write(folder.path / name, f"seed {settings.seed}")
+        if finish:
+            folder.save(models=[], finished=True)
+    return folder
+
+
+def contents(folder="run"):
+    paths = [path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_overwriting_removes_the_earlier_runs_files_and_keeps_the_users():
+    run([*OUTPUTS, "models/b.safetensors", "models/edited.safetensors"])
+    (curves,) = Path("run/tensorboard").iterdir()
+    curves.write_text("The earlier run's curves")
+    mine = ["notes.txt", "models/mine.safetensors", "models/edited.safetensors", "tensorboard/events.out.tfevents.mine"]
+    for name in mine:
+        Path("run", name).write_text("mine")
+
+    run(seed=2, overwrite=True)
+
+    after = contents()
+    assert [after[name] for name in mine] == [b"mine"] * 4
+    assert [after[name] for name in OUTPUTS] == [b"seed 2"] * 2
+    assert "models/b.safetensors" not in after
+    assert b"The earlier run's curves" not in after.values()
+
+
+@pytest.mark.parametrize("edited", [*OUTPUTS, "config.yaml"])
+@pytest.mark.parametrize("again", [{}, {"overwrite": True}, {"overwrite": True, "seed": 2}])
+def test_an_edited_file_is_never_replaced_and_nothing_else_is_lost(edited, again):
+    run(finish=False)
+    Path("run", edited).write_text("corrected")
+    before = contents()
+    with pytest.raises(UserError, match=f"{Path(edited).name} would be replaced"):
+        run(**again)
+    assert contents() == before
+
+
+def test_a_users_file_where_a_new_output_would_go_is_kept():
+    run()
+    Path("run/models/b.safetensors").write_text("mine")
+    with pytest.raises(UserError, match="safetensors would be replaced"):
+        run(["models/b.safetensors"], seed=2, overwrite=True)
+    assert Path("run/models/a.safetensors").exists()
+
+
+def test_a_file_that_is_edited_while_the_run_goes_on_is_kept():
+    folder = run(finish=False)
+    Path("run/tagged.conllu").write_text("corrected")
+    with pytest.raises(UserError, match="would be replaced"):
+        folder.write(folder.path / "tagged.conllu", "newer")
+    folder.remove(folder.path / "tagged.conllu")
+    assert Path("run/tagged.conllu").read_text() == "corrected"
+
+
+def test_a_runs_own_input_is_neither_replaced_nor_removed_even_if_it_is_unchanged():
+    run()
+    reads = [Path("run/models/../tagged.conllu").absolute()]
+    with pytest.raises(UserError, match="is an input of this run"):
+        run(input_files=reads, seed=2, overwrite=True)
+    run(["other.txt"], input_files=reads, seed=2, overwrite=True)
+    assert Path("run/tagged.conllu").read_text() == "seed 1"
+
+
+def test_a_kill_between_the_manifest_and_the_file_leaves_the_file_the_runs_own(monkeypatch):
+    folder = run(finish=False)
+    replace = Path.replace
+
+    def dying(partial, path):
+        if path.name == "tagged.conllu":
+            raise KeyboardInterrupt
+        return replace(partial, path)
+
+    with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+        patches.setattr(Path, "replace", dying)
+        folder.write(folder.path / "tagged.conllu", "newer")
+    assert run().metrics["finished"]
+
+
+@pytest.mark.parametrize("code", [errno.EROFS, errno.EACCES, errno.ENOSPC])
+@pytest.mark.parametrize("operation", ["mkdir", "replace", "unlink"])
+def test_a_read_only_or_full_folder_gives_a_message(monkeypatch, code, operation):
+    def refuse(*_, **__):
+        raise OSError(code, "The disk refuses")
+
+    run()
+    monkeypatch.setattr(Path, operation, refuse)
+    with pytest.raises(UserError, match=r"Cannot write run.*The disk refuses"):
+        run(seed=2, overwrite=True)
+
+
+def test_overwriting_a_folder_without_a_manifest_removes_only_what_that_run_is_known_to_have_written():
+    shutil.copytree(STORED_RUN, "run")
+    shutil.copy("run/models/nld.safetensors", "run/models/nld-best.safetensors")
+    shutil.copy(
+        "run/models/nld.safetensors", "run/models/eng.safetensors"
+    )  # The run's own would be a model of English.
+    Path("run/report.html").write_text("It may have been edited.")
+    run(overwrite=True)
+    after = contents()
+    assert {"models/nld-best.safetensors", "models/eng.safetensors", "report.html"} <= after.keys()
+    assert not {"models/nld.safetensors", "samples/nld.json"} & after.keys()
+    assert len(list(Path("run/tensorboard").iterdir())) == 1
+
+
+def test_a_text_in_a_folder_without_a_manifest_counts_as_the_users():
+    shutil.copytree(STORED_RUN, "run")
+    Path("run/tagged.conllu").write_text("It may have been corrected.")
+    before = contents()
+    with pytest.raises(UserError, match="conllu would be replaced"):
+        run(overwrite=True)
+    assert contents() == before
+
+
+@dataclass(frozen=True)
+class LaterSettings(RunSettings):
+    added_later: int = 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "digest", "is_same"),
+    [({}, "text", True), ({"added_later": 1}, "text", False), ({"seed": 2}, "text", False), ({}, "edited", False)],
+)
+def test_a_folder_of_format_1_is_the_same_run_only_with_the_same_inputs_and_settings(changes, digest, is_same):
+    Path("run").mkdir()
+    Path("run/config.yaml").write_text("{out: elsewhere, seed: 1, text: in.txt}")
+    metrics = {"format": 1, "fingerprint": digest_of({"seed": 1, "text": "text"}), "finished": True}
+    Path("run/metrics.json").write_text(json.dumps(metrics))
+    settings = LaterSettings(out="run", **changes)
+    if is_same:
+        assert RunFolder(settings, plain_settings(settings), {"text": digest}).is_finished()
+    else:
+        with pytest.raises(UserError, match="other inputs or settings"):
+            RunFolder(settings, plain_settings(settings), {"text": digest})
+
+
+def test_the_metrics_of_format_1_gain_todays_keys_and_a_later_format_is_refused():
+    metrics = read_metrics(STORED_RUN)
+    assert metrics["passed_over"] == metrics["data"]["nld"]["problems"] == []
+    Path("metrics.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(UserError, match="a later bibletensor"):
+        read_metrics(Path())
+
+
+@pytest.mark.parametrize(
+    ("name", "portable"),
+    [
+        ("con.json", "con_.json"),
+        ("AUX.supervised.safetensors", "AUX_.supervised.safetensors"),
+        ("nul", "nul_"),
+        ("prn.txt", "prn_.txt"),
+        ("com1.txt", "com1_.txt"),
+        ("com.txt", "com.txt"),
+        ("con-Cofan.txt", "con-Cofan.txt"),
+    ],
+)
+def test_the_names_of_windows_devices_get_an_underscore(name, portable):
+    assert portable_name(name) == portable
+
+
+def test_a_language_named_like_a_device_has_usable_files_and_its_earlier_ones_are_found():
+    assert model_path(Path("run"), "round1/con") == Path("run/models/round1/con_.safetensors")
+    assert samples_path(Path("run"), "nul") == Path("run/samples/nul_.json")
+    Path("run/models").mkdir(parents=True)
+    Path("run/models/con.safetensors").touch()
+    assert model_path(Path("run"), "con") == Path("run/models/con.safetensors")
