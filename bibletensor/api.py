@@ -21,7 +21,7 @@ from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
 from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import PerceptronSettings
 from bibletensor.taggers.classic.tnt import TntSettings
-from bibletensor.taggers.model import Model
+from bibletensor.taggers.model import Model, Token
 from bibletensor.taggers.stacked.learner import StackedSettings
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "ProjectionSettings",
     "StackedSettings",
     "TntSettings",
+    "Token",
     "TrainSettings",
     "UserError",
     "align",

@@ -305,3 +305,22 @@ def test_a_mistake_gives_one_message_and_no_run(cli, data, settings, message):
     assert message in outcome.err.partition("bibletensor: ")[2]
     assert outcome.out == ""
     assert not Path("runs").exists()
+
+
+def test_a_model_splits_raw_text_as_its_labelled_text_does(cli):
+    rows = ["1-2\tinde\t_\t_", "1\tin\t_\tADP", "2\tde\t_\tDET", "3\tzee\t_\tNOUN"]
+    Path("mine.conllu").write_text(("".join(row + "\t_" * 6 + "\n" for row in rows) + "\n") * 3)
+    cli("train", "tagger=tnt", "languages=[nld]", "sources=[eng]", "data.labelled=mine.conllu", "out=run")
+    model = bibletensor.load("run/models/nld.safetensors")
+    assert model.tag("inde zee") == [[("in", "ADP"), ("de", "DET"), ("zee", "NOUN")]]
+
+
+def test_data_encoding_serves_a_bible_and_its_texts_and_is_kept_for_the_exports(cli, data):
+    dutch = Path("bibles/nld.txt").read_text().replace("zee", "zeeë")
+    Path("bibles/nld.txt").write_bytes(dutch.encode("cp1252"))
+    Path("mine.txt").write_bytes("één/NUM café/NOUN".encode("cp1252"))
+    Path("bibles/deu.xml").unlink()
+    settings = ["tagger=tnt", "languages=[nld]", "sources=[eng]", "data.labelled=mine.txt", "data.encoding=cp1252"]
+    cli("train", *data, *settings, "out=run")
+    assert {"zeeë", "café"} <= set(bibletensor.load("run/models/nld.safetensors").dictionary.words)
+    assert "zeeë" in cli("export", "run", "bitext", "nld", "eng").out

@@ -10,6 +10,7 @@ from jaxtyping import Int
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG
+from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores, share
 from bibletensor.pipeline.context import Context
@@ -46,7 +47,7 @@ def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], st
     target = _project(fitting, name, voters, verses)
     learner = fitting.context.settings.tagger
     fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), _log(fitting, name, stage))
-    model = _model(fitting, name, fitted)
+    model = _model(name, fitted, fitting.texts.added[name].tokeniser)
     if saved_as == name:
         samples = json.dumps(describe_samples(verses, target, model, tensor), ensure_ascii=False)
         fitting.folder.write(samples_path(fitting.folder.path, name), samples)
@@ -58,10 +59,11 @@ def train_upper_bound(fitting: Fitting, name: str, saved_as: str) -> Scores:
     """Fit a tagger to a target's own treebank, with its Bible as raw text. Save it, and return its scores."""
     stage = "upper_bound"
     treebank = read_training_treebank(fitting.context, name)
-    supervision = Supervision.from_gold(treebank, raw=fitting.shared.tensor.bibles[name].text)
+    bible = fitting.shared.tensor.bibles[name]
+    supervision = Supervision.from_gold(treebank, raw=bible.text)
     learner = fitting.context.settings.tagger
     fitted = learner.fit_labels(supervision, _generator(fitting, name, stage), _log(fitting, name, stage))
-    model = _model(fitting, name, fitted)
+    model = _model(name, fitted, bible.tokeniser)
     fitting.folder.write_model(saved_as, model)
     return fitted.scores | score(model, fitting.texts.dev.get(name), treebank)
 
@@ -81,7 +83,8 @@ def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: 
     )
     if projection.votes.by_token is None or not projection.votes.by_token.any():
         raise UserError(f"No word of {context.inputs.languages[name].bible} could be aligned. Give more verses.")
-    return TargetData(name, bible, voters, projection, fitting.texts.raw.get(name), fitting.texts.labelled.get(name))
+    added = fitting.texts.added[name]
+    return TargetData(name, bible, voters, projection, added.raw, added.labelled)
 
 
 def _describe_projection(target: TargetData) -> Scores:
@@ -97,9 +100,10 @@ def _describe_projection(target: TargetData) -> Scores:
     return scores
 
 
-def _model(fitting: Fitting, name: str, fitted: Fitted) -> Model:
-    tokeniser = fitting.shared.tensor.bibles[name].tokeniser
-    return Model(name, fitted.tagger, tokeniser, fitted.dictionary, estimate=fitted.scores.get("estimate"))
+def _model(name: str, fitted: Fitted, tokeniser: Tokeniser) -> Model:
+    estimate = fitted.scores.get("estimate")
+    bounds = fitted.scores.get("estimate_range")
+    return Model(name, fitted.tagger, tokeniser, fitted.dictionary, estimate, None if bounds is None else tuple(bounds))
 
 
 def _generator(fitting: Fitting, name: str, stage: str) -> torch.Generator:

@@ -3,8 +3,10 @@
 They have no manifest, their fingerprints hash the settings of that version, and their metrics lack some keys.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,11 @@ from typing import Any
 import torch
 import yaml
 
+from bibletensor.formats.paratext import SCHEMES
+from bibletensor.formats.versification import scheme_table
 from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
 from bibletensor.runtime.cache import digest_of, file_digest
+from bibletensor.runtime.files import read_start
 from bibletensor.runtime.records import DamagedRecord, Records
 
 MODEL_FOLDERS = ("models", "models/round1", "models/upper_bound")
@@ -73,16 +78,24 @@ def is_same_run(
 
 
 def _as_hashed_then(contents: Mapping[str, Any], metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """A Paratext project's Settings.xml did not count among the files of its Bible."""
-    if "data" not in contents:
-        return dict(contents)
-    bibles = metrics.get("data", {}).values()
-    uncounted = {file_digest(Path(bible["files"][0]).with_name("Settings.xml")) for bible in bibles}
-    data = {
-        name: [[digest for digest in bible_digests if digest not in uncounted], *other_digests]
-        for name, (bible_digests, *other_digests) in contents["data"].items()
-    }
-    return {**contents, "data": data}
+    """Return today's contents, with a Paratext project's files listed as they were then.
+
+    Its books counted, and then the table of its versification and its custom.vrs. Its Settings.xml did not.
+    """
+    hashed = deepcopy(dict(contents))
+    for name, bible in metrics.get("data", {}).items():
+        settings = Path(bible["files"][0]).with_name("Settings.xml")
+        if name in hashed.get("data", {}) and settings.is_file():
+            bible_digests = hashed["data"][name][0]
+            if file_digest(settings) in bible_digests:
+                bible_digests[len(bible["files"]) :] = map(file_digest, _versification_tables(settings))
+    return hashed
+
+
+def _versification_tables(settings: Path) -> list[Path]:
+    number = re.search(rb"<Versification>\s*(\d)", read_start(settings))
+    table = scheme_table(SCHEMES.get(number[1].decode(), ""), settings.parent) if number else None
+    return [table, *settings.parent.glob("custom.vrs")] if table else []
 
 
 def _flatten(config: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:

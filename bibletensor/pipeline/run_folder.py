@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -159,9 +158,7 @@ class RunFolder:
 
     def write_model(self, name: str, model: Model) -> None:
         """Write one of the run's models."""
-        with TemporaryDirectory() as scratch:  # Transitional: until Model has to_bytes.
-            model.save(Path(scratch, "model"))
-            self.write(self.model_path(name), Path(scratch, "model").read_bytes())
+        self.write(self.model_path(name), model.to_bytes())
 
     def remove(self, path: Path) -> None:
         """Remove a file that the run wrote, such as a checkpoint, unless it has been changed."""

@@ -24,7 +24,7 @@ def choose_targets(
     settings = context.settings
     shared = SharedData(
         sources={name: supervised.source for name, supervised in sources.items()},
-        targets=[name for name in context.inputs.targets if name in bibles and name not in texts.unreadable],
+        targets=[name for name in context.inputs.targets if name in texts.added],
         languages={name: files.language for name, files in context.inputs.languages.items()},
         tensor=AlignmentTensor(bibles, LinkStore(settings.aligner, context.cache)),
         aligner=settings.aligner,
