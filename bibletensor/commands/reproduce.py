@@ -110,7 +110,7 @@ def _table(runs: Mapping[str, Metrics]) -> dict[str, list[float | None]]:
     counted = [rows[name] for name in languages if first_round[name]["unknown_rate"] <= MOST_UNKNOWN]
     averages = []
     for place in range(len(COLUMNS)):
-        values = [row[place] for row in counted if row[place] is not None]
+        values = [value for row in counted if (value := row[place]) is not None]
         averages.append(fmean(values) if values else None)
     return rows | {"average": averages}
 

@@ -54,7 +54,7 @@ def train_round(
         return train_projected(fitting, name, voters_for(name), stage, models[name])
 
     languages = _train_the_rest(fitting, stage, train, list(models), current)
-    record = {"languages": languages, "mean_accuracy": mean_score(languages)}
+    record: Scores = {"languages": languages, "mean_accuracy": mean_score(languages)}
     if number > 1:
         record["note"] = SECOND_ROUND_CAVEAT
     folder.save(rounds=folder.metrics.get("rounds", {}) | {stage: record})
