@@ -18,7 +18,7 @@ HEADLINES = {
     0: "rough, and in need of a speaker's answers.",
 }
 LEAST_TEST_WORDS = 500  # A score on fewer can be 5 points off by chance.
-UNJUDGED = "not judged, for want of a test file or an estimate."
+UNJUDGED = "not judged, for want of enough tagged text."
 
 
 class Verdict(NamedTuple):
@@ -51,10 +51,14 @@ def judge(scores: Scores) -> Verdict:
     measured = scores.get("accuracy")
     estimate = scores.get("estimate")
     details = _describe_test(scores) + _describe_estimate(scores)
-    if measured is not None and (estimate is None or scores["tokens"] >= LEAST_TEST_WORDS):
+    if measured is not None and scores["tokens"] >= LEAST_TEST_WORDS:
         return Verdict(_headline(measured), f"{measured:.0f}%", details)
     if estimate is None:
-        return Verdict(UNJUDGED, "", [*details, "To measure it, tag some sentences and run bibletensor evaluate."])
+        return Verdict(
+            UNJUDGED,
+            "",
+            [*details, f"To measure it, tag {LEAST_TEST_WORDS} words of text and run bibletensor evaluate."],
+        )
     bounds = scores.get("estimate_range")
     figure = format_range(bounds) if bounds else f"about {estimate:.0f}"
     return Verdict(_headline(estimate), f"{figure}% by estimate", details)
