@@ -144,6 +144,12 @@ def test_a_missing_table_is_reported(project):
     assert used_verses(project(files | {"LXX.vrs": "PSA 22:1 = PSA 23:1"}, Versification=2)) == {"PSA 23:1": "a"}
 
 
+def test_other_text_in_a_zip_file_of_books_is_named():
+    write("p/MRK.usfm", book("MRK", "a"))
+    write("p/Luke.docx", "b")
+    assert [Path(passed["file"]).name for passed in BibleFiles.at(zipped("p")).passed_over()] == ["Luke.docx"]
+
+
 def test_two_projects_in_one_zip_file_are_never_mixed():
     write_project("both/wolof", {"42MRKX.SFM": book("MRK", "a")})
     write_project("both/french", {"43LUKX.SFM": book("LUK", "b")})

@@ -23,7 +23,7 @@ def mark(body):
         (r'\w |Xam\w* \w |a|b|lemma="c"\w* \w go|went\w* \nd \+w God|G1\+w*\nd*', "|Xam |a|b go God"),
         ("The |ibeginning|r of |bit|r.", "The beginning of it."),
         (r'\zaln-s |x-lemma="α"\*\w a|x-n="1"\w*\zaln-e\* \qt-s |Jesus\*b\qt-e\*', "a b"),
-        (r"a~b // c\\d \| e", r"a b c\d | e"),
+        (r"a~b // c\\d \| e \\P \\id f", r"a b c\d | e \P \id f"),
         (r"a\f + \fr 1:1 \ft b \+xt c\+xt*\f*, d\x - \xo 1:1 \xt e\x* \rq f\rq*\va 2\va*", "a, d"),
         (r'a \fig Boat|src="b.jpg"\fig*b \esb \p c\esbe \p d', "a b d"),
         (r"\pn 甲\pn*\add 乙\add*丙", "甲乙丙"),

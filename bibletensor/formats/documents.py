@@ -14,6 +14,8 @@ USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
 BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # These formats have a file for each book.
 XML_SUFFIXES = (".xml", ".usx", ".usfx", ".osis")
 
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".osis", ".docx", ".zip")  # Such a file may hold verses too.
+
 
 class PassedOver(TypedDict):
     """A file that may look like input, and why it is not read."""
@@ -103,7 +105,8 @@ def _zip_contents(archive: Path, megabytes: int) -> Contents:
         books = choose_books(members, None) + [member for member in members if "usfx." in member.name.lower()]
         whole = [member for member in members if format_suffix(member) in XML_SUFFIXES]
         books = sorted(set(books)) or (whole if len(whole) == 1 else [])
-        passed_over = []
+        others = [member for member in members if format_suffix(member) in _TEXT_SUFFIXES and member not in books]
+        passed_over = [PassedOver(file=str(other), reason="it is in a zip file and is not a book") for other in others]
     if not books:
         raise UserError(f"{archive} holds no USFM, USX or USFX books. Unpack it, and give the Bible's own file.")
     read_books = cache(partial(read_archive, archive, set(books).__contains__, megabytes))

@@ -26,7 +26,7 @@ _ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
 _UNESCAPES = str.maketrans({hidden: escape[1] for escape, hidden in _ESCAPES.items()})
 
 _CAPITAL_MARKER = re.compile(r"\\([A-Z]{1,4}[0-9]?)(?=[\s*])")
-_BOOK_START = re.compile(r"\\id\s+([1-4]?\s?[^\W_]*)[^\\\n]*", re.IGNORECASE)
+_BOOK_START = re.compile(r"\\(?<!\\\\)id\s+([1-4]?\s?[^\W_]*)[^\\\n]*", re.IGNORECASE)
 _CODE_PAGE = re.compile(rb"\\ide\s+(?:CP|Windows)?[- ]?(125[0-8])\b", re.IGNORECASE)
 _VERSE_MARKER = re.compile(r"\\v[\s\d]")
 
@@ -57,7 +57,7 @@ _NOTE_ORIGIN = re.compile(r"[\d\s:.,\-–]*")
 
 
 class UsfmBook(NamedTuple):
-    """The text that follows one `\\id` line."""
+    """The text that follows one `\\id` line, with its escaped characters hidden."""
 
     book: int
     text: str
@@ -89,6 +89,7 @@ def declared_encoding(path: Path, content: bytes) -> str | None:
 
 def split_books(reading: Reading, text: str, named_book: int | None) -> list[UsfmBook]:
     """Split a file at its `\\id` lines. Where it has at most one, the given book takes that line's place."""
+    text = _ESCAPE.sub(lambda escape: _ESCAPES[escape[0]], text)
     text = _CAPITAL_MARKER.sub(_lower_case_marker, text)
     preamble, *pieces = _BOOK_START.split(text)
     books = [UsfmBook(book_number(code), body) for code, body in zip(pieces[::2], pieces[1::2], strict=True)]
@@ -112,9 +113,8 @@ def read_usfm(reading: Reading, books: list[UsfmBook]) -> list[Verse]:
     for book in books:
         if reading.skips(book.book):
             continue
-        text, escapes = _ESCAPE.subn(lambda escape: _ESCAPES[escape[0]], book.text)
-        found = _UsfmCollector(reading).read(book.book, _without_notes_and_attributes(text))
-        if escapes:
+        found = _UsfmCollector(reading).read(book.book, _without_notes_and_attributes(book.text))
+        if any(hidden in book.text for hidden in _ESCAPES.values()):
             found = [verse._replace(text=verse.text.translate(_UNESCAPES)) for verse in found]
         verses += found
     return verses
