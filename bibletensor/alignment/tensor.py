@@ -52,12 +52,6 @@ class VerseLink(NamedTuple):
     weight: float
 
 
-def one_entry_rows(columns: Int[Tensor, " row"], values: Tensor, width: int) -> Tensor:
-    """Return the sparse CSR matrix that stores one entry in each row. A row is empty if that entry is 0."""
-    row_starts = torch.arange(len(columns) + 1, dtype=columns.dtype, device=columns.device)
-    return torch.sparse_csr_tensor(row_starts, columns, values, (len(columns), width), check_invariants=False)
-
-
 @dataclass(frozen=True, eq=False)
 class AlignmentTensor:
     """The links among some Bibles. A pair is aligned, or read from the cache, when it is first needed."""
@@ -101,10 +95,12 @@ class AlignmentTensor:
         other_bible = self._bible(other)
         pair = self.pairs(target_bible, other_bible)
         target_spans, other_spans = target_bible.shared_spans(other_bible)
+        row_count = len(target_bible.text.tokens)
+        row_starts = torch.arange(row_count + 1, dtype=torch.int32, device=target_bible.text.device)
 
         # The pair has a link for each token of the shared verses, and numbers those from 0 on either side.
         weights = pair.first.weights
-        numbers = torch.arange(len(weights), dtype=torch.int32, device=weights.device)
+        numbers = row_starts[: len(weights)]
         span_of_link = torch.repeat_interleave(target_spans.lengths.int(), output_size=len(weights))
         first_numbers = offsets_of(target_spans.lengths)[:-1]
 
@@ -121,11 +117,12 @@ class AlignmentTensor:
 
         tokens = for_each_link(target_spans.starts - first_numbers).add_(numbers).long()
         partners = for_each_link(other_spans.starts).add_(positions)
-        row_count = len(target_bible.text.tokens)
-        return one_entry_rows(
-            columns=partners.new_zeros(row_count).scatter_(0, tokens, partners),
-            values=weights.new_zeros(row_count).scatter_(0, tokens, weights),
-            width=len(other_bible.text.tokens),
+        return torch.sparse_csr_tensor(
+            row_starts,
+            partners.new_zeros(row_count).scatter_(0, tokens, partners),
+            weights.new_zeros(row_count).scatter_(0, tokens, weights),
+            size=(row_count, len(other_bible.text.tokens)),
+            check_invariants=False,
         )
 
     def links(self, target: str, other: str, mutual: bool = False) -> TokenLinks:

@@ -18,7 +18,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.alignment.pairs import FULL_WEIGHT
-from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks, one_entry_rows
+from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks
 from bibletensor.projection.labels import Labels, choose_labels
 from bibletensor.projection.settings import ProjectionSettings
 from bibletensor.projection.voters import OneHot
@@ -58,7 +58,9 @@ def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]
         return weights[:, None] * cast.index_select(0, partners).int()
     if cast.values is not None:
         weights = weights * cast.values.index_select(0, partners)
-    return one_entry_rows(cast.columns.index_select(0, partners).int(), weights, cast.width)
+    columns = cast.columns.index_select(0, partners).int()
+    shape = (len(partners), cast.width)
+    return torch.sparse_csr_tensor(block.crow_indices(), columns, weights, shape, check_invariants=False)
 
 
 def _add_rows(totals: Int[Tensor, "row column"], rows: Int[Tensor, " target_token"], product: Tensor) -> None:
