@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import torch
 
@@ -99,8 +98,3 @@ def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
     bibles, _ = match_verses(context, read_bibles(context))
     raise_failures(executor.failures)
     return AlignmentTensor(bibles, LinkStore(settings.aligner, cache))
-
-
-def CachedPairs(_: object, settings: Any, cache: Cache) -> LinkStore:
-    """Transitional: commands/glossing.py still uses this name."""
-    return LinkStore(settings, cache)

@@ -1,7 +1,7 @@
 """Every tagger, by name. To add one, list it here with its learner, and add its file to `conf/train/tagger/`."""
 
-from bibletensor.taggers.bayesian.inference import BayesianHmm
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
+from bibletensor.taggers.bayesian.tagger import BayesianHmm
 from bibletensor.taggers.classic.brown import BrownClusters, BrownSettings
 from bibletensor.taggers.classic.feature_hmm import FeatureHmm, FeatureHmmSettings
 from bibletensor.taggers.classic.garrette.memm import Memm
