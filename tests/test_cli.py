@@ -12,9 +12,9 @@ import yaml
 from bibletensor.cli.configuration import launch
 from bibletensor.cli.main import undo_windows_quoting
 from bibletensor.cli.options import write_output
-from bibletensor.cli.sweeps import sweep_file
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.errors import UserError
+from bibletensor.runtime.summaries import write_summary
 
 FULL = Path("/dev/full")
 
@@ -90,8 +90,7 @@ def test_a_sweep_keeps_a_users_file(name, sweep):
 
 def test_a_sweep_replaces_its_own_file_until_the_user_changes_it():
     def write(text):
-        with sweep_file(Path("result.txt")) as place:
-            place.write_text(text)
+        write_summary(Path("result.txt"), text)
         return {path.name: path.read_text() for path in Path().glob("*.txt")}
 
     write("first")

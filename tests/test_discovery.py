@@ -46,6 +46,7 @@ def files_by_name(*places):
     [
         ("dan", None, "dan"),
         ("NLD", None, "nld"),
+        ("con_", None, "con"),
         ("da-1931", None, "dan"),
         ("tgl-x-bible", None, "tgl"),
         ("ger", None, "deu"),

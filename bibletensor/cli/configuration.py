@@ -25,7 +25,7 @@ from bibletensor.cli.sweeps import careful_sweepers
 from bibletensor.commands.bhmm import BhmmSettings
 from bibletensor.commands.reproduce import ReproduceSettings
 from bibletensor.errors import UserError
-from bibletensor.pipeline.settings import RunSettings, TrainSettings
+from bibletensor.pipeline.settings import CONF, RunSettings, TrainSettings
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.memory import default_budget
 from bibletensor.taggers.registry import SETTINGS
@@ -40,9 +40,6 @@ class PrimaryConfig(NamedTuple):
     name: str
 
 
-PACKAGE = Path(__file__).parent.parent
-# A wheel has conf/ inside the package, and a checkout has it beside.
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 CONFIGS = {
     "train": PrimaryConfig("train", "config"),
     "bhmm": PrimaryConfig("bhmm", "config"),

@@ -1,11 +1,7 @@
 """Keeping Hydra's sweepers from replacing a user's files, and from printing before our messages."""
 
-import hashlib
-import json
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -13,34 +9,7 @@ from unittest.mock import patch
 from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import OmegaConf
 
-from bibletensor.runtime.files import write_atomically
-
-RECORD = ".sweep.json"  # This holds the checksum of each file that a sweep wrote beside its jobs' folders.
-
-
-@contextmanager
-def sweep_file(path: Path) -> Iterator[Path]:
-    """Give the place to write one of a sweep's files: `path`, or a numbered name if a user's file is there."""
-    written = _read_record(path.parent)
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    place = path
-    while place.exists() and (place.is_dir() or written.get(place.name) != _digest(place)):
-        place = next(numbered)
-    yield place
-    if place.is_file():
-        write_atomically(path.with_name(RECORD), json.dumps(written | {place.name: _digest(place)}))
-        if place != path:
-            print(f"{path} is not as a sweep left it, so it is kept. The new one is {place}.", file=sys.stderr)
-
-
-def _read_record(folder: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((folder / RECORD).read_bytes()))
-    return {}
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+from bibletensor.runtime.summaries import write_summary
 
 
 @contextmanager
@@ -56,8 +25,7 @@ def careful_sweepers() -> Iterator[None]:
 
 
 def _save(config: Any, path: str | Path) -> None:
-    with sweep_file(Path(path)) as place:
-        write_atomically(place, OmegaConf.to_yaml(config))
+    write_summary(Path(path), OmegaConf.to_yaml(config))
 
 
 def _result_or_error(job: JobReturn) -> Any:
