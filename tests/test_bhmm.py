@@ -1,3 +1,5 @@
+"""The `bhmm` command, and the parts of its model that read words."""
+
 import json
 import math
 from itertools import product
@@ -26,7 +28,7 @@ FILES = ["labelled=labelled.txt", "text=text.txt", "unlabelled=words.txt", "swee
 
 @pytest.fixture(autouse=True)
 def files(isolated):
-    """A language whose nouns end in -un and verbs in -ek, in either order, so that only suffixes tell them apart."""
+    """Write a language whose nouns end in -un and verbs in -ek. They come in either order, so only suffixes tell."""
     lines = [
         f"ta/D {stem}un/N {stem}ek/V" if number % 2 else f"ta/D {stem}ek/V {stem}un/N"
         for number, stem in enumerate(STEMS)
@@ -61,10 +63,9 @@ def test_the_hybrid_emits_suffixes_only_for_words_outside_the_lexicon(only, symb
 def test_prediction_backs_off_from_the_word_to_two_words_before_to_one():
     predictor = Predictor.train(tagged("a/A b/B c/C", "b/B d/D", "b/B d/D"))
     text = Text.from_sentences([["a", "b", "a"], ["a", "b", "?"], ["?", "b", "?"], ["?", "?"]])
-    tokens, logs = predictor.predict(text, torch.ones(11, 4, dtype=torch.bool))
-    assert dict(zip(tokens.tolist(), ("ABCD"[tag] for tag in logs.argmax(1)), strict=True)) == dict(
-        zip([0, 1, 2, 3, 4, 5, 7, 8], "ABAABCBD", strict=True)
-    )
+    prediction = predictor.predict(text, torch.ones(11, 4, dtype=torch.bool))
+    assert prediction.tokens.tolist() == [0, 1, 2, 3, 4, 5, 7, 8]
+    assert "".join("ABCD"[tag] for tag in prediction.logs.argmax(1)) == "ABAABCBD"
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, monkeypatch):
         return advance(self, progress, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr("bibletensor.commands.bhmm.CHECKPOINT_SECONDS", 0)
+        patch.setattr("bibletensor.commands.bhmm.run.CHECKPOINT_SECONDS", 0)
         patch.setattr(Inference, "advance", interrupted)
         cli("bhmm", *FILES, "recipe=paper", status=130)
     assert "Resuming from sweep 10" in cli("bhmm", *FILES, "recipe=paper").err
@@ -184,6 +185,118 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, monkeypatch):
 def test_one_multirun_draws_the_curves(cli, experiment):
     assert "suffixes=true" in cli("bhmm", "-m", *FILES, "sweeps=2", *f"experiment={experiment}".split()).out
     assert Path("run/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def quick_run(**changes):
+    """Run two sweeps, and return the metrics."""
+    settings = {"labelled": "labelled.txt", "text": "text.txt", "sweeps": 2, "out": "run"} | changes
+    return bibletensor.bhmm(BhmmSettings(**settings))
+
+
+def tagged_forms():
+    return [[word for word, _ in sentence] for sentence in read_tagged(Path("run/tagged.conllu"))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("God zag de zee.\tGod saw the sea.\nDe aarde was donker.\tThe earth was dark.\n", id="glossed"),
+        pytest.param("1\tGod zag de zee.\n2\tDe aarde was donker.\n", id="numbered"),
+    ],
+)
+def test_the_text_in_a_table_is_tokenised(content):
+    Path("text.txt").write_text(content)
+    assert "accuracy" not in quick_run()
+    assert tagged_forms() == [["God", "zag", "de", "zee", "."], ["De", "aarde", "was", "donker", "."]]
+
+
+def test_the_other_columns_of_conllu_are_kept():
+    template = (
+        "# sent_id = story-7\n"
+        "1-2\ttabapun\t_\t_\t_\t_\t_\t_\t_\t_\n"
+        "1\tta\tt\t_\t{}\tCase=Nom\t2\tdet\t_\tGloss=the\n"
+        "2\tbapun\tbap\t_\t{}\t_\t0\troot\t_\t_\n\n"
+    )
+    Path("text.conllu").write_text(template.format("_", "_"))
+    quick_run(text="text.conllu")
+    assert Path("run/tagged.conllu").read_text() == template.format("D", "N")
+
+
+def test_a_header_is_no_word_and_standard_tags_may_have_any_case():
+    Path("labelled.tsv").write_text("Wolof\tPOS\nde\tDET\nzee\tNOUN\n\nDe\tdet\naarde\tNoun\n")
+    quick_run(labelled="labelled.tsv")
+    assert bibletensor.load("run/models/bhmm.safetensors").tagset == ("DET", "NOUN")
+
+
+def test_other_tags_that_differ_only_in_case_bring_a_warning(capsys):
+    Path("labelled.txt").write_text("ta/D bapun/NN\nta/D barun/Nn\n")
+    quick_run()
+    assert "NN Nn" in " ".join(capsys.readouterr().err.split())
+
+
+def test_the_texts_tags_and_the_lexicons_may_have_another_case_than_the_labelled_files():
+    Path("text.txt").write_text(Path("text.txt").read_text().lower())
+    Path("lexicon.tsv").write_text("ta\td\nzozun\tn\n")
+    assert quick_run(lexicon="lexicon.tsv")["tags"].keys() == {"D", "N", "V"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "left_out"), [({}, 20), ({"labelled_tokens": 15}, 5), ({"labelled_tokens": 15, "lexicon": 2}, 20)]
+)
+def test_sentences_that_are_trained_on_are_tagged_but_not_scored(changes, left_out, capsys):
+    Path("both.txt").write_text(Path("labelled.txt").read_text() + "\n" + Path("text.txt").read_text())
+    scores = quick_run(text="both.txt", **changes)
+    assert scores["left_out_sentences"] == left_out
+    assert scores["tokens"] == 3 * (len(STEMS) - left_out)
+    assert len(tagged_forms()) == len(STEMS)
+    assert f"{left_out} sentences" in capsys.readouterr().err
+
+
+def test_a_text_that_is_wholly_trained_on_gets_no_accuracy(cli):
+    cli("bhmm", *FILES, "text=labelled.txt", "sweeps=2")
+    assert "accuracy" not in metrics()
+
+
+def test_every_file_is_read_in_the_given_encoding():
+    files = {"labelled": "ta/D café/N\n", "text": "ta café thé.", "unlabelled": "thé café", "lexicon": "thé\tN\n"}
+    for name, content in files.items():
+        Path(name).write_text(content, encoding="cp1252")
+    quick_run(**{name: name for name in files}, encoding="cp1252")
+    assert read_tagged(Path("run/tagged.conllu"))[0][1:3] == [("café", "N"), ("thé", "N")]
+
+
+@pytest.mark.parametrize("loses_its_model", [False, True])
+def test_an_edited_output_is_never_replaced(loses_its_model):
+    quick_run()
+    output = Path("run/tagged.conllu")
+    edited = output.read_text().replace("\tN\t", "\tV\t", 1)
+    output.write_text(edited)
+    if loses_its_model:
+        Path("run/models/bhmm.safetensors").unlink()
+    with pytest.raises(bibletensor.UserError, match=r"tagged\.conllu"):
+        quick_run(overwrite=not loses_its_model)
+    assert output.read_text() == edited
+
+
+def test_overwriting_replaces_an_untouched_run_but_not_its_own_input():
+    quick_run()
+    assert quick_run(labelled_tokens=3, overwrite=True)["labelled_tokens"] == 3
+    with pytest.raises(bibletensor.UserError, match="is an input"):
+        quick_run(labelled="run/tagged.conllu", overwrite=True)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_it_runs_with_autograd_turned_off(mode):
+    quick_run(out="plain")
+    with mode():
+        quick_run()
+    assert Path("run/models/bhmm.safetensors").read_bytes() == Path("plain/models/bhmm.safetensors").read_bytes()
+
+
+def test_settings_that_have_no_effect_are_named(capsys):
+    quick_run(threshold=2, shared_beta=False, suffixes=False, unlabelled="words.txt")
+    notes = [line for line in capsys.readouterr().err.splitlines() if "has no effect" in line]
+    assert [note.split()[2] for note in notes] == ["shared_beta", "unlabelled", "threshold"]
 
 
 def test_the_paper_recipe_is_the_same_from_hydra_and_from_python():
@@ -197,7 +310,6 @@ def test_the_paper_recipe_is_the_same_from_hydra_and_from_python():
     [
         ("text=bad.txt", "\n", "bad.txt is empty"),
         ("labelled=bad.txt", "no tags in this line", "bad.txt has no tags"),
-        ("labelled=bad.txt", "a\tX\nb\tX\tY", "line 2"),
         ("labelled=bad.txt", " ".join(f"a/T{number}" for number in range(65)), "limit of 64"),
         ("labelled=null lexicon=bad.txt", "", "empty lexicon"),
         ("lexicon=bad.txt", "a\tX\nb\n", "'b' has no tag"),
@@ -205,6 +317,7 @@ def test_the_paper_recipe_is_the_same_from_hydra_and_from_python():
         ("labelled=null", "", "labelled is missing"),
         ("unlabelled=nowhere", "", "nowhere"),
         ("suffixes=only", "", "hard lexicon"),
+        ("encoding=klingon", "", "klingon"),
     ],
     ids=range(10),
 )

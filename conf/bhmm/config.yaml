@@ -1,4 +1,4 @@
-# Every key, its type and its default come from BhmmSettings in bibletensor/pipeline/bhmm.py.
+# Every key, its type and its default come from BhmmSettings in bibletensor/commands/bhmm/settings.py.
 # `bibletensor bhmm --cfg job` prints them all.
 defaults:
   - bhmm_schema
