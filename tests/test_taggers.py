@@ -1,6 +1,7 @@
 """Laws that every tagger obeys, and the experiments of the first paper."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,81 +10,107 @@ from oracles import tagged
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import bibletensor
+from bibletensor.cli.configuration import launch
 from bibletensor.corpus.tagsets import UD
-from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.evaluation.dictionaries import relation
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.voting import ProjectionSettings, project
-from bibletensor.taggers.classic.perceptron import coupled_lattice
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.registry import SETTINGS
 from bibletensor.taggers.supervision import Supervision
 
-CONSTRAINED = {name: SETTINGS[name]() for name in ("perceptron", "garrette", "bhmm")}
-CONSTRAINED |= {name: SETTINGS[name](constrained=True) for name in ("tnt", "hmm")}
+DEV = SAMPLE / "treebanks/nld-dev.conllu"
+CONSTRAINED = {"perceptron": {}, "garrette": {}, "bhmm": {}, "tnt": {"constrained": True}, "hmm": {"constrained": True}}
 
 
-def trained(settings, labelled):
-    supervision = Supervision(labelled, TagDictionary.from_tagged(labelled), torch.ones_like(labelled.tags).float())
-    tagger = settings.train(supervision, torch.Generator(labelled.text.device).manual_seed(0))
-    return Model("eng", tagger, Tokeniser(), supervision.dictionary)
-
-
-@pytest.fixture
-def treebank(device):
-    return read_treebank([SAMPLE / "treebanks/eng-train.conllu"], UD).to(device)
-
-
-@pytest.mark.parametrize("name", SETTINGS)
-def test_a_saved_model_tags_as_before_and_each_sentence_on_its_own(name, treebank):
-    model, sentences = (
-        trained(SETTINGS[name](), treebank),
-        [*treebank.text.sentences(), [], ["Unseen"], ["wörds", "7", "?"]],
+def train_dutch(name, out, cache_folder):
+    """Take a learner through all of its protocol, as a run does: `plan`, `prepare` and `fit`."""
+    settings = bibletensor.TrainSettings(
+        languages=["nld"], tagger=SETTINGS[name](), out=str(out), cache=str(cache_folder)
     )
-    model.save("model.safetensors")
-    before = model.tag(sentences)
-    assert Model.load("model.safetensors", model.device).tag(sentences) == before
-    assert [model.tag([sentence])[0] for sentence in sentences] == before
+    bibletensor.train(settings, quiet=True)
+    return out
+
+
+@pytest.fixture(scope="module")
+def run_of(tmp_path_factory):
+    """A function from a tagger's name to its run on the sample, which is trained only once."""
+    folder = tmp_path_factory.mktemp("taggers")
+    return cache(lambda name: train_dutch(name, folder / name, folder / "cache"))
+
+
+def trained_on_gold(name, labelled, **settings):
+    """Train as `upper_bound=true` does."""
+    generator = torch.Generator(labelled.text.device).manual_seed(0)
+    fitted = SETTINGS[name](**settings).fit_labels(Supervision.from_gold(labelled), generator)
+    return Model("eng", fitted.tagger, Tokeniser(), fitted.dictionary)
 
 
 @pytest.mark.parametrize("name", SETTINGS)
-def test_a_single_word_is_enough_to_train_on(name):
-    assert len(trained(SETTINGS[name](), tagged("amen/INTJ", tagset=UD)).tag(["amen", "again"])) == 2
+def test_hydra_chooses_each_learner_by_its_name(name):
+    jobs = []
+    launch("train", [f"tagger={name}"], jobs.append)
+    assert [settings.tagger for settings in jobs] == [SETTINGS[name]()]
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_tagger_learns_and_its_file_scores_as_it_did_before_it_was_saved(name, run_of):
+    run = run_of(name)
+    accuracy = bibletensor.evaluate(Model.load(run / "models/nld.safetensors"), DEV)["accuracy"]
+    assert accuracy == json.loads((run / "metrics.json").read_text())["mean_accuracy"]
+    assert accuracy > (35 if SETTINGS[name]().induces_classes else 70)
+    curves = EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"]
+    assert any(curve.startswith(("k-SRC_", "network_")) for curve in curves)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_model_is_saved_whole_and_tags_each_sentence_on_its_own(name, run_of, device):
+    path = run_of(name) / "models/nld.safetensors"
+    model = Model.load(path, device)
+    assert model.to_bytes() == path.read_bytes()
+    sentences = [*read_treebank([DEV], UD).text.sentences(), [], ["Unseen"], ["wörds", "7", "?"]]
+    assert [model.tag([sentence])[0] for sentence in sentences] == model.tag(sentences)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_training_repeats_itself_even_with_autograd_turned_off(name, run_of):
+    first = run_of(name)
+    with torch.inference_mode():
+        again = train_dutch(name, Path("again"), first.parent / "cache")
+    assert (again / "models/nld.safetensors").read_bytes() == (first / "models/nld.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_single_word_is_enough_to_train_on(name, device):
+    model = trained_on_gold(name, tagged("amen/INTJ", tagset=UD).to(device))
+    assert [word for word, tag in model.tag(["amen", "again"]) if tag in model.tagset] == ["amen", "again"]
 
 
 @pytest.mark.parametrize("name", CONSTRAINED)
-def test_constrained_decoding_never_returns_a_forbidden_tag(name, treebank):
-    model, words = trained(CONSTRAINED[name], treebank), treebank.text.words
-    entries = getattr(model.tagger, "constraints", model.dictionary).entries()
+def test_constrained_decoding_never_returns_a_forbidden_tag(name, device):
+    treebank = read_treebank([SAMPLE / "treebanks/eng-train.conllu"], UD).to(device)
+    model = trained_on_gold(name, treebank, **CONSTRAINED[name])
+    entries = model.dictionary.entries()
+    words = treebank.text.words
     shuffled = [[words[index] for index in row] for row in torch.randint(len(words), (50, 6))]
     assert all(tag in entries[word] for sentence in model.tag(shuffled) for word, tag in sentence)
 
 
-def test_a_projected_tag_binds_only_where_the_dictionary_allows_it():
-    by_type = torch.tensor([[1, 1, 0]] * 3).bool()
-    assert coupled_lattice(by_type, torch.tensor([1, 2, -1])).int().tolist() == [[0, 1, 0], [1, 1, 0], [1, 1, 0]]
-
-
-@pytest.mark.parametrize("name", SETTINGS)
-def test_each_tagger_trains_from_the_command_line_and_repeats_itself(cli, name):
-    for out in ("run", "again"):
-        cli("train", "recipe=paper", f"tagger={name}", "languages=[nld]", f"out={out}")
-    assert Path("run/models/nld.safetensors").read_bytes() == Path("again/models/nld.safetensors").read_bytes()
-    scores = json.loads(
-        cli("evaluate", "run/models/nld.safetensors", SAMPLE / "treebanks/nld-dev.conllu", "--json").out
-    )
-    assert scores["accuracy"] == json.loads(Path("run/metrics.json").read_text())["mean_accuracy"]
-    curves = EventAccumulator("run/tensorboard").Reload().Tags()["scalars"]
-    assert scores["accuracy"] > (35 if SETTINGS[name]().induces_classes else 70)
-    assert any(tag.startswith(("k-SRC_", "network_")) for tag in curves)
-
-
-def test_only_the_most_agreed_verses_keep_their_labels():
-    text, votes = Text.from_sentences([["a"], ["b"], ["c"]]), torch.tensor([[2.0, 1], [0, 5], [1, 1]])
-    assert project(text, votes, ("X", "Y"), ProjectionSettings(kept_verses=0.5)).labelled.tags.tolist() == [0, 1, -1]
+@pytest.mark.parametrize(
+    ("name", "idle", "cure"),
+    [
+        ("hmm", {"dictionary_share": 0.5}, {"constrained": True}),
+        ("hmm", {"sample_tokens": 9, "iterations": 5}, {"whole_iterations": 1}),
+        ("bhmm", {"shared_beta": False}, {"learn_beta": True}),
+        ("bhmm", {"induction": "keshava", "suffixes": False}, {"suffixes": True}),
+        ("bhmm", {"burn_in": 0.5, "decoding": "last"}, {"decoding": "marginals"}),
+    ],
+)
+def test_a_setting_that_would_have_no_effect_is_refused(name, idle, cure):
+    with pytest.raises(bibletensor.UserError, match=f"tagger.{next(iter(idle))} has no effect"):
+        SETTINGS[name](**idle)
+    SETTINGS[name](**idle | cure)
 
 
 def test_added_raw_text_reaches_garrettes_dictionary(cli):
@@ -107,7 +134,7 @@ def test_a_treebank_with_its_own_tags_works_through_a_map(cli, data):
 
 
 def test_relations_between_tag_sets():
-    found = [relation(set(own), set("AB")) for own in ("C", "AB", "AC", "A", "ABC")]
+    found = [relation(set(tags), set("AB")) for tags in ("C", "AB", "AC", "A", "ABC")]
     assert found == ["disjoint", "identical", "overlapping", "subset", "superset"]
 
 
@@ -124,7 +151,7 @@ def test_relations_between_tag_sets():
     ids=["tsv", "wiktextract"],
 )
 def test_dictionary_evaluation(cli, name, content):
-    trained(SETTINGS["tnt"](), tagged("The/DET dog/NOUN ran/VERB far/ADV", tagset=UD)).save("model.safetensors")
+    trained_on_gold("tnt", tagged("The/DET dog/NOUN ran/VERB far/ADV", tagset=UD)).save("model.safetensors")
     Path(name).write_text(content)
     Path("text.txt").write_text("The dog ran far dog")
     scores = json.loads(
