@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 from spacy.language import Language
-from spacy.parts_of_speech import IDS as SPACY_TAGS
 from spacy.tokens import Doc, Token
 
 from bibletensor.errors import UserError
@@ -97,7 +96,7 @@ class TaggerComponent:
             yield tokens
 
     def _tag(self, docs: list[Doc]) -> None:
-        from bibletensor.corpus.tagsets import TAGSETS
+        from bibletensor.corpus.tagsets import TAGSETS, UD
         from bibletensor.corpus.text import Text
 
         model = self.model
@@ -114,7 +113,7 @@ class TaggerComponent:
         renaming = _UNIVERSAL_TO_UD if model.tagset in TAGSETS.values() else {}
         for token, tag_id in zip(tokens, tag_ids.tolist(), strict=True):
             tag = token.tag_ = model.tagset[tag_id]
-            if renaming.get(tag, tag) in SPACY_TAGS:
+            if renaming.get(tag, tag) in UD:
                 token.pos_ = renaming.get(tag, tag)
         for token in (token for doc in docs for token in doc if token.is_space):
             token.tag_ = "_SP"  # These are spaCy's own names for white space.

@@ -74,6 +74,7 @@ TAGGED_FILES = {
     "typed.csv": TSV.replace("\t", ","),
     "semicolons.csv": TSV.replace("\t", "; "),
     "slashes.txt": '# a comment here\nZoë/PROPN zag/VERB ,/PUNCT\nDe/DET #/SYM "/PUNCT\n',
+    "bars.txt": 'Zoë|PROPN zag|VERB ,|PUNCT\nDe|DET #|SYM "|PUNCT\n',
     "underscores.txt": '<s>\nZoë_propn zag_verb ,_punct\n</s>\nDe_det #_sym "_punct\n',
 }
 
@@ -147,6 +148,7 @@ def test_a_tag_without_its_word_is_refused():
         ("numbered.txt", "1\tGod zag de zee, en ging.\n2\tDe aarde was donker.\n"),
         ("headed.tsv", "English\ttext\nGod saw it.\tGod zag de zee, en ging.\nIt was dark.\tDe aarde was donker.\n"),
         ("headed.csv", 'nr,zin,Engels\n1,"God zag de zee, en ging.",God saw it.\n2,De aarde was donker.,It was dark.'),
+        ("speakers.txt", "A\tGod zag de zee, en ging.\nB\tDe aarde was donker.\n"),
         ("lines.csv", "God zag de zee, en ging.\nDe aarde was donker.\n"),
         ("words.txt", "God\nzag\nde\nzee\n,\nen\nging\n.\n\nDe\naarde\nwas\ndonker\n.\n"),
         (
@@ -166,6 +168,11 @@ def test_only_the_text_of_a_file_is_tagged(name, content):
 )
 def test_a_line_of_raw_text_is_not_taken_for_another_layout(text):
     assert words_to_tag(write("a.txt", text)) == [" ".join(Tokeniser().tokenise(text))]
+
+
+def test_a_piece_of_usfm_is_refused_and_not_tagged_with_its_markers():
+    with pytest.raises(UserError, match=r"a\.txt.*--format text"):
+        words_to_tag(write("a.txt", "\\p\n\\v 1 God zag de zee.\n"))
 
 
 def test_conllu_with_spaces_for_tabs_is_refused_under_any_name():

@@ -1,8 +1,8 @@
 """Where sentences end, and the choices of tokens that need a whole paragraph in view."""
 
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import regex
 
@@ -36,11 +36,6 @@ class SpacedTokens(NamedTuple):
     forms: list[str]
     spaced: list[bool]  # This says whether a space follows each token.
 
-    @classmethod
-    def of_chunk(cls, forms: list[str]) -> Self:
-        """Describe tokens that stand together between two spaces."""
-        return cls(forms, [place == len(forms) for place in range(1, len(forms) + 1)])
-
     def joined(self, places: Collection[int]) -> "SpacedTokens":
         """Join the token at each of these places to the next one, with any space between them."""
         if not places:
@@ -60,7 +55,7 @@ class Lexicon(NamedTuple):
     """What a model knows of its language, which helps to tell an abbreviation from the end of a sentence."""
 
     language: str
-    words: Container[str]
+    words: Collection[str]
 
     def has(self, word: str) -> bool:
         """Say whether the language has this word in lower case."""
@@ -115,7 +110,9 @@ def _is_abbreviation(word: str, following: str, lexicon: Lexicon, case_counts: b
     if len(word) > LONGEST_ABBREVIATION or not _LETTERS.fullmatch(word) or lexicon.has(word):
         return False
     if following[0].isdigit() or (case_counts and starts_in_lower_case(following)):
-        return word.lower() != word.upper() and not word.isupper() and (word.islower() or word not in lexicon.words)
+        if not lexicon.words:  # Then nothing but its lack of vowels shows that it is no word.
+            return count_syllables(word) == 0
+        return word.islower() or (word.istitle() and word not in lexicon.words)
     if word.isupper() or word in lexicon.words:
         return False
     if count_syllables(word) == 0:
@@ -175,7 +172,7 @@ def split_sentences(tokens: SpacedTokens, lexicon: Lexicon = NO_LEXICON) -> Iter
     forms, spaced = tokens
     start = end = 0
     abbreviations: set[int] = set()  # These are places in the sentence.
-    for place in [place for place, form in enumerate(forms) if not form.isalnum()]:
+    for place in [place for place, form in enumerate(forms) if not (form.isalnum() or form == ",")]:
         if place < end or not _is_stop(forms, place):
             continue
         end = _end_of_closing_marks(tokens, start, place)

@@ -162,7 +162,7 @@ class Tokeniser:
         return regex.compile(f"{_ADDRESS}|{_INITIALS}|{self._word}|{_OTHER}")
 
     @cached_property
-    def _remembered(self) -> dict[bool, dict[str, SpacedTokens]]:
+    def _remembered(self) -> dict[bool, dict[str, tuple[str, ...]]]:
         """The tokens of the chunks met so far, with and without what labelled text taught."""
         return {True: {}, False: {}}
 
@@ -170,17 +170,19 @@ class Tokeniser:
         remembered = self._remembered[with_examples]
         if len(remembered) > REMEMBERED_CHUNKS:
             remembered.clear()
+        splits = self.splits if with_examples else None
         forms: list[str] = []
         spaced: list[bool] = []
         for chunk in line.replace("\u200b", " ").split():
             tokens = remembered.get(chunk)
             if tokens is None:
                 pieces = self._split_chunk(chunk)
-                if with_examples and self.splits:
-                    pieces = self.splits.revise(pieces)
-                tokens = remembered[chunk] = SpacedTokens.of_chunk(pieces)
-            forms += tokens.forms
-            spaced += tokens.spaced
+                tokens = remembered[chunk] = tuple(splits.revise(pieces) if splits else pieces)
+            forms += tokens
+            if len(tokens) > 1:
+                spaced += [False] * (len(tokens) - 1)
+            if tokens:
+                spaced.append(True)
         return SpacedTokens(forms, spaced)
 
     def _split_chunk(self, chunk: str) -> list[str]:

@@ -21,7 +21,6 @@ from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu
 from bibletensor.formats.layouts import OPENING_LINES, Kind, find_layout, find_text_column, holds_words, split_table
 from bibletensor.formats.tables import Row, is_workbook, read_rows
 from bibletensor.formats.tagged import read_joined_tags
-from bibletensor.formats.usfm import is_usfm
 from bibletensor.formats.word_tables import TaggedWords, read_word_table
 from bibletensor.runtime.files import STANDARD_INPUT, describe, read_line_batches
 
@@ -30,7 +29,7 @@ BURST_CHARACTERS = 1 << 18  # This much is read at a time, unless a pipe runs dr
 PAUSE_SECONDS = 0.02  # A pipe that brings nothing for this long is answered.
 LEAST_LISTED_WORDS = 3  # Fewer lines of one word each are taken for sentences.
 
-_XML_START = re.compile(r"<(?:\?xml|osis|usx|usfx|cesDoc|xmlbible)\b", re.IGNORECASE)
+_BIBLE_MARKUP = re.compile(r"\\_?[a-z]+\d?(?:\s|$)|<(?:\?xml|osis|usx|usfx|cesDoc|xmlbible)\b", re.IGNORECASE)
 
 Line = tuple[int, str]  # A line comes with its number.
 
@@ -150,7 +149,7 @@ class TextReader:
         lines = [line for _, line in opening.lines[: 2 * OPENING_LINES]]
         first = next(filter(None, map(str.strip, lines)), "")
         layout = find_layout(path, lines, None, may_be_raw=True)
-        if is_usfm(first) or _XML_START.match(first):
+        if _BIBLE_MARKUP.match(first):
             yield self._piped_verses(path, _all_lines(bursts))
         elif layout.kind is Kind.CONLLU:
             yield from self._text_file(path, bursts, "conllu")
@@ -237,4 +236,5 @@ class TextReader:
             try:
                 return self._verses(copy, None)
             except UserError as error:
-                raise UserError(str(error).replace(str(copy), describe(path))) from None
+                problem = str(error).replace(str(copy), describe(path))
+                raise UserError(f"{problem} If it is plain text and no Bible, add --format text.") from None

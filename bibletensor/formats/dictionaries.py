@@ -71,32 +71,42 @@ def _read_wiktextract(path: Path, lines: Iterable[tuple[int, str]], is_wanted: L
     return entries
 
 
+def _tags_in(cell: str) -> list[str]:
+    if cell.isalpha():
+        return [cell]
+    return [tag for tag in _BETWEEN_TAGS.split(cell) if tag and not _FIGURE.fullmatch(tag)]
+
+
 def _read_table(path: Path, rows: Sequence[Row]) -> Iterator[_Entry]:
     """Read a table's words and tags. Under a header one column has tags, and without one all after the word may."""
-    if all(row.is_blank for row in rows):
-        return
     known = known_tags(None)
-    columns = find_columns(rows[:OPENING_LINES] if len(rows) > OPENING_LINES and not rows[0].is_blank else rows, None)
+    columns = find_columns(rows, None)
     for row in rows[columns.first_row :]:
-        if row.is_blank or is_comment(row, known):
-            continue
         word = unprotect(row.cell(columns.word))
-        tags = _BETWEEN_TAGS.split(row.cell(columns.tag))
-        is_standard = all(tag.upper() in known for tag in tags)
-        for column in range(columns.word + 1, len(row.cells)) if columns.first_row == 0 else ():
-            further = _BETWEEN_TAGS.split(row.cell(column))
-            tags += [tag for tag in further if not is_standard or tag.upper() in known or tag.isupper() or tag == "."]
-        tags = [tag for tag in tags if tag and not _FIGURE.fullmatch(tag)]
+        if (not word and row.is_blank) or is_comment(row, known):
+            continue
+        tags = _tags_in(row.cell(columns.tag))
+        if columns.first_row == 0 and len(row.cells) > 2:
+            further = [tag for cell in row.cells[columns.word + 1 :] for tag in _tags_in(cell.strip())]
+            may_have_glosses = all(tag.upper() in known for tag in tags)
+            tags += [tag for tag in further if not may_have_glosses or tag.upper() in known or tag == tag.upper()]
         if not word or not tags:
             raise error_at(path, row.number, f"'{word}' has no tag. Give a word, a tab and its tag.")
-        yield from (_Entry(word, tag) for tag in tags)
+        for tag in tags:
+            yield _Entry(word, tag)
 
 
 def _delimiter(opening: Sequence[str]) -> str:
-    if any("\t" in line for line in opening):
-        return "\t"
+    """Find what follows the word. A comma may also divide the tags of a line whose word is followed by a space."""
     delimiter = find_delimiter(opening)
-    return delimiter if 2 * sum(delimiter in line.split()[0] for line in opening) > len(opening) else WHITE_SPACE
+    if 2 * sum(delimiter in line.split()[0] for line in opening) > len(opening):
+        return delimiter
+    return "\t" if any("\t" in line for line in opening) else WHITE_SPACE
+
+
+def _with_tab(line: str) -> str:
+    """Mend a line that was typed with a space, among lines with tabs."""
+    return line if "\t" in line or line.startswith("#") else line.strip().replace(" ", "\t", 1)
 
 
 def _read_entries(path: Path, encoding: str | None, is_wanted: LanguageTest | None) -> list[_Entry]:
@@ -109,11 +119,7 @@ def _read_entries(path: Path, encoding: str | None, is_wanted: LanguageTest | No
     if opening and re.match(r'\{\s*"\w', opening[0]):
         return _read_wiktextract(path, lines, is_wanted)
     delimiter = _delimiter(opening)
-    # Among lines with tabs, one may have been typed with a space.
-    texts = [
-        line if delimiter != "\t" or "\t" in line or line.startswith("#") else line.replace(" ", "\t", 1)
-        for _, line in lines
-    ]
+    texts = [_with_tab(line) if delimiter == "\t" else line for _, line in lines]
     return list(_read_table(path, split_table(texts, delimiter)))
 
 

@@ -13,7 +13,7 @@ from bibletensor.formats.word_tables import find_columns, is_comment, is_header,
 from bibletensor.runtime.files import format_suffix
 
 OPENING_LINES = 200  # This many lines tell a file's layout.
-MOST_WORDS_IN_CELL = 1.6  # On average, a column of words has no more than this between its spaces.
+MOST_WORDS_IN_TAG = 2  # A tag may be written out, as "proper noun" is.
 LONGEST_TAG = 24
 LEAST_TAGS = 3  # Fewer things that look like tags may be chance.
 MOST_SPACED_COLUMNS = 3  # A line with more spaces is no row of a table.
@@ -42,19 +42,21 @@ class Layout(NamedTuple):
 
 def split_table(lines: Sequence[str], delimiter: str) -> list[Row]:
     """Split the lines of a table of words or sentences into rows. A line of markup counts as blank."""
-    lines = ["" if MARKUP_LINE.fullmatch(line.strip()) else line for line in lines]
+    lines = ["" if "<" in line and MARKUP_LINE.fullmatch(line.strip()) else line for line in lines]
     if delimiter == WHITE_SPACE:
         return [Row(number, line.split()) for number, line in enumerate(lines, 1)]
     rows = split_rows(lines, delimiter, looks_like_row=lambda cells: len(cells) > 1)
     if delimiter == "\t":  # People line columns up with several tabs.
-        is_two_columns = all(sum(map(bool, map(str.strip, row.cells))) <= 2 for row in rows)
-        return [_without_gaps(row) for row in rows] if is_two_columns and _has_ragged_tabs(rows) else rows
+        return list(map(_without_gaps, rows)) if _is_lined_up(rows) else rows
     # A comma that is itself the word is seldom typed in quotation marks.
     return [Row(row.number, [delimiter, *row.cells[2:]]) if _starts_with_delimiter(row) else row for row in rows]
 
 
-def _has_ragged_tabs(rows: Sequence[Row]) -> bool:
-    return any(row.cell(0) and not row.cell(1) and any(map(str.strip, row.cells[2:])) for row in rows)
+def _is_lined_up(rows: Sequence[Row]) -> bool:
+    """Say whether the rows have two filled cells at most, with empty cells between them in some."""
+    wide = [row for row in rows if len(row.cells) > 2]
+    has_gaps = any(row.cell(0) and not row.cell(1) for row in wide)
+    return has_gaps and all(len(_without_gaps(row).cells) <= 2 for row in wide)
 
 
 def _without_gaps(row: Row) -> Row:
@@ -70,28 +72,34 @@ def _looks_like_tag(cell: str, word: str, known: Collection[str]) -> bool:
     return (cell.upper() in known and cell != "x") or (is_code and not word.isupper())
 
 
+def _mostly_longer(rows: Sequence[Row], column: int, words: int) -> bool:
+    """Say whether most of the filled cells of a column have more than this many words."""
+    lengths = [len(row.cell(column).split()) for row in rows if row.cell(column) and not row.cell(0).startswith("#")]
+    return 2 * sum(length > words for length in lengths) > len(lengths)
+
+
 def holds_words(rows: Sequence[Row], expected: Collection[str] | None) -> bool:
-    """Say whether a table has a word to a row, and not a sentence."""
+    """Say whether a table has a word to a row, and not a sentence, which may stand after a number or a speaker."""
     columns = find_columns(rows, expected)
-    cells = [cell for row in rows[columns.first_row :] if (cell := row.cell(columns.word)) and cell[0] != "#"]
-    if numbers_rows(
-        rows[columns.first_row :], columns.word
-    ):  # Then the column that was taken for the tags may hold the sentences.
-        cells = [cell for row in rows[columns.first_row :] if (cell := row.cell(columns.tag))]
-    return sum(len(cell.split()) for cell in cells) <= MOST_WORDS_IN_CELL * len(cells)
+    body = [row for row in rows[columns.first_row :] if not row.is_blank]
+    known = known_tags(expected)
+    if 2 * sum(row.cell(columns.tag).upper() in known for row in body) > len(body):
+        return True  # Some languages have spaces in most of their words.
+    return not (_mostly_longer(body, columns.word, 1) or _mostly_longer(body, columns.tag, MOST_WORDS_IN_TAG))
 
 
 def _holds_tags(rows: Sequence[Row], expected: Collection[str] | None, needs_proof: bool) -> bool:
     """Say whether a table of words has a header that names tags, or tags in most of its rows.
 
     Spaces and commas also divide raw text, where "det" and "OK" are words. So with `needs_proof`, there must be
-    several different tags, or else standard ones in capitals.
+    standard tags in capitals, or else several different tags that are standard or that recur.
     """
     columns = find_columns(rows, expected)
     known = known_tags(expected)
     body = [row for row in rows[columns.first_row :] if not row.is_blank and not is_comment(row, known)]
     tags = [tag for row in body if _looks_like_tag(tag := row.cell(columns.tag), row.cell(columns.word), known)]
     is_varied = len(tags) >= LEAST_TAGS and len(set(tags)) > 1
+    is_varied = is_varied and (len(set(tags)) < len(tags) or all(tag.upper() in known for tag in tags))
     if needs_proof and not is_varied and known.isdisjoint(tag for tag in tags if len(tag) > 1):
         return False
     is_headed = columns.first_row > 0 and is_header(rows[columns.first_row - 1].cells)
@@ -101,8 +109,11 @@ def _holds_tags(rows: Sequence[Row], expected: Collection[str] | None, needs_pro
 def _joining_mark(lines: Sequence[str], known: Collection[str], may_be_raw: bool) -> str | None:
     """Return the mark that joins a tag to most tokens. A word or two of raw text, such as and/or, is not enough."""
     tokens = [token for line in lines for token in line.split()]
-    for mark in sorted("_/", key=lambda mark: -sum(mark in token[1:-1] for token in tokens)):
+    marks = "_/|" if len(tokens) > len(lines) else "_/"  # With one token to a line, a bar divides columns.
+    for mark in sorted(marks, key=lambda mark: -sum(mark in token[1:-1] for token in tokens)):
         tags = [token.rpartition(mark)[2] for token in tokens if mark in token[1:-1] and "://" not in token]
+        if mark == "|":  # Then it must not divide the columns of a table of sentences.
+            tags = [tag for tag in tags if _looks_like_tag(tag, "", known)]
         if may_be_raw:
             tags = [tag for tag in tags if not tag.isdigit()]
             if len(tags) < LEAST_TAGS and not all(_looks_like_tag(tag, "", known) for tag in tags):
@@ -127,9 +138,9 @@ def find_layout(path: Path, lines: Sequence[str], expected: Collection[str] | No
 
     tabbed = sum("\t" in line for line in filled)
     is_named_table = format_suffix(path) in (".csv", ".tsv")
-    delimiter = "\t" if tabbed else find_delimiter(opening)
+    delimiter = find_delimiter(opening)
     rows = split_table(opening, delimiter)
-    if _holds_tags(rows, expected, needs_proof=may_be_raw and not tabbed):
+    if _holds_tags(rows, expected, needs_proof=may_be_raw and delimiter != "\t"):
         return Layout(Kind.WORD_TABLE, delimiter)
     is_narrow = all(len(line.split()) <= MOST_SPACED_COLUMNS for line in filled[1:] or filled)
     if is_narrow and _holds_tags(split_table(opening, WHITE_SPACE), expected, needs_proof=may_be_raw):
@@ -137,7 +148,8 @@ def find_layout(path: Path, lines: Sequence[str], expected: Collection[str] | No
     is_table = 2 * tabbed > len(filled) or (is_named_table and 2 * sum(len(row.cells) > 1 for row in rows) > len(rows))
     if is_table and (len(filled) > 1 or is_named_table or not may_be_raw or is_identifier(rows[-1].cell(0))):
         return Layout(Kind.WORD_TABLE if holds_words(rows, expected) else Kind.SENTENCE_TABLE, delimiter)
-    if tabbed and holds_words(rows, expected) and (tabbed > 1 or not may_be_raw):  # Only some words have tags.
+    is_partly_tagged = tabbed > 1 or (tabbed == 1 and not may_be_raw)
+    if is_partly_tagged and holds_words(split_table(opening, "\t"), expected):
         return Layout(Kind.WORD_TABLE, "\t")
     if not may_be_raw and all(len(line.split()) <= 2 for line in filled):
         return Layout(Kind.WORD_TABLE, WHITE_SPACE)

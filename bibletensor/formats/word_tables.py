@@ -1,21 +1,20 @@
 """Tables with a word to a row and a column of tags, with the titles, comments and further columns that people add."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from bibletensor.corpus.tagsets import UD_TO_UNIVERSAL
 from bibletensor.formats.tables import Row
-from bibletensor.formats.tsv import unprotect
 from bibletensor.runtime.files import error_at
 
 TaggedWords = list[tuple[str, str | None]]  # A word without a tag has None.
 
 HEADER_ROWS = 6  # A header is among this many first rows that are not blank.
+SAMPLED_ROWS = 2000  # This many rows tell which column is which.
 NO_TAG_MARKS = ("", "_")
 
 _WORD_TITLE = re.compile(r"(?:word|token|(?:word ?)?form|surface|entry|headword)s?", re.IGNORECASE)
@@ -65,9 +64,9 @@ def known_tags(expected: Collection[str] | None) -> set[str]:
 
 def is_comment(row: Row, known: Collection[str]) -> bool:
     """Say whether a row is a comment, and not the word `#` or a hashtag with its tag."""
-    cells = [cell.strip() for cell in row.cells if cell.strip()]
-    if not cells or not cells[0].startswith("#"):
+    if not row.cell(0).startswith("#"):
         return False
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
     if len(cells) == 1 or " " in cells[0]:
         return True
     return not any(cell.upper() in known or cell.isupper() or cell in ("#", "_", ".") for cell in cells[1:])
@@ -96,9 +95,9 @@ def _is_unnamed_header(body: Sequence[Row], tag: int, known: Collection[str]) ->
 
 
 def find_columns(rows: Sequence[Row], expected: Collection[str] | None) -> Columns:
-    """Find the words and the tags of a table, by its header or by what its cells hold. Some row must be filled."""
+    """Find the words and the tags of a table, by its header or by what its cells hold."""
     known = known_tags(expected)
-    filled = [index for index, row in enumerate(rows) if not row.is_blank]
+    filled = list(islice((index for index, row in enumerate(rows) if not row.is_blank), SAMPLED_ROWS))
     header = None
     for index in filled[:HEADER_ROWS]:
         if any(cell.strip().upper() in known for cell in rows[index].cells[1:]):
@@ -130,9 +129,15 @@ def find_columns(rows: Sequence[Row], expected: Collection[str] | None) -> Colum
     return Columns(word, tag, identifier, first_row)
 
 
+def _names_sentences(identifiers: Sequence[str], rows: Sequence[Row]) -> bool:
+    """Say whether a column numbers the sentences and not the words, so that it mostly stays the same or is empty."""
+    filled = [identifier for identifier, row in zip(identifiers, rows, strict=True) if not row.is_blank]
+    return 2 * sum(second in ("", first) for first, second in pairwise(filled)) >= len(filled)
+
+
 def _starts_sentence(identifier: str, previous: str, names_sentences: bool) -> bool:
     if names_sentences:
-        return bool(identifier) and identifier != previous
+        return identifier != previous
     return identifier.isdecimal() and previous.isdecimal() and int(identifier) <= int(previous)
 
 
@@ -142,23 +147,24 @@ def read_word_table(path: Path, rows: Sequence[Row], expected: Collection[str] |
     columns = find_columns(rows, expected)
     header = rows[columns.first_row - 1].cells if columns.first_row else None
     body = [row for row in rows[columns.first_row :] if row.cells != header and not is_comment(row, known)]
-    identifiers = ["" if columns.identifier is None else row.cell(columns.identifier) for row in body]
-    filled = [identifier for identifier, row in zip(identifiers, body, strict=True) if not row.is_blank]
-    repeats = Counter(second in ("", first) for first, second in pairwise(filled))
-    names_sentences = repeats[True] > repeats[False]
+    numbered = columns.identifier is not None
+    identifiers = [row.cell(columns.identifier or 0) if numbered else "" for row in body]
+    names_sentences = numbered and _names_sentences(identifiers, body)
 
     sentence: TaggedWords = []
     previous = ""
     for identifier, row in zip(identifiers, body, strict=True):
-        if sentence and (row.is_blank or _starts_sentence(identifier, previous, names_sentences)):
+        word = row.cell(columns.word)
+        cell = row.cell(columns.tag)
+        tag = None if cell in NO_TAG_MARKS else cell
+        is_break = _starts_sentence(identifier, previous, names_sentences) if identifier else not word and row.is_blank
+        if sentence and is_break:
             yield sentence
             sentence = []
         previous = identifier or previous
-        word = row.cell(columns.word)
-        tag = None if row.cell(columns.tag) in NO_TAG_MARKS else row.cell(columns.tag)
         is_multiword_token = not (tag or names_sentences) and _RANGE.fullmatch(identifier)
         if word and not is_multiword_token:
-            sentence.append((unprotect(word), tag))
+            sentence.append((word, tag))
         elif tag:
             raise error_at(path, row.number, f"the tag '{tag}' has no word. Fill it in, or delete the row.")
     if sentence:
