@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
-from benchmark_sampler import bengali, blocked, prepare
+from benchmark_sampler import bengali_files, blocked, prepare
 from counting import as_on_a_gpu, count_operations
 from timing import arguments, peak_growth, read_bible, timed
 
@@ -65,13 +65,13 @@ def other_steps(data: Path, bibles: dict[str, Bible], device: torch.device) -> d
     english = bibles["eng"].text
     treebank = read_treebank([data / "treebanks/eng-train.conllu.gz"], UD).to(device)
     tagger = bibletensor.TntSettings().train(Supervision.from_gold(treebank))
-    sampler, state, _ = prepare(bengali(data), device, 10)
-    sweeps = blocked(sampler, state)
-    sweep_bytes = 2 * 4 * (sampler.tag_count + 1) ** 2  # It writes and reads a token's forward probabilities.
+    task = prepare(bibletensor.BhmmSettings(**bengali_files(data), labelled_tokens=5000), device, copies=10)
+    sweeps = blocked(task)
+    sweep_bytes = 2 * 4 * (task.sampler.tag_count + 1) ** 2  # It writes and reads a token's forward probabilities.
     return {
         "voting, links": voting_step(bibles, tagger.tag(english)),
         "TnT's Viterbi, tokens": Step(lambda: tagger.tag(english), len(english.tokens), VITERBI_BYTES),
-        "Gibbs sweep, tokens": Step(lambda: next(sweeps), state.tags.numel(), sweep_bytes),
+        "Gibbs sweep, tokens": Step(lambda: next(sweeps), task.start.tags.numel(), sweep_bytes),
     }
 
 

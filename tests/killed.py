@@ -6,7 +6,9 @@ import signal
 import sys
 from pathlib import Path
 
-import bibletensor.cli.experiments  # noqa: F401 - loaded once, for all the forks
+import scipy.optimize  # noqa: F401 - This and the next are loaded once, for all the forks.
+
+import bibletensor.cli.experiments  # noqa: F401
 from bibletensor.cli.main import main
 
 

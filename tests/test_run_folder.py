@@ -14,6 +14,7 @@ from bibletensor.pipeline.settings import RunSettings, plain_settings
 from bibletensor.reporting.monitor import LiveMonitor
 from bibletensor.runtime.cache import digest_of
 from bibletensor.runtime.names import portable_name
+from bibletensor.runtime.summaries import write_summary
 
 STORED_RUN = Path(__file__).parent / "stored" / "run-1"
 OUTPUTS = ["tagged.conllu", "models/a.safetensors"]
@@ -70,6 +71,12 @@ def test_a_users_file_where_a_new_output_would_go_is_kept():
     with pytest.raises(UserError, match="safetensors would be replaced"):
         run(["models/b.safetensors"], seed=2, overwrite=True)
     assert Path("run/models/a.safetensors").exists()
+
+
+def test_without_overwrite_nothing_is_removed_from_a_folder_that_holds_only_a_sweeps_summary():
+    write_summary(Path("run/multirun.yaml"), "a sweep")
+    run()
+    assert Path("run/multirun.yaml").exists()
 
 
 def test_a_file_that_is_edited_while_the_run_goes_on_is_kept():

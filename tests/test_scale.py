@@ -70,9 +70,9 @@ def test_a_rehearsal_divides_the_time_of_its_sample_among_the_bytes():
 
 def test_the_cache_is_shown_and_cleared_and_other_files_are_kept(cli):
     cli("train", "recipe=paper")
-    abandoned, fresh, mine = (
-        Path("user-cache/links", name) for name in (f".{'a' * 32}.partial", f".{'b' * 32}.partial", "mine.safetensors")
-    )
+    abandoned = Path("user-cache/links", f".{'a' * 32}.partial")
+    fresh = Path("user-cache/links", f".{'b' * 32}.partial")
+    mine = Path("user-cache/links/mine.safetensors")
     for path in (abandoned, fresh, mine):
         path.write_bytes(bytes(300_000))
     os.utime(abandoned, (0, 0))
@@ -87,15 +87,8 @@ def test_the_cache_is_shown_and_cleared_and_other_files_are_kept(cli):
 
 def test_optuna_finds_the_best_trial(cli):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
-    cli(
-        "train",
-        "-m",
-        "search=optuna",
-        "recipe=paper",
-        "hydra.sweeper.n_trials=3",
-        "aligner.tension=interval(0.1,8)",
-        "out=s",
-    )
+    search = ["search=optuna", "hydra.sweeper.n_trials=3", "aligner.tension=interval(0.1,8)"]
+    cli("train", "-m", *search, "recipe=paper", "out=s")
     trials = [json.loads(path.read_text())["mean_accuracy"] for path in Path("s").glob("*/metrics.json")]
     assert len(trials) == 3
     assert yaml.safe_load(Path("s/optimization_results.yaml").read_text())["best_value"] == max(trials)

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -28,18 +29,25 @@ RECIPES = {"paper": TrainSettings.paper(), "best": TrainSettings(rounds=2)}
 PLACES = ["rounds=2", "out=run", "cache=cache"]
 
 
+class Outcome(NamedTuple):
+    links: dict
+    tags: dict
+    rounds: list
+
+
 def outcome(out="run", cache="cache"):
+    """Return what a finished run stored: its links, each model's tags for its Bible, and each round's scores."""
     links = {path.name: path.read_bytes() for path in Path(cache, "links").glob("*.safetensors")}
-    tags, metrics = {}, json.loads(Path(out, "metrics.json").read_text())
+    tags = {}
     for path in Path(out, "models").rglob("*.safetensors"):
         verses = read_verses(next(SAMPLE.glob(f"bibles/{path.name[:3]}.*")))
         tags[path.relative_to(out)] = bibletensor.load(path).tag("\n".join(verse.text for verse in verses))
-    assert (len(links), len(tags), metrics["finished"]) == (10, 13, True)
-    return (
-        links,
-        tags,
-        [(name, record["mean_accuracy"], list(record["languages"])) for name, record in metrics["rounds"].items()],
-    )
+    metrics = json.loads(Path(out, "metrics.json").read_text())
+    assert metrics["finished"]
+    assert len(links) == 10  # Every pair of the five Bibles is aligned.
+    assert len(tags) == 2 * 5 + 3  # Each has a model from each round, and three are sources.
+    rounds = [(name, record["mean_accuracy"], list(record["languages"])) for name, record in metrics["rounds"].items()]
+    return Outcome(links, tags, rounds)
 
 
 def train(recipe="paper", **changes):
@@ -147,15 +155,12 @@ def test_a_folder_in_use_is_refused(cli):
 
 @pytest.mark.parametrize("place", ["links", "models", "k-SRC", "samples"])
 def test_a_full_disk_stops_the_run_and_the_same_command_goes_on(cli, plain, monkeypatch, place):
-    command, full = ["train", "recipe=paper", "overwrite=true", *PLACES], OSError(errno.ENOSPC, "No space left")
+    def has_filled_up(partial, path):
+        return path.parent.name == place and len(list(path.parent.iterdir())) > 3
+
+    command = ["train", "recipe=paper", "overwrite=true", *PLACES]
     with monkeypatch.context() as patches:
-        fail_when(
-            patches,
-            Path,
-            "replace",
-            full,
-            lambda _, path: path.parent.name == place and len(list(path.parent.iterdir())) > 3,
-        )
+        fail_when(patches, Path, "replace", OSError(errno.ENOSPC, "No space left"), has_filled_up)
         assert cli(*command, status=1).err.count("No space left") == 1
     trained = fail_when(monkeypatch, fitting, "project", None, lambda *_: False)
     cli(*command)

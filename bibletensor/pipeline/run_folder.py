@@ -13,9 +13,7 @@ import yaml
 
 from bibletensor.errors import UserError
 from bibletensor.pipeline import migration
-from bibletensor.pipeline.settings import PLACE_SETTINGS as PLACE_SETTINGS
-from bibletensor.pipeline.settings import RunSettings
-from bibletensor.pipeline.settings import plain_settings as plain_settings
+from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
 from bibletensor.runtime.cache import digest_of
 from bibletensor.runtime.files import cannot_write, is_partial, write_atomically
 from bibletensor.runtime.locks import locked
@@ -133,7 +131,7 @@ class RunFolder:
         return self._once(lambda: self.metrics["finished"] and all(self.model_path(name).exists() for name in models))
 
     @contextmanager
-    def started(self, monitor: Monitor | None = None) -> Iterator[None]:
+    def started(self, monitor: Monitor) -> Iterator[None]:
         """Hold the folder against other runs, clear it if it is being overwritten, and open it for the curves."""
         with ExitStack() as held:
             begun = self._once(lambda: self._begin(held))
@@ -141,16 +139,10 @@ class RunFolder:
             self.metrics = begun["metrics"]
             if not (self.path / CONFIG).exists():
                 raise UserError(f"out: not every process sees {self.path}. Choose a folder on a disk that they share.")
-            if monitor:
-                earlier_curves = set(self.path.glob(CURVES))
-                monitor.open(self.path)
-                Manifest(self.path).adopt_logs(set(self.path.glob(CURVES)) - earlier_curves)
-            try:
-                yield
-            finally:
-                if monitor is None:  # Transitional: until bhmm writes through this class.
-                    paths = [self.path / name for name in self._outputs] + [self.model_path("bhmm")]
-                    Manifest(self.path).adopt(filter(Path.exists, paths))
+            earlier_curves = set(self.path.glob(CURVES))
+            monitor.open(self.path)
+            Manifest(self.path).adopt_logs(set(self.path.glob(CURVES)) - earlier_curves)
+            yield
 
     def write(self, path: Path, content: bytes | str) -> None:
         """Write a file in the folder, and record it as the run's own."""
@@ -272,7 +264,7 @@ class RunFolder:
         self._refuse_files_in_the_way(earlier)
         Manifest(self.path).adopt(self._unrecorded_files(earlier))
         try:
-            if not self._resumes(earlier) and Manifest(self.path).exists():
+            if self._settings.overwrite and not self._resumes(earlier) and Manifest(self.path).exists():
                 self._clear()
             self._remove_partial_files()
         except OSError as error:
