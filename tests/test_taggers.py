@@ -107,10 +107,32 @@ def test_constrained_decoding_never_returns_a_forbidden_tag(name, device):
         ("bhmm", {"burn_in": 0.5, "decoding": "last"}, {"decoding": "marginals"}),
     ],
 )
-def test_a_setting_that_would_have_no_effect_is_refused(name, idle, cure):
-    with pytest.raises(bibletensor.UserError, match=f"tagger.{next(iter(idle))} has no effect"):
-        SETTINGS[name](**idle)
-    SETTINGS[name](**idle | cure)
+def test_a_taggers_setting_that_has_no_effect_is_noted(name, idle, cure):
+    (note,) = bibletensor.TrainSettings(tagger=SETTINGS[name](**idle)).idle_notes()
+    assert f"tagger.{next(iter(idle))} has no effect" in note
+    assert bibletensor.TrainSettings(tagger=SETTINGS[name](**idle | cure)).idle_notes() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "key"),
+    [
+        ("tnt", {"data": bibletensor.DataSettings(raw="news.txt")}, "data.raw"),
+        ("stacked", {"projection": bibletensor.ProjectionSettings(kept_verses=0.5)}, "projection.kept_verses"),
+        ("hmm", {"data": bibletensor.DataSettings(labelled="mine.tsv")}, "data.labelled"),
+        ("brown", {"upper_bound": True}, "upper bound"),
+    ],
+)
+def test_a_setting_that_the_tagger_ignores_is_noted(name, changes, key):
+    (note,) = bibletensor.TrainSettings(tagger=SETTINGS[name](), **changes).idle_notes()
+    assert key in note
+    assert bibletensor.TrainSettings(tagger=SETTINGS["garrette"](), **changes).idle_notes() == []
+
+
+def test_a_sweep_may_give_a_setting_that_only_some_of_its_taggers_use(cli):
+    Path("news.txt").write_text("De fietser zag de tuin.")
+    sweep = ["-m", "tagger=tnt,garrette", "languages=[nld]", "sources=[eng]", "data.raw=news.txt", "out=sweep"]
+    assert cli("train", *sweep).err.count("data.raw has no effect") == 1
+    assert len(list(Path("sweep").glob("*/models/nld.safetensors"))) == 2
 
 
 def test_added_raw_text_reaches_garrettes_dictionary(cli):

@@ -25,7 +25,7 @@ from bibletensor.cli.sweeps import careful_sweepers
 from bibletensor.commands.bhmm import BhmmSettings
 from bibletensor.commands.reproduce import ReproduceSettings
 from bibletensor.errors import UserError
-from bibletensor.pipeline.settings import CONF, RunSettings, TrainSettings
+from bibletensor.pipeline.settings import CONF, LEAST_GIGABYTES, RunSettings, TrainSettings
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.memory import default_budget
 from bibletensor.taggers.registry import SETTINGS
@@ -45,7 +45,6 @@ CONFIGS = {
     "bhmm": PrimaryConfig("bhmm", "config"),
     "reproduce": PrimaryConfig("train", "reproduce"),
 }
-LEAST_GIGABYTES = 0.001  # This is the lowest value that `memory` takes.
 
 # A sweep's jobs go in numbered folders, where Hydra writes nothing of its own. It logs to standard error.
 LAUNCHING = {

@@ -1,6 +1,6 @@
 """What every stage of a run is given: its settings, its files, the cache and the executor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.data.discovery import Inputs, find_inputs
@@ -29,9 +29,9 @@ class Context:
 
 
 def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
-    """Find the files that a run's settings name."""
+    """Find the files that a run's settings name. Its notes also tell of any setting that the run will not use."""
     data = settings.data
-    return find_inputs(
+    inputs = find_inputs(
         data.bible_places(),
         data.treebanks,
         raw=data.raw,
@@ -42,3 +42,4 @@ def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
         upper_bound=settings.upper_bound,
         need_sources=need_sources,
     )
+    return replace(inputs, notes=[*settings.idle_notes(), *inputs.notes])

@@ -16,12 +16,14 @@ from bibletensor.runtime.files import find_encoding
 from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.protocol import Learner
 from bibletensor.taggers.registry import DEFAULT_LEARNER, SETTINGS, tagger_name
+from bibletensor.taggers.unused import describe_idle, idle_notes
 
 _PACKAGE = Path(__file__).parent.parent
 # The folder of Hydra's configs is inside the package in a wheel, and beside it in a checkout.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 PLACE_SETTINGS = ("out", "overwrite", "device", "cache", "memory")  # These do not bear on a run's results.
+LEAST_GIGABYTES = 0.001  # This is the lowest value that `memory` takes.
 
 
 @dataclass(frozen=True)
@@ -87,23 +89,28 @@ class TrainSettings(RunSettings):
         require_choice("tagset", self.tagset, TAGSETS)
         require_choice("rounds", self.rounds, (1, 2))
         if self.memory is not None:
-            require_range("memory", self.memory, 0.001, 10**5)
+            require_range("memory", self.memory, LEAST_GIGABYTES, 10**5)
         if self.partners is not None:
             require_range("partners", self.partners, 1, 10**6)
-        self._refuse_what_the_tagger_ignores()
 
-    def _refuse_what_the_tagger_ignores(self) -> None:
-        def refuse(key: str, reason: str, ability: str) -> None:
-            able = " or ".join(name for name, learner in SETTINGS.items() if getattr(learner, ability))
-            raise UserError(f"{key}: tagger={tagger_name(self.tagger)} {reason}. Leave {key} out, or choose {able}.")
+    def idle_notes(self) -> list[str]:
+        """Describe each setting that was given, but that the chosen tagger will not use."""
 
+        def taggers_that(ability: str) -> str:
+            return " or ".join(f"tagger={name}" for name, learner in SETTINGS.items() if getattr(learner, ability))
+
+        notes = idle_notes(self.tagger, "tagger.")
         if self.data.raw is not None and not self.tagger.takes_raw_text:
-            refuse("data.raw", "does not learn from raw text", "takes_raw_text")
+            notes.append(describe_idle("data.raw", taggers_that("takes_raw_text")))
         if self.projection.kept_verses < 1 and not self.tagger.takes_token_labels:
-            refuse("projection.kept_verses", "pools all verses", "takes_token_labels")
-        if self.tagger.induces_classes and (self.upper_bound or self.data.labelled is not None):
-            key = "upper_bound" if self.upper_bound else "data.labelled"
-            raise UserError(f"{key}: tagger={tagger_name(self.tagger)} does not learn from tags. Leave {key} out.")
+            notes.append(describe_idle("projection.kept_verses", taggers_that("takes_token_labels")))
+        if self.tagger.induces_classes:
+            nameless = f"tagger={tagger_name(self.tagger)} does not learn from tags"
+            if self.data.labelled is not None:
+                notes.append(f"{nameless}, so it ignores those of data.labelled.")
+            if self.upper_bound:
+                notes.append(f"{nameless}, so its upper bound has only the words of each treebank.")
+        return notes
 
     @property
     def last_round(self) -> int:

@@ -1,27 +1,32 @@
-"""Settings that a user has changed, but that have no effect under the other settings."""
+"""Settings that a user has changed, but that have no effect under the other settings.
+
+A run notes these and goes on, since a sweep may cross settings that only some of its jobs use.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
-
-from bibletensor.errors import UserError
+from typing import Any, Protocol, runtime_checkable
 
 
-def changed_settings(settings: Any, needs: Mapping[str, str]) -> list[str]:
-    """Describe those of the idle settings that are not at their defaults.
+@runtime_checkable
+class HasIdleSettings(Protocol):
+    """A dataclass of settings, some of which depend on others."""
 
-    Args:
-        settings: A dataclass of settings.
-        needs: The settings that have no effect at present, each with what it would need to have one.
-    """
+    def idle_settings(self) -> Mapping[str, str]:
+        """Name the settings that have no effect at present, each with what it would need to have one."""
+        ...
+
+
+def describe_idle(key: str, need: str) -> str:
+    """Return the note for a setting that has no effect."""
+    return f"The setting {key} has no effect without {need}."
+
+
+def idle_notes(settings: Any, prefix: str = "") -> list[str]:
+    """Describe the idle fields of a dataclass that are not at their defaults. The prefix goes before each name."""
+    needs = settings.idle_settings() if isinstance(settings, HasIdleSettings) else {}
     return [
-        f"{field.name} has no effect without {needs[field.name]}."
+        describe_idle(prefix + field.name, needs[field.name])
         for field in fields(settings)
         if field.name in needs and getattr(settings, field.name) != field.default
     ]
-
-
-def refuse_unused(descriptions: list[str]) -> None:
-    """Refuse the first of a tagger's settings that `changed_settings` described, if there is one."""
-    if descriptions:
-        raise UserError(f"tagger.{descriptions[0]} Set that too, or leave this setting out.")

@@ -22,7 +22,7 @@ from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.records import DamagedRecord, Records, encode
 from bibletensor.taggers.bayesian.inference import LOGGED_SWEEPS, Inference, Progress
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.unused import changed_settings
+from bibletensor.taggers.unused import idle_notes
 
 MODEL = "bhmm"
 CHECKPOINT = "checkpoint.safetensors"
@@ -101,9 +101,8 @@ def _tagged_conllu(inputs: Inputs, tags: Int[Tensor, "token"]) -> str:
 
 def run_bhmm(settings: BhmmSettings, monitor: Monitor) -> Metrics:
     """Tag a text, and return the metrics. Every input is read and checked before the folder is touched."""
-    # These are not refused, because the poster's sweeps cross settings that only some of their jobs use.
-    for description in changed_settings(settings, settings.idle_settings()):
-        monitor.note(f"The setting {description}")
+    for note in idle_notes(settings):
+        monitor.note(note)
     device = resolve_device(settings.device)
     config = plain_settings(settings)
     files = settings.files()

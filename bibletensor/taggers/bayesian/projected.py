@@ -11,7 +11,6 @@ from bibletensor.taggers.bayesian.settings import BayesianSettings
 from bibletensor.taggers.bayesian.tagger import BayesianHmm
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
-from bibletensor.taggers.unused import changed_settings, refuse_unused
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class BayesianTaggerSettings(BayesianSettings, TaggerSettings):
         super().__post_init__()
         require_range("tagger.labelled_share", self.labelled_share, 0, 0.99)
         require_range("tagger.sampled_tokens", self.sampled_tokens, 1, 10**9)
-        refuse_unused(changed_settings(self, self.idle_settings()))
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> BayesianHmm:
         """Sample the tags of the less agreed verses, and return the HMM of the posterior mean."""

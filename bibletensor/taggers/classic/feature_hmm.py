@@ -23,7 +23,6 @@ from bibletensor.taggers import spelling
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
-from bibletensor.taggers.unused import changed_settings, refuse_unused
 
 LEAST_WORD_TOKENS = 11  # A word is a feature if it occurs this often.
 LEAST_FEATURE_TYPES = 21  # Any other feature needs this many distinct words.
@@ -231,12 +230,15 @@ class FeatureHmmSettings(TaggerSettings):
         require_range("tagger.iterations", self.iterations, 1, 100_000)
         require_range("tagger.sample_tokens", self.sample_tokens, 1, 10**9)
         require_range("tagger.whole_iterations", self.whole_iterations, 0, 100_000)
+
+    def idle_settings(self) -> dict[str, str]:
+        """Name the settings that have no effect under the others, each with what it would need to have one."""
         needs = {}
         if not self.constrained:
             needs["dictionary_share"] = "constrained=true"
         if self.whole_iterations >= self.iterations:
             needs["sample_tokens"] = "iterations above whole_iterations"
-        refuse_unused(changed_settings(self, needs))
+        return needs
 
     @property
     def induces_classes(self) -> bool:
