@@ -37,6 +37,14 @@ def contents(folder="run"):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
+def test_a_dated_folder_that_a_kill_left_blank_is_used_again():
+    blank = Path("runs/2020-01-01_00-00-00")
+    (blank / ".manifest").mkdir(parents=True)
+    Path("runs/2020-01-02_00-00-00").mkdir()  # Another run has just made this one.
+    assert run(out=None).path == blank
+    assert run(out=None, seed=2).path.name > "2020-01-03"
+
+
 def test_overwriting_removes_the_earlier_runs_files_and_keeps_the_users():
     run([*OUTPUTS, "models/b.safetensors", "models/edited.safetensors"])
     (curves,) = Path("run/tensorboard").iterdir()

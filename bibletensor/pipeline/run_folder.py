@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ CONFIG = "config.yaml"
 LOCK = ".lock"
 PROGRESS = ".progress"
 CURVES = "tensorboard/events.out.tfevents.*"
+DATED_NAMES = "????-??-??_??-??-??*"
 
 Metrics = dict[str, Any]
 Once = Callable[[Callable[[], Any]], Any]  # See `Executor.once`.
@@ -62,6 +63,11 @@ def new_dated_folder() -> Path:
             raise UserError(f"Cannot make {folder}: {error.strerror}. Choose a place with out=DIR.") from None
         break
     return folder
+
+
+def _was_left_blank(folder: Path) -> bool:
+    """Say whether a run took a folder, and was killed before it had written anything there."""
+    return Manifest(folder).exists() and all(path.name.startswith(".") for path in folder.iterdir())
 
 
 def _stored_metrics(folder: Path) -> Metrics:
@@ -205,15 +211,19 @@ class RunFolder:
         return metrics.get("fingerprint") == self._fingerprint
 
     def _unfinished_place(self) -> str | None:
-        """Find the latest dated folder in which this same run was cut short, and is not under way."""
-        for folder in sorted(Path("runs").glob("????-??-??_??-??-??*"), reverse=True):
-            with suppress(UserError):
-                metrics = _stored_metrics(folder)
-                if "models" not in metrics and self._is_same_run(folder, metrics):
-                    with locked(folder / LOCK, wait=False) as is_free:
-                        if is_free:
-                            return str(folder)
+        """Find the latest dated folder in which this same run was cut short, or else one that was left blank."""
+        folders = sorted(Path("runs").glob(DATED_NAMES), reverse=True)
+        for folder in chain(filter(self._was_cut_short, folders), filter(_was_left_blank, folders)):
+            with suppress(UserError), locked(folder / LOCK, wait=False) as is_free:
+                if is_free:
+                    return str(folder)
         return None
+
+    def _was_cut_short(self, folder: Path) -> bool:
+        with suppress(UserError):
+            metrics = _stored_metrics(folder)
+            return "models" not in metrics and self._is_same_run(folder, metrics)
+        return False
 
     def _resumes(self, earlier: Metrics) -> bool:
         """Overwriting replaces a run that came to its end, but resumes its own unfinished one."""
