@@ -230,6 +230,17 @@ def test_only_an_unedited_report_is_replaced_unasked(cli, run):
     assert "not a bibletensor run" in cli("report", ".", status=1).err
 
 
+def test_a_report_with_no_checksum_is_kept_beside_the_new_one(cli, run):
+    shutil.rmtree("run/tensorboard")
+    earlier = '<html><head><meta name="generator" content="bibletensor"></head><body>My notes</body></html>'
+    Path("run/report.html").write_text(earlier)
+    for _ in range(2):
+        assert "report-2.html" in cli("report", "run").out
+    assert Path("run/report.html").read_text() == earlier
+    assert b"Dutch" in Path("run/report-2.html").read_bytes()
+    assert not Path("run/report-3.html").exists()
+
+
 def test_a_summary_never_destroys_a_file_of_its_name():
     Path("table1.md").write_text("mine")
     for content in ("first", "second"):

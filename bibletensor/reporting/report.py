@@ -20,6 +20,7 @@ from bibletensor.reporting.tables import format_cell, run_table
 from bibletensor.reporting.verdicts import HEADLINES, UNJUDGED, Verdict, judge, language_title, next_steps
 from bibletensor.runtime.files import read_bytes, read_start, write_atomically
 from bibletensor.runtime.manifest import Manifest
+from bibletensor.runtime.summaries import free_place
 
 MOST_VERDICTS = 5  # With more taggers than this, the page opens with an overview.
 MOST_MEGABYTES = 256
@@ -51,10 +52,13 @@ def write_report(run: Path, out: Path | None = None, overwrite: bool = False) ->
     """Write a run's report, and return its path. Unless asked, replace nothing but a report that no one has edited."""
     metrics = read_metrics(run)
     out = out or run / "report.html"
-    if out.is_file() and not overwrite and not _is_unedited_report(out):
-        raise UserError(
-            f"{out} is not a report, or has been edited. Choose another file with --out, or add --overwrite."
-        )
+    if out.is_file() and not overwrite:
+        if _is_report(out) and not _CHECKSUM.search(read_start(out)):
+            out = free_place(out, _is_unedited_report)  # Nothing shows whether a report of version 0.2.0 was edited.
+        elif not _is_unedited_report(out):
+            raise UserError(
+                f"{out} is not a report, or has been edited. Choose another file with --out, or add --overwrite."
+            )
     page = _render_report(run, metrics).encode(errors="replace")
     checksum = hashlib.sha256(page).hexdigest()
     write_atomically(out, page.replace(_NO_CHECKSUM, f'<meta name="checksum" content="{checksum}">'.encode(), 1))
@@ -64,13 +68,19 @@ def write_report(run: Path, out: Path | None = None, overwrite: bool = False) ->
     return out
 
 
+def _is_report(path: Path) -> bool:
+    return path.is_file() and _GENERATOR.encode() in read_start(path)
+
+
 def _is_unedited_report(path: Path) -> bool:
-    """Check a page against the checksum in it. The reports of version 0.2.0 have none, and are taken as unedited."""
-    if _GENERATOR.encode() not in read_start(path):
+    """Check a page against the checksum in it."""
+    if not _is_report(path):
         return False
     page = read_bytes(path, MOST_MEGABYTES)
     stated = _CHECKSUM.search(page)
-    return not stated or stated[1].decode() == hashlib.sha256(page.replace(stated[0], _NO_CHECKSUM, 1)).hexdigest()
+    if not stated:
+        return False
+    return stated[1].decode() == hashlib.sha256(page.replace(stated[0], _NO_CHECKSUM, 1)).hexdigest()
 
 
 def _render_report(run: Path, metrics: Metrics) -> str:
