@@ -46,6 +46,7 @@ def test_a_word_list_teaches_rare_and_new_words_but_leaves_a_frequent_word_its_u
 )
 def test_labels_that_are_no_fair_sample_only_add_a_tag(labels):
     supervision = corrected(*labels)
+    assert "that" not in supervision.settled_words
     assert supervision.dictionary.entries()["that"] == {"SCONJ", "PRON"}
     assert "SCONJ" in tags_in_the_text(supervision, "that")
 
@@ -61,6 +62,7 @@ def test_running_text_overrules_the_projection(labels):
     supervision = corrected(*labels)
     assert supervision.dictionary.entries()["that"] == {"PRON"}
     assert tags_in_the_text(supervision, "that") == {"PRON"}
+    assert "that" in supervision.settled_words
 
 
 def test_lone_words_are_counted_but_are_never_sentences():

@@ -1,6 +1,7 @@
 """What the published taggers learn from: text with labels and gaps, and a tag dictionary."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import torch
@@ -48,6 +49,7 @@ class Supervision:
         raw: More text, with no labels.
         is_gold: Whether the labels come from a treebank. Otherwise they were projected.
         word_labels: Counts of the labels that a user gave apart from `labelled`. The dictionary has them too.
+        settled_words: The words whose tags in the dictionary are the user's alone. No tagger should add to those.
     """
 
     labelled: TaggedText
@@ -56,6 +58,7 @@ class Supervision:
     raw: Text | None = None
     is_gold: bool = False
     word_labels: TagDictionary | None = None
+    settled_words: frozenset[str] = frozenset()
 
     @classmethod
     def from_gold(cls, labelled: TaggedText, raw: Text | None = None) -> Self:
@@ -98,6 +101,7 @@ class Supervision:
             confidence=torch.cat([self.confidence, (sentences.tags != NO_TAG).float()]),
             raw=self.raw,
             word_labels=TagDictionary.from_tagged(lone_words).listed(),
+            settled_words=frozenset(compress(both.words, is_overruled.tolist())),
         )
 
     def label_counts(self) -> TagDictionary:

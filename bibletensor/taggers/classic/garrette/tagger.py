@@ -77,6 +77,10 @@ class GarretteSettings(TaggerSettings):
         listed = projected | (corpus.labelled.word_tag_counts() > 0)
         if len(corpus.raw.tokens):
             soft_labels = self._propagate(corpus, projected, log)
+            if supervision.settled_words:
+                is_open = listed.new_tensor([word not in supervision.settled_words for word in whole.text.words])
+                is_allowed = (listed | is_open[:, None])[corpus.raw.tokens]
+                soft_labels = torch.nn.functional.normalize(soft_labels.where(is_allowed, 0), p=1)
             listed |= soft_labels.new_zeros(listed.shape).index_add_(0, corpus.raw.tokens, soft_labels) > 0
             whole.tags[corpus.is_raw] = self._tag_raw_text(corpus, soft_labels, listed, log)
         # A user's word list can bring words that are in no text.
