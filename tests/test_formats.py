@@ -124,6 +124,7 @@ def test_tagged_text_in_a_workbook_or_a_named_encoding():
     ("content", "expected"),
     [
         ("de\tNuon\nzee\tNOUN\nis\tAUX\n", [("de", "Nuon"), ("zee", "NOUN"), ("is", "AUX")]),
+        ("de\tDET (I think)\nzee\tNOUN\n", [("de", "DET"), ("zee", "NOUN")]),
         ("John\tNNP\n's\tPOS\ndog\tNN\n", [("John", "NNP"), ("'s", "POS"), ("dog", "NN")]),
         ("de\nzee\tNOUN\nis\t_\nblauw\n", [("de", None), ("zee", "NOUN"), ("is", None), ("blauw", None)]),
         ("1\tde\td\n2\tzee\tn\n3\tman\tn\n", [("de", "d"), ("zee", "n"), ("man", "n")]),

@@ -26,6 +26,7 @@ def mark(body):
         (r"a~b // c\\d \| e \\P \\id f", r"a b c\d | e \P \id f"),
         (r"a\f + \fr 1:1 \ft b \+xt c\+xt*\f*, d\x - \xo 1:1 \xt e\x* \rq f\rq*\va 2\va*", "a, d"),
         (r'a \fig Boat|src="b.jpg"\fig*b \esb \p c\esbe \p d', "a b d"),
+        (r'\w a|lemma="x" b \w c|lemma="y" \w*d \w e|lemma="z" \add f\add*', "a b cd e f"),
         (r"\pn 甲\pn*\add 乙\add*丙", "甲乙丙"),
         (r"\nd Lord \add is \ndx here\ndx*", "Lord is here"),
         ("a\n\\s5\nb\n\\tr \\tc1-2 c\\tc3 d", "a b c d"),
@@ -66,6 +67,8 @@ def test_a_fault_is_reported_and_ends_with_its_verse(typed, text, reason):
     ("typed", "place", "text"),
     [
         (r"\v 4. Dotted", "MRK 1:4", "Dotted"),
+        (r"\v 4.Glued", "MRK 1:4", "Glued"),
+        (r"\v 4...and", "MRK 1:4", "...and"),
         (r"\v 4) Bracket", "MRK 1:4", "Bracket"),
         (r"\v 4The boat", "MRK 1:4", "The boat"),
         (r"\v 4A boat", "MRK 1:4", "A boat"),

@@ -39,7 +39,7 @@ _MILESTONE = re.compile(r"\\[a-z][\w-]*+\s*+(?:\|[^\\]*+)?\\\*")
 # A bar is a letter or a full stop in many orthographies. It starts attributes only if they have names, or if it comes
 # after the word in one of the few markers that take an attribute with no name.
 _ATTRIBUTES = re.compile(
-    r'\|(?:(?:\s*+[a-z][\w-]*+\s*+=\s*+"[^"\\]*+")++[^\S\n]*+'
+    r'\|(?:(?:\s*+[a-z][\w-]*+\s*+=\s*+"[^"\\]*+")++(?:[^\S\n]*+(?=\\\+?[a-z\d-]*\*))?'
     r"|(?<!\\w\s\|)(?<!\\\+w\s\|)[^|\\]*+(?=\\\+?(?:w|rb|jmp|ref)\*))"
 )
 _OLD_STYLE = re.compile(r"\|(?:[biu]|sc)(?=\w)([^|\\]*+)(?<=\S)\|r(?!\w)")  # Before USFM, |iword|r was in italics.
@@ -50,7 +50,7 @@ _ODD_MARKS = f"[{DIRECTION_MARKS}\u200b\ufeff]*"
 _PART = r"\d{1,3}(?!\d)(?:[a-fабвαβγأابאב](?![^\s\d,.)\-–]))?"  # A verse's part has one of an alphabet's first letters.
 _NUMBER = re.compile(
     rf"{_ODD_MARKS}(?P<number>{_PART}(?:[{DIRECTION_MARKS}]*[{DASHES},][{DIRECTION_MARKS}]*{_PART})*)"
-    rf"{_ODD_MARKS}(?:[.:)](?![^\s]))?"
+    rf"{_ODD_MARKS}(?:[.:)](?![.\d]))?"
 )
 _NOTE_CALLER = re.compile(r"[+\-?*](?!\S)|\S\s*$")
 _NOTE_ORIGIN = re.compile(r"[\d\s:.,\-–]*")

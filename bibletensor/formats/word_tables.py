@@ -16,6 +16,8 @@ TaggedWords = list[tuple[str, str | None]]  # A word without a tag has None.
 HEADER_ROWS = 6  # A header is among this many first rows that are not blank.
 SAMPLED_ROWS = 2000  # This many rows tell which column is which.
 NO_TAG_MARKS = ("", "_")
+SHORTEST_TITLE = 3
+TYPO_LIKENESS = 0.7  # A cell that is this much like a tag, by difflib's ratio, is a mistyped one.
 
 _WORD_TITLE = re.compile(r"(?:word|token|(?:word ?)?form|surface|entry|headword)s?", re.IGNORECASE)
 _TAG_TITLE = re.compile(
@@ -89,7 +91,10 @@ def _is_unnamed_header(body: Sequence[Row], tag: int, known: Collection[str]) ->
     """Say whether the first row is a header in some other language, and not a word with a mistyped tag."""
     title, *tags = (row.cell(tag) for row in body)
     tags = [cell for cell in tags if cell not in NO_TAG_MARKS and any(map(str.isalpha, cell))]
-    if not tags or len(title) < 3 or title in tags or get_close_matches(title.upper(), known, cutoff=0.7):
+    if not tags or len(title) < SHORTEST_TITLE or title in tags:
+        return False
+    has_remark = title.split()[0] in known  # A tag may have a remark after it, as in "DET (I think)".
+    if has_remark or get_close_matches(title.upper(), known, cutoff=TYPO_LIKENESS):
         return False
     return not title.isupper() and all(cell.isupper() or cell.upper() in known for cell in tags)
 
