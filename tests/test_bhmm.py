@@ -222,10 +222,11 @@ def test_the_other_columns_of_conllu_are_kept():
     assert Path("run/tagged.conllu").read_text() == template.format("D", "N")
 
 
-def test_a_header_is_no_word_and_standard_tags_may_have_any_case():
+def test_a_header_is_no_word_and_standard_tags_may_have_any_case(capsys):
     Path("labelled.tsv").write_text("Wolof\tPOS\nde\tDET\nzee\tNOUN\n\nDe\tdet\naarde\tNoun\n")
     quick_run(labelled="labelled.tsv")
     assert bibletensor.load("run/models/bhmm.safetensors").tagset == ("DET", "NOUN")
+    assert "in capitals: Noun det" in " ".join(capsys.readouterr().err.split())
 
 
 def test_other_tags_that_differ_only_in_case_bring_a_warning(capsys):

@@ -29,7 +29,8 @@ def usual_spellings(tags: Collection[str], expected: Collection[str] | None = No
     return {tag: tag if tag in expected else by_capitals.get(tag.upper(), tag) for tag in tags}
 
 
-def _respelled(sentences: Sentences, expected: Collection[str] | None) -> Sentences:
+def respelled(sentences: Sentences, expected: Collection[str] | None) -> Sentences:
+    """Give the sentences' tags their usual spellings."""
     spellings = usual_spellings({tag for sentence in sentences for _, tag in sentence if tag}, expected)
     if all(tag == spelling for tag, spelling in spellings.items()):
         return sentences
@@ -47,7 +48,7 @@ def tags_of_conllu(
         return sum(count for tag, count in tags.items() if tag.upper() in capitals), bool(tags)
 
     column = XPOS if xpos else max((UPOS, XPOS), key=usable_tags)
-    return _respelled([tagged_words(path, sentence, column, None) for sentence in sentences], expected)
+    return respelled([tagged_words(path, sentence, column, None) for sentence in sentences], expected)
 
 
 def read_joined_tags(lines: Iterable[str], mark: str) -> Iterator[TaggedWords]:
@@ -65,7 +66,7 @@ def read_if_tagged(
     if is_workbook(path):
         rows = read_rows(path)
         is_word_table = bool(rows) and holds_words(rows, expected)
-        return _respelled(list(read_word_table(path, rows, expected)), expected) if is_word_table else None
+        return respelled(list(read_word_table(path, rows, expected)), expected) if is_word_table else None
     numbered = list(read_lines(path, encoding=encoding))
     lines = [line for _, line in numbered]
     if not any(map(str.strip, lines)):
@@ -74,9 +75,9 @@ def read_if_tagged(
     if layout.kind is Kind.CONLLU:
         return tags_of_conllu(path, list(read_conllu(path, numbered)), expected, xpos)
     if layout.kind is Kind.JOINED_TAGS:
-        return _respelled(list(read_joined_tags(lines, layout.mark)), expected)
+        return respelled(list(read_joined_tags(lines, layout.mark)), expected)
     if layout.kind is Kind.WORD_TABLE:
-        return _respelled(list(read_word_table(path, split_table(lines, layout.mark), expected)), expected)
+        return respelled(list(read_word_table(path, split_table(lines, layout.mark), expected)), expected)
     return None
 
 

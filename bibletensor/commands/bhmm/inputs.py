@@ -19,7 +19,7 @@ from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import HeldOut, without_trained_sentences
 from bibletensor.formats.conllu import Sentence
 from bibletensor.formats.dictionaries import read_dictionary
-from bibletensor.formats.tagged import Sentences, as_tagged, read_tagged, usual_spellings
+from bibletensor.formats.tagged import Sentences, as_tagged, read_tagged, respelled, usual_spellings
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.monitor import Monitor
 
@@ -52,7 +52,10 @@ def _tags(sentences: Sentences) -> set[str]:
 
 
 def _read_labelled(path: Path, settings: BhmmSettings, monitor: Monitor) -> Sentences:
-    sentences = read_tagged(path, xpos=settings.xpos, encoding=settings.encoding)
+    as_written = read_tagged(path, expected=(), xpos=settings.xpos, encoding=settings.encoding)
+    sentences = respelled(as_written, None)
+    if changed := sorted(_tags(as_written) - _tags(sentences)):
+        monitor.note(f"{path}: these are standard tags in another case, and are put in capitals: {' '.join(changed)}.")
     if not _tags(sentences):
         raise UserError(f"{path} has no tags. Give CoNLL-U, word<TAB>tag lines, word_TAG or word/TAG.")
     untagged = sum(tag is None for sentence in sentences for _, tag in sentence)
@@ -76,8 +79,7 @@ def _read_gold(settings: BhmmSettings, tokeniser: Tokeniser, known_tags: Collect
         raise UserError(f"{path} holds no words. Give a file with some text.")
     if settings.lexicon == GOLD_LEXICON and not _tags(sentences):
         raise UserError(f"lexicon=1 is made from the tags of {path}, which has none. Choose lexicon=3.")
-    spellings = usual_spellings(_tags(sentences), known_tags)
-    return [[(word, tag and spellings[tag]) for word, tag in sentence] for sentence in sentences]
+    return respelled(sentences, known_tags)
 
 
 def _check_tagset(tagset: tuple[str, ...], files: Mapping[str, Path], monitor: Monitor) -> None:
