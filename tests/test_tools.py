@@ -71,14 +71,21 @@ def test_the_twelve_tags_go_in_xpos(cli):
 
 
 def test_python_takes_text_tokens_or_sentences(model):
-    loaded, expected = bibletensor.load(model), [("de", "DET"), ("man", "NOUN")]
+    loaded = bibletensor.load(model)
+    expected = [("de", "DET"), ("man", "NOUN")]
     assert loaded.tag(["de", "man"]) == expected
     assert loaded.tag("de man") == loaded.tag([["de", "man"]]) == [expected]
     assert loaded.tag("") == loaded.tag([]) == []
 
 
+def test_a_model_of_format_1_still_splits_off_an_apostrophe():
+    (sentence,) = bibletensor.load(Path(__file__).parent / "stored/tnt-1.safetensors").tag("Petrus' boot")
+    assert [word for word, _ in sentence] == ["Petrus", "'", "boot"]
+
+
 def test_decomposed_accents_tag_alike_and_stay_as_typed(sample_run):
-    loaded, words = bibletensor.load(sample_run / "models/spa.safetensors"), ["Él", "habló", "allí"]
+    loaded = bibletensor.load(sample_run / "models/spa.safetensors")
+    words = ["Él", "habló", "allí"]
     decomposed = [unicodedata.normalize("NFD", word) for word in words]
     assert loaded.tag(decomposed) == [(word, tag) for word, (_, tag) in zip(decomposed, loaded.tag(words), strict=True)]
 

@@ -78,6 +78,7 @@ class Tokeniser:
     initial_marks: str = ""  # These stay on the start of a word, where they write a tone or a glottal stop.
     elided_words: tuple[str, ...] = ()  # These begin or end with an apostrophe, as 'n and po' do.
     straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
+    attaches_apostrophes: bool = True  # If so, one that is no quotation mark stays on its word, as in Petrus'.
     hides_word_signs: bool = False  # If so, a sign such as ۾ is looked up as a mere symbol. Only old models do this.
     syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
     splits: LearnedSplits | None = None  # This is what labelled text taught.
@@ -100,7 +101,8 @@ class Tokeniser:
     def sentences(self, paragraph: str, lexicon: Lexicon = NO_LEXICON) -> Iterator[SpacedTokens]:
         """Split running text into sentences of tokens. A line break in it is a space."""
         tokens = self._split_line(paragraph, with_examples=True)
-        if not any(clitic.startswith("'") for clitic in self.enclitics):  # Otherwise boys' is two words, as boy's is.
+        has_enclitic = any(clitic.startswith("'") for clitic in self.enclitics)  # Then boys' is two words, as boy's is.
+        if self.attaches_apostrophes and not has_enclitic:
             tokens = attach_apostrophes(tokens)
         for sentence in split_sentences(tokens, lexicon):
             yield self._join_words(sentence)
@@ -126,6 +128,7 @@ class Tokeniser:
             "initial_marks": self.initial_marks,
             "elided_words": self.elided_words,
             "straightens_apostrophes": self.straightens_apostrophes,
+            "attaches_apostrophes": self.attaches_apostrophes,
             "hides_word_signs": self.hides_word_signs,
             "syllables": self.syllables.to_stored() if self.syllables else None,
             "splits": self.splits.to_stored() if self.splits else None,
@@ -141,6 +144,7 @@ class Tokeniser:
             initial_marks=stored["initial_marks"],
             elided_words=tuple(stored["elided_words"]),
             straightens_apostrophes=stored["straightens_apostrophes"],
+            attaches_apostrophes=stored.get("attaches_apostrophes", False),  # Models of 0.2.0 never did.
             hides_word_signs=stored["hides_word_signs"],
             syllables=SyllableJoiner.from_stored(stored["syllables"]) if stored["syllables"] else None,
             splits=LearnedSplits.from_stored(stored["splits"]) if stored["splits"] else None,
