@@ -58,14 +58,21 @@ def plain_ibm2(sources, targets, settings):
     """Each target token's posteriors (null first), the log likelihoods and the tensions."""
     pairs = [(source, target) for source, target in zip(sources, targets, strict=True) if source and target]
     words = {word for _, target in pairs for word in target}
-    table, tension, null = defaultdict(lambda: 1 / len(words)), settings.tension, settings.null_probability
-    likelihoods, tensions = [], []
+    table = defaultdict(lambda: 1 / len(words))
+    tension = settings.tension
+    null = settings.null_probability
+    likelihoods = []
+    tensions = []
 
     def exp_digamma(value):
         return float(torch.tensor(value, dtype=torch.float64).digamma().exp())
 
     for iteration in range(settings.iterations):
-        counts, posteriors, likelihood, gradient, mass = defaultdict(Counter), [], 0, 0, 0
+        counts = defaultdict(Counter)
+        posteriors = []
+        likelihood = 0
+        gradient = 0
+        mass = 0
         for source, target in pairs:
             for j, word in enumerate(target):
                 prior = diagonal_prior(j, len(target), len(source), tension)
@@ -97,10 +104,10 @@ def plain_ibm2(sources, targets, settings):
 def plain_symmetrise(forward, reverse, mode):
     """One sentence's links, from two sets of (source, target)."""
     if not mode.startswith("grow"):
-        return {"forward": forward, "reverse": reverse, "intersect": forward & reverse, "union": forward | reverse}[
-            mode
-        ]
-    links, size = forward & reverse, -1
+        plain = {"forward": forward, "reverse": reverse, "intersect": forward & reverse, "union": forward | reverse}
+        return plain[mode]
+    links = forward & reverse
+    size = None
 
     def free_ends(i, j):
         return all(i != a for a, _ in links) + all(j != b for _, b in links)
@@ -110,9 +117,11 @@ def plain_symmetrise(forward, reverse, mode):
         for i, j in sorted(forward | reverse):
             if free_ends(i, j) and any((i + a, j + b) in links for a, b in product((-1, 0, 1), repeat=2)):
                 links.add((i, j))
-    for i, j in sorted(forward) + sorted(reverse) if "final" in mode else ():
-        if free_ends(i, j) >= 1 + mode.endswith("-and"):
-            links.add((i, j))
+    if "final" in mode:
+        least_free_ends = 2 if mode.endswith("-and") else 1
+        for i, j in sorted(forward) + sorted(reverse):
+            if free_ends(i, j) >= least_free_ends:
+                links.add((i, j))
     return links
 
 

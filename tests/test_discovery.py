@@ -12,7 +12,9 @@ from bibletensor.data.folders import sources_folder
 from bibletensor.data.languages import leading_code, matching_key
 from bibletensor.errors import UserError
 
-GENESIS, MARK, LUKE = "01001001", "41001001", "42001001"
+GENESIS = "01001001"
+MARK = "41001001"
+LUKE = "42001001"
 
 
 def write(name, text=""):

@@ -13,10 +13,17 @@ from bibletensor.formats.bitext import read_bitext
 from bibletensor.formats.collector import STRAY_TEXT
 
 
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """Both recipes use this, so that the Bibles are read once."""
+    return str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.mark.parametrize(("recipe", "least"), [(TrainSettings.paper, 62), (TrainSettings, 68)], ids=["paper", "best"])
-def test_a_few_real_languages(shared, recipe, least):
+def test_a_few_real_languages(shared, cache, recipe, least):
     data = DataSettings(str(shared / "bibles"), str(shared / "treebanks"))
-    settings = recipe(data=data, sources=["eng", "deu", "spa"], languages=["hrv", "wol", "glv"], books="gospels")
+    languages = ["hrv", "wol", "glv"]
+    settings = recipe(data=data, sources=["eng", "deu", "spa"], languages=languages, books="gospels", cache=cache)
     metrics = bibletensor.train(settings, quiet=True)
     assert metrics["finished"]
     assert metrics["mean_accuracy"] > least

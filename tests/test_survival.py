@@ -117,8 +117,8 @@ def test_links_stream_under_a_tiny_budget_and_stay_under_a_large_one(plain, reci
 
 def test_two_concurrent_jobs_on_one_cache(plain):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
-    python("-m", "bibletensor", "train", "-m", "launcher=joblib", "overwrite=false,true", *PLACES)
-    assert outcome("run/0") == outcome("run/1") == plain["best"]
+    python("-m", "bibletensor", "train", "-m", "launcher=joblib", "recipe=paper", "overwrite=false,true", *PLACES)
+    assert outcome("run/0") == outcome("run/1") == plain["paper"]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
