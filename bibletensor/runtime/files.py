@@ -1,6 +1,7 @@
 """Reading and writing files, with every failure as a message that names the file."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
@@ -208,9 +209,14 @@ def read_line_batches(
 
 def cannot_write(path: Path, error: OSError) -> RunStopped:
     """Return the error for a file that could not be written."""
-    return RunStopped(
-        f"Cannot write {path}: {error.strerror}. Free some space and run it again, or choose another place."
-    )
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return RunStopped(f"Cannot write {path}: a file stands where its folder should be. Choose another place.")
+    cure = "Choose another place."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cure = "Free some space and run it again, or choose another place."
+    elif isinstance(error, PermissionError):
+        cure = "Close it if another program has it open, or choose another place."
+    return RunStopped(f"Cannot write {path}: {error.strerror}. {cure}")
 
 
 def partial_path(path: Path) -> Path:
