@@ -120,7 +120,7 @@ def test_out_is_written_as_it_comes_and_replaces_nothing_until_it_is_whole():
     assert out.read_bytes() == 2 * piece.encode()
 
 
-@pytest.mark.parametrize(("out", "message"), [(".", "is a folder"), ("file/out.txt", "Cannot write file")])
+@pytest.mark.parametrize(("out", "message"), [(".", "is a folder"), ("file/out.txt", "where its folder should be")])
 def test_an_out_that_cannot_be_written_is_explained(out, message):
     Path("file").touch()
     with pytest.raises(UserError, match=message):
@@ -149,3 +149,28 @@ def test_a_reader_that_has_left_is_no_error():
     os.close(writing)
     assert process.stderr == ""
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tag model.safetensors mine.tsv --out",
+        "tag mine.tsv story.txt --out",
+        "verses mine.tsv --out",
+        "evaluate model.safetensors mine.tsv --out",
+        "evaluate model.safetensors mine.tsv --plot",
+        "review run nld --text mine.tsv --out",
+        "export mine.tsv lexicon --gloss eng.txt --out",
+    ],
+)
+def test_no_tool_replaces_its_own_input(cli, command):
+    Path("mine.tsv").write_text("MRK 1:1\tmine")
+    assert "an input" in cli(*command.split(), Path("mine.tsv").absolute(), "--overwrite", status=1).err
+    assert Path("mine.tsv").read_text() == "MRK 1:1\tmine"
+
+
+@pytest.mark.parametrize("export", ["lexicon", "bible"])
+def test_a_model_of_another_language_is_noted(cli, sample_run, export):
+    command = ["export", sample_run, export, "nld", "--model"]
+    assert "a tagger for eng" in cli(*command, sample_run / "models/eng.safetensors").err
+    assert "a tagger for" not in cli(*command, sample_run / "models/nld.safetensors").err

@@ -9,6 +9,7 @@ from io import TextIOWrapper
 from typing import NoReturn
 
 from bibletensor.cli.arguments import EXPERIMENTS, build_parser
+from bibletensor.cli.options import require_distinct_files
 from bibletensor.errors import UserError
 
 INTERRUPTED = 130  # Shells give this status to a command that Ctrl-C ended.
@@ -47,6 +48,7 @@ def _run(arguments: list[str]) -> None:
         run_experiment(arguments[0], arguments[1:])
     else:
         options = build_parser().parse_args(arguments)
+        require_distinct_files(options)
         options.action(options)
     sys.stdout.flush()
 

@@ -4,12 +4,15 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter, _SubParsersAction
 from collections.abc import Iterable
+from itertools import permutations
 from pathlib import Path
 from typing import TypeAlias
 
 from bibletensor.errors import UserError
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
+
+OUTPUT_OPTIONS = ("out", "plot", "save")  # Any other argument that is a path is read.
 
 
 def add_tool(commands: Commands, name: str, summary: str, description: str) -> ArgumentParser:
@@ -37,6 +40,23 @@ def require_free(path: Path | None, overwrite: bool) -> None:
         raise UserError(f"{path} exists. Choose another file, or add --overwrite.")
     if not os.access(path, os.W_OK):
         raise UserError(f"{path} is read-only. Choose another file.")
+
+
+def require_distinct_files(options: Namespace) -> None:
+    """Refuse to write a file that the command also reads, or writes for another option, even with `--overwrite`."""
+    files = [
+        (name, path)
+        for name, value in vars(options).items()
+        for path in (value if isinstance(value, list) else [value])
+        if isinstance(path, Path) and (path.is_file() or not path.exists())
+    ]
+    for (name, path), (other_name, other_path) in permutations(files, 2):
+        if name in OUTPUT_OPTIONS and path.resolve() == other_path.resolve():
+            role = f"--{other_name}" if other_name in OUTPUT_OPTIONS else "an input"
+            raise UserError(
+                f"{path} is given both as {role} and as --{name}, which not even --overwrite allows. "
+                f"Choose another file for --{name}."
+            )
 
 
 def write_output(options: Namespace, pieces: Iterable[str]) -> None:

@@ -40,7 +40,6 @@ def run_align(options: Namespace) -> None:
     model = ALIGNERS[options.model or "hmm"]
     settings = model() if options.iterations is None else model(iterations=options.iterations)
     link_mode(options.links, settings)
-    _require_distinct_files(options)
     require_free(options.save, options.overwrite)
     require_free(options.out, options.overwrite)
 
@@ -54,15 +53,3 @@ def run_align(options: Namespace) -> None:
     else:
         links = align(sources, targets, options.links, settings, options.device, options.keep_case)
     write_output(options, (format_pharaoh(sentence) + "\n" for sentence in links))
-
-
-def _require_distinct_files(options: Namespace) -> None:
-    """Even with --overwrite, the command replaces neither its own input nor the model that it has just saved."""
-    files = {"the bitext": options.bitext, "--load": options.load, "--save": options.save, "--out": options.out}
-    roles: dict[Path, str] = {}
-    for role, path in files.items():
-        if path is not None and (earlier := roles.setdefault(path.resolve(), role)) != role:
-            raise UserError(
-                f"{path} is given both as {earlier} and as {role}, which not even --overwrite allows. "
-                f"Choose another file for {role}."
-            )

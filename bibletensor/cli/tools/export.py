@@ -4,7 +4,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from bibletensor.cli.gloss_options import add_gloss_options, open_gloss_inputs, output_format, write_content
+from bibletensor.cli.gloss_options import (
+    add_gloss_options,
+    note_other_language,
+    open_gloss_inputs,
+    output_format,
+    write_content,
+)
 from bibletensor.cli.options import Commands, add_tool, require_free, write_output
 from bibletensor.errors import UserError
 
@@ -115,6 +121,8 @@ def _export_lines(options: Namespace) -> Iterator[str]:
         exports = {"words": export.export_words, "links": export.export_links, "bitext": export.export_bitext}
         return exports[options.what](run, options.language, options.other)
     model = Model.load(options.model, device) if options.model else run.model(options.language)
+    if options.model:
+        note_other_language(options.model, model.language, options.language)
     if options.what == "bible":
         return export.export_bible(run, options.language, model)
     return export.export_dictionary(model)
