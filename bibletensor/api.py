@@ -5,6 +5,7 @@ from typing import Any
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.commands.align import Aligner, align
 from bibletensor.commands.bhmm import BhmmSettings, run_bhmm
+from bibletensor.commands.correct import correct
 from bibletensor.commands.evaluate import evaluate, evaluate_dictionary
 from bibletensor.errors import UserError
 from bibletensor.pipeline.alignments import alignment_tensor
@@ -45,6 +46,7 @@ __all__ = [
     "align",
     "alignment_tensor",
     "bhmm",
+    "correct",
     "evaluate",
     "evaluate_dictionary",
     "load",

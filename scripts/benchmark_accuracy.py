@@ -1,175 +1,101 @@
-"""The accuracy tables of docs/results.md, as Markdown. Each run has a folder under --out, and resumes."""
+"""The accuracy tables of docs/results.md, as Markdown."""
 
-import argparse
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from statistics import fmean
-from typing import Any
+from argparse import Namespace
+from dataclasses import replace
+
+import torch
+from benchmarking import FAR, PAPER, column_means, load, parse_options, print_table, run, treebank, treebank_path
 
 import bibletensor
-from bibletensor import DataSettings, Ibm2Settings, StackedSettings, TntSettings, TrainSettings
-from bibletensor.corpus.references import book_of, format_reference, select_books
-from bibletensor.corpus.tagsets import UD
-from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import score_model
-from bibletensor.formats.bibles import read_verses
-from bibletensor.formats.treebanks import read_treebank
-from bibletensor.reporting.tables import format_cell
-from bibletensor.taggers.supervision import Supervision
+from bibletensor.taggers.stacked.network import Network
 
-SOURCES = [
-    "bul",
-    "ces",
-    "dan",
-    "deu",
-    "ell",
-    "eng",
-    "eus",
-    "fra",
-    "hun",
-    "ind",
-    "ita",
-    "nor",
-    "pol",
-    "por",
-    "spa",
-    "swe",
-    "tur",
-]
-PAPER = sorted([*SOURCES, "hin", "hrv", "isl", "mar", "slv", "srp"])
-LOW_RESOURCE = ["gla", "glv", "quc", "wol"]
-OTHERS = [
-    "afr", "ara", "cop", "est", "fin", "heb", "hye", "kor", "lat", "lav", "nld", "ron", "rus", "sqi", "tam", "tgl",
-    "ukr", "vie",
-]  # fmt: skip
-WITH_TRAINING_FILES = ["gla", "hin", "hrv", "slv", "wol"]
-WHOLE_BIBLES = ["hin", "hrv", "mar", "slv", "srp"]
-SCORE = "accuracy_12_tags"
+SCORES = ("accuracy_12_tags", "accuracy")
+SCORE_TITLES = ("12 tags", "17 tags")
+RAW_TEXT_LANGUAGES = ["gla", "hin", "kor", "vie", "wol", "yor"]
 
 
-def run(
-    name: str, languages: list[str] | None, bibles: Iterable[Path] = (), text: Mapping[str, str] = {}, **changes: Any
-) -> dict[str, Any]:
-    data = DataSettings(
-        [str(place) for place in (options.data / "bibles", *bibles)], str(options.data / "treebanks"), **text
-    )
-    settings = {
-        "data": data,
-        "sources": SOURCES,
-        "languages": languages,
-        "out": str(options.out / name),
-        "cache": options.cache,
-        "device": options.device,
-    }
-    return bibletensor.train(TrainSettings(**settings | changes))["rounds"]["k-SRC"]["languages"]
+def _scores(scores: dict[str, float]) -> list[float]:
+    return [scores[key] for key in SCORES]
 
 
-def table(header: Iterable[str], rows: Mapping[str, list[float]]) -> None:
-    lines = [
-        list(header),
-        ["---"] * (1 + len(next(iter(rows.values())))),
-        *([name, *map(format_cell, row)] for name, row in rows.items()),
-    ]
-    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)
+def far(options: Namespace) -> None:
+    """Print the far benchmark."""
+    scores = run(options, "far", FAR)
+    rows = {name: [*_scores(scores[name]), scores[name]["unknown_rate"]] for name in FAR}
+    print_table(["language", *SCORE_TITLES, "unknown words"], rows)
 
 
-def with_mean(rows: dict[str, list[float]]) -> dict[str, list[float]]:
-    return rows | {"**mean**": list(map(fmean, zip(*rows.values(), strict=True)))}
+def paper(options: Namespace) -> None:
+    """Print the paper's languages."""
+    scores = run(options, "paper", PAPER)
+    print_table(["language", *SCORE_TITLES], {name: _scores(scores[name]) for name in PAPER})
 
 
-def languages() -> None:
-    for name, group in (("paper", PAPER), ("low_resource", LOW_RESOURCE), ("others", OTHERS)):
-        scores, keys = run(name, group), (SCORE, "accuracy", "unknown_rate")
-        table(
-            ["language", "12 tags", "17 tags", "unknown words"],
-            with_mean({own: [scores[own][key] for key in keys] for own in group}),
-        )
+def from_raw_text(options: Namespace) -> None:
+    """Score the far languages whose treebanks have the sentences' text, from that text."""
+    run(options, "far", FAR)
+    rows = {}
+    for name in FAR:
+        try:
+            scores = bibletensor.evaluate(load(options, "far", name), treebank_path(options, name, "dev"), raw=True)
+        except bibletensor.UserError:
+            continue  # This treebank has only tokens.
+        rows[name] = [scores["accuracy"], scores["upos_f1"], scores["words_f1"], scores["sentences_f1"]]
+    print_table(["language", "gold tokens", "UPOS F1", "word F1", "sentence F1"], rows)
 
 
-def amounts() -> None:
-    """The target has only some books, and the sources all of theirs."""
-    parts, folder = ("MRK", "gospels", "NT"), options.out / "parts"
+def all_sources(options: Namespace) -> None:
+    """Compare the 17 sources with every language that has a training file, on the far languages that have none."""
+    targets = [name for name in FAR if not treebank_path(options, name, "train").exists()]
+    runs = [run(options, "far", FAR), run(options, "all_sources", targets, sources=None)]
+    rows = {name: [value for scores in runs for value in _scores(scores[name])] for name in targets}
+    print_table(["language", "17 sources, 12 tags", "17 tags", "all sources, 12 tags", "17 tags"], rows)
+
+
+def mark(options: Namespace) -> None:
+    """Print the far benchmark's mean when there is only Mark."""
+    scores = run(options, "mark", FAR, books="MRK")
+    print_table(["books", *SCORE_TITLES], {"Mark": column_means({name: _scores(scores[name]) for name in FAR})}, False)
+
+
+def with_raw_text(options: Namespace) -> None:
+    """Give some languages the text of their training files, without its tags."""
+    folder = options.out / "raw_text"
     folder.mkdir(parents=True, exist_ok=True)
-    for name in WHOLE_BIBLES:
-        verses = read_verses(next(options.data.glob(f"bibles/{name}.*")))
-        for part in parts:
-            books = set(select_books(part))
-            lines = (
-                f"{format_reference(place, spans)}\t{text}\n"
-                for place, text, spans in verses
-                if book_of(place) in books
-            )
-            (folder / f"{name}-{part}.tsv").write_text("".join(lines), encoding="utf-8")
-    names = {name: [*(f"{name}-{part}" for part in parts), name] for name in WHOLE_BIBLES}
-    scores = run("amounts", [own for group in names.values() for own in group], [folder])
-    table(
-        ["language", "Mark", "Gospels", "New Testament", "whole Bible"],
-        with_mean({name: [scores[own][SCORE] for own in group] for name, group in names.items()}),
-    )
+    for name in RAW_TEXT_LANGUAGES:
+        (folder / f"{name}.conllu.gz").write_bytes(treebank_path(options, name, "train").read_bytes())
+    runs = [run(options, "far", FAR), run(options, "raw", RAW_TEXT_LANGUAGES, raw=str(folder))]
+    rows = {name: [scores[name]["accuracy_12_tags"] for scores in runs] for name in RAW_TEXT_LANGUAGES}
+    print_table(["language", "Bible", "Bible and raw text"], rows)
 
 
-def own_text() -> None:
-    """The first 1,000 tokens of the training file with their tags, and its first 60,000 without."""
-    folders, alone = {kind: options.out / f"{kind}_text" for kind in ("labelled", "raw")}, {}
-    for name in WITH_TRAINING_FILES:
-        train, dev = (
-            read_treebank([options.data / f"treebanks/{name}-{split}.conllu.gz"], UD) for split in ("train", "dev")
-        )
-        in_order = train.text.scattered().sort().values
-        for (kind, folder), tokens in zip(folders.items(), (1000, 60_000), strict=True):
-            part = train.select(train.text.within(in_order, tokens))
-            sentences = zip(part.text.sentences(), part.text.strings(part.tags, UD), strict=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            blocks = ("".join(map("{}\t{}\n".format, *sentence)) for sentence in sentences)
-            (folder / f"{name}.tsv").write_text("\n".join(blocks), encoding="utf-8")
-            if kind == "labelled":
-                gold = Supervision.from_gold(part)
-                alone[name] = score_model(
-                    bibletensor.Model(name, TntSettings().train(gold), Tokeniser(), gold.dictionary), dev
-                )
-    given = [run(kind, WITH_TRAINING_FILES, text={kind: str(folder)}) for kind, folder in folders.items()]
-    columns = [run("projected", WITH_TRAINING_FILES), alone, *given]
-    table(
-        ["language", "projection", "TnT on 1,000 tokens", "projection + 1,000 tokens", "projection + raw text"],
-        with_mean({name: [own[name][SCORE] for own in columns] for name in WITH_TRAINING_FILES}),
-    )
+def _variants(model: bibletensor.Model, gold: TaggedText) -> dict[str, list[float]]:
+    def score(text: TaggedText = gold, **changes: object) -> list[float]:
+        return _scores(score_model(replace(model, tagger=replace(model.tagger, **changes)), text))
 
-
-def ablation() -> None:
-    ibm2 = {"tagger": TntSettings(), "aligner": Ibm2Settings(learn_tension=False)}
-    steps: dict[str, dict[str, Any]] = {
-        "filtered": ibm2 | {"renumber": False},
-        "renumbered": ibm2,
-        "hmm": {"tagger": TntSettings()},
-        "untrained": {"tagger": StackedSettings(teachers=0)},
-        "paper": {},
+    untaught = Network.untaught(len(model.tagset), torch.Generator(model.device))
+    return {
+        "the whole tagger": score(),
+        "without the Bible model": score(bible_model=None),
+        "without the pieces of words": score(evidence=replace(model.tagger.evidence, pieces=None)),
+        "with an untaught network, and no Bible model": score(network=untaught, bible_model=None),
+        "on text in small letters": score(replace(gold, text=gold.text.map_words(str.lower))),
+        "on text in capitals": score(replace(gold, text=gold.text.map_words(str.upper))),
     }
-    table(
-        ["step", "mean"],
-        {name: [fmean(own[SCORE] for own in run(name, PAPER, **changes).values())] for name, changes in steps.items()},
-    )
 
 
-def sources() -> None:
-    groups = ["eng"], ["deu", "eng", "spa"], ["ces", "deu", "eng", "fra", "ind", "spa", "tur"], SOURCES
-    targets = sorted({*PAPER, *LOW_RESOURCE} - {*SOURCES})
-    table(
-        ["sources", "mean"],
-        {
-            " ".join(group): [fmean(own[SCORE] for own in run(f"sources{len(group)}", targets, sources=group).values())]
-            for group in groups
-        },
-    )
+def parts(options: Namespace) -> None:
+    """Take parts out of the far benchmark's finished taggers, and change the case of their text."""
+    run(options, "far", FAR)
+    found = {name: _variants(load(options, "far", name), treebank(options, name, "dev")) for name in FAR}
+    rows = {variant: column_means({name: found[name][variant] for name in FAR}) for variant in found[FAR[0]]}
+    print_table(["tagger", *SCORE_TITLES], rows, with_mean=False)
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (own_text, amounts, sources, languages, ablation)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
-    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
-    parser.add_argument("--cache")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    options = parser.parse_args()
-    for section in options.only:
-        sections[section]()
+    sections = {job.__name__: job for job in (far, paper, from_raw_text, parts, all_sources, mark, with_raw_text)}
+    chosen = parse_options(__doc__, list(sections))
+    for section in chosen.only:
+        sections[section](chosen)

@@ -1,39 +1,104 @@
-"""Fit the weights of bibletensor/evaluation/estimate.py to runs with dev files, and judge them leave-one-language-out.
+"""Fit the default tagger's estimate to runs that have dev files, and judge each language by a fit without it.
 
-Usage: python scripts/fit_estimate.py RUN ...
+    python scripts/fit_estimate.py RUN ...
+
+It replaces bibletensor/taggers/stacked/weights/estimate.json.
 """
 
+import json
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bibletensor.pipeline.run_folder import read_metrics
+from bibletensor.taggers.stacked.estimate import FIT
+
+SCORES = {"ud": "accuracy", "universal": "accuracy_12_tags"}
+RIDGE = 3  # This is the penalty on the weights of the standardised signals.
+COVERAGE = 0.88  # The range is wide enough for this share of the held-out errors.
 
 
-def fit(signals: np.ndarray, accuracies: np.ndarray, languages: np.ndarray) -> np.ndarray:
-    """Huber regression, by reweighting. Each language counts once, however many taggers it has."""
-    weights = shares = 1 / (languages[:, None] == languages).sum(1)
-    for _ in range(12):
-        fitted = np.linalg.lstsq(signals * weights[:, None] ** 0.5, accuracies * weights**0.5)[0]
-        weights = shares / np.maximum(abs(signals @ fitted - accuracies), 2)
-    return fitted
+class Taggers(NamedTuple):
+    """Trained taggers, a row for each."""
+
+    languages: np.ndarray
+    signals: np.ndarray
+    accuracies: np.ndarray
+
+    def select(self, chosen: np.ndarray) -> "Taggers":
+        """Return some of the rows."""
+        return Taggers(*(values[chosen] for values in self))
+
+
+class Regression(NamedTuple):
+    """A line through the signals."""
+
+    intercept: float
+    weights: np.ndarray
+
+    def predict(self, signals: np.ndarray) -> np.ndarray:
+        """Return the accuracies to expect."""
+        return self.intercept + signals @ self.weights
+
+
+def fit(taggers: Taggers) -> Regression:
+    """Fit a ridge regression in which each language counts once, however many taggers it has."""
+    importance = 1 / (taggers.languages[:, None] == taggers.languages).sum(1)
+    centre = np.average(taggers.signals, axis=0, weights=importance)
+    spread = taggers.signals.std(0) + 1e-9
+    standard = (taggers.signals - centre) / spread
+    mean = np.average(taggers.accuracies, weights=importance)
+    weighted = standard.T * importance
+    weights = np.linalg.solve(weighted @ standard + RIDGE * np.eye(len(centre)), weighted @ (taggers.accuracies - mean))
+    return Regression(float(mean - centre @ (weights / spread)), weights / spread)
+
+
+def held_out_errors(taggers: Taggers) -> np.ndarray:
+    """Return each tagger's absolute error under a fit without its language."""
+    errors = np.zeros(len(taggers.accuracies))
+    for language in set(taggers.languages):
+        is_held_out = taggers.languages == language
+        predicted = fit(taggers.select(~is_held_out)).predict(taggers.signals[is_held_out])
+        errors[is_held_out] = abs(predicted - taggers.accuracies[is_held_out])
+    return errors
+
+
+def margin(taggers: Taggers) -> float:
+    """Return half of the range's width."""
+    return float(np.quantile(held_out_errors(taggers), COVERAGE))
+
+
+def main() -> None:
+    """Print the errors for each run, and write the fit."""
+    runs = {Path(run).name: read_metrics(Path(run))["rounds"]["k-SRC"]["languages"] for run in sys.argv[1:]}
+    rows = [(run, name, scores) for run, languages in runs.items() for name, scores in languages.items()]
+    run_names = np.array([run for run, _, _ in rows])
+    languages = np.array([name for _, name, _ in rows])
+    signal_names = list(rows[0][2]["signals"])
+    signals = np.array([[scores["signals"][name] for name in signal_names] for _, _, scores in rows])
+
+    fits = {}
+    for tagset, key in SCORES.items():
+        taggers = Taggers(languages, signals, np.array([scores[key] for _, _, scores in rows]))
+        errors = held_out_errors(taggers)
+        margins = {language: margin(taggers.select(languages != language)) for language in set(languages)}
+        is_held = errors <= np.array([margins[language] for language in languages])
+        for run in runs:
+            chosen = run_names == run
+            print(
+                f"{tagset}, {run}: mean error {errors[chosen].mean():.1f}, worst {errors[chosen].max():.1f}, "
+                f"in range {is_held[chosen].sum()} of {chosen.sum()}"
+            )
+        regression = fit(taggers)
+        fits[tagset] = {
+            "intercept": round(regression.intercept, 2),
+            "weights": dict(zip(signal_names, regression.weights.round(2).tolist(), strict=True)),
+            "margin": round(margin(taggers), 1),
+        }
+    FIT.write_text(json.dumps(fits, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    rows = [
-        (Path(run).name, name.partition("-")[0], scores["accuracy_12_tags"], scores["signals"])
-        for run in sys.argv[1:]
-        for name, scores in read_metrics(Path(run))["rounds"]["k-SRC"]["languages"].items()
-    ]
-    runs, languages, accuracies = (np.array([row[column] for row in rows]) for column in range(3))
-    signals, errors = np.array([[1, *row[3].values()] for row in rows]), np.zeros((2, len(rows)))
-    for language in set(languages):
-        own = languages == language
-        guesses = signals[own] @ fit(signals[~own], accuracies[~own], languages[~own]), accuracies[~own].mean()
-        errors[:, own] = [abs(guess - accuracies[own]) for guess in guesses]
-    print(dict(zip(["intercept", *rows[0][3]], fit(signals, accuracies, languages).round(2).tolist(), strict=True)))
-    for name, chosen in ({run: runs == run for run in runs} | {"all": runs == runs}).items():
-        error, plain = errors[:, chosen].mean(1)
-        worst = errors[0, chosen].max()
-        print(f"{name} ({chosen.sum()}): mean error {error:.1f}, worst {worst:.1f}; guessing the mean: {plain:.1f}")
+    main()

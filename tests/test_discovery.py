@@ -252,7 +252,7 @@ def test_a_training_treebank_without_a_bible_is_found():
     train = write("ud/fi_tdt-ud-train.conllu")
     write("ud/eng-train.conllu")
     write("ud/est-dev.conllu")
-    without_bible = find_inputs([bible("eng.txt")], "ud").without_bible
+    without_bible = find_inputs([bible("eng.txt")], "ud", takes_relatives=True).relatives
     assert {code: treebanks.train for code, treebanks in without_bible.items()} == {"fin": [train]}
 
 

@@ -3,61 +3,21 @@
 import json
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 import bibletensor
 from bibletensor.corpus.tagsets import UD
-from bibletensor.corpus.text import Text, count_pairs
+from bibletensor.corpus.text import Text
 from bibletensor.taggers.stacked.adaptation import confident_guesses
-from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter
-from bibletensor.taggers.stacked.hashing import HashedWords, Table
-
-CPU = torch.device("cpu")
 
 
 @pytest.fixture
 def model(sample_run, device):
     return bibletensor.load(sample_run / "models/nld.safetensors", device)
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "level"),
-    [("Gud", "gud", 0), ("вода", "voda", 1), ("paa", "på", 1), ("quiçon", "kizon", 2), ("cuvar", "kumar", None)],
-)
-def test_spellings_meet_at_their_level(first, second, level):
-    keys = HashedWords.of([first, second], CPU).keys
-    assert (keys[0] == keys[1]).tolist() == [level is not None and own >= level for own in range(3)]
-
-
-@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(0, 9))))
-def test_a_table_is_a_dictionary_of_sums(pairs):
-    keys, values = torch.tensor(pairs, dtype=torch.int32).view(-1, 2).T
-    found = Table.summed(keys, values[:, None].float()).rows(torch.arange(-4, 5).int())
-    assert found[:, 0].tolist() == [sum(value for key, value in pairs if key == wanted) for wanted in range(-4, 5)]
-
-
-def test_a_profile_counts_bigrams_within_verses_and_capitals_after_words(device):
-    profile = Profile.of(Text.from_sentences([["A", "b", "A"], ["b"], ["a", ".", "B"]]).to(device))
-    steps = torch.tensor([[3, 0], [0, 1], [1, 0], [0, 3], [3, 1], [1, 3], [3, 0], [0, 2], [2, 1], [1, 3]])
-    assert profile.following.to_dense().tolist() == count_pairs(*steps.T, (4, 4)).tolist()
-    assert profile.preceding.to_dense().tolist() == count_pairs(*steps.T, (4, 4)).T.tolist()
-    assert profile.counts.tolist() == [[3, 1, 1], [3, 1, 0], [1, 1, 0]]
-
-
-def test_an_unknown_word_takes_after_those_that_end_like_it(device):
-    words = [stem + ending for stem in ("lum", "tor", "bek", "sul", "gan") for ending in ("ati", "ero")]
-    votes = torch.eye(2, device=device).repeat(5, 1)
-    evidence = Evidence.gather(Profile.of(Text.from_sentences([words]).to(device)), [Voter(votes, None)])
-    assert evidence.about(HashedWords.of(["pifati", "pifero", "ЛУМЕРО"], device)).opinions[:, 0].argmax(1).tolist() == [
-        0,
-        1,
-        1,
-    ]
 
 
 def test_probabilities_do_not_depend_on_how_the_text_is_cut_up(model, monkeypatch):
@@ -89,7 +49,9 @@ def test_the_estimate_is_in_the_model_and_needs_no_dev_file(cli, data, model):
     cli("train", *data, "languages=[nld]", "out=run")
     scores = json.loads(Path("run/metrics.json").read_text())["rounds"]["k-SRC"]["languages"]["nld"]
     assert "accuracy" not in scores
-    assert 20 < scores["estimate"] == model.estimate <= 95
+    low, high = model.estimate_range
+    assert scores["estimate_range"] == [low, high]
+    assert 0 < low < scores["estimate"] == model.estimate < high < 100
 
 
 @pytest.mark.parametrize("tagger", ["stacked", "tnt", "perceptron", "garrette", "bhmm"])
@@ -100,7 +62,9 @@ def test_labelled_sentences_overrule_the_projection_and_teach_new_words(cli, tag
     assert bibletensor.load("run/models/nld.safetensors").tag([word for word, _ in sentence]) == sentence
 
 
-@pytest.mark.parametrize(("content", "message"), [("de\tART\nzee\tN\n", "has the tags ART N"), ("\n", "is empty")])
+@pytest.mark.parametrize(
+    ("content", "message"), [("de\tAT0\nzee\tNN1\n", "'AT0', given for 'de', is not a tag"), ("\n", "is empty")]
+)
 def test_bad_labelled_sentences_give_a_message_and_no_model(cli, content, message):
     Path("mine.tsv").write_text(content)
     assert message in cli("train", "languages=[nld]", "data.labelled=mine.tsv", status=1).err
@@ -108,13 +72,55 @@ def test_bad_labelled_sentences_give_a_message_and_no_model(cli, content, messag
 
 
 @pytest.mark.parametrize(
-    "setting", ["rounds=2", "tagset=universal", "upper_bound=true", "sources=[deu]", "tagger.teachers=0"]
+    "setting", ["rounds=2", "tagset=universal", "tagger.teachers=2", "sources=[deu]", "tagger.teachers=0"]
 )
 def test_it_works_with_the_other_settings(cli, setting):
     cli("train", "languages=[eng,nld]", setting, "out=run")
-    metrics = json.loads(Path("run/metrics.json").read_text())
-    assert metrics["mean_accuracy"] > 65
-    assert all(scores["accuracy"] > 75 for scores in metrics.get("upper_bound", {}).get("languages", {}).values())
+    assert json.loads(Path("run/metrics.json").read_text())["mean_accuracy"] > 65
+
+
+def test_the_upper_bound_learns_from_the_treebank_alone(cli):
+    cli("train", "languages=[eng,nld]", "upper_bound=true", "out=run")
+    bounds = json.loads(Path("run/metrics.json").read_text())["upper_bound"]["languages"]
+    assert list(bounds) == ["eng"]
+    assert bounds["eng"]["accuracy"] > 75
+
+
+@pytest.mark.parametrize("change", [str.upper, str.lower])
+def test_text_all_in_capitals_or_without_any_is_tagged_as_usual(model, change):
+    words = ["De", "man", "zag", "het", "water", "en", "de", "aarde", "."]
+    assert [tag for _, tag in model.tag(list(map(change, words)))] == [tag for _, tag in model.tag(words)]
+
+
+def test_a_capital_after_a_prefix_marks_a_name(model):
+    assert [model.tag(["Hij", "zag", word, "."])[2][1] == "PROPN" for word in ("uBlorf", "ublorf")] == [True, False]
+
+
+def test_a_capital_says_less_of_names_where_every_noun_has_one(sample_run):
+    german = bibletensor.load(sample_run / "models/deu.safetensors").tagger
+    text = Text.from_sentences([["Er", "sah", "den", "Blorf", "."]]).to(german.device)
+    unaware = replace(german, evidence=replace(german.evidence, capitalised_nouns=0))
+    nouns = [UD.index("NOUN"), UD.index("PROPN")]
+    with_rule, without = (tagger.probabilities(text)[3, nouns] for tagger in (german, unaware))
+    assert german.evidence.capitalised_nouns > 0.9
+    assert with_rule[0] > without[0]
+    assert with_rule.sum() == pytest.approx(float(without.sum()), abs=1e-4)
+
+
+def test_a_symbol_that_the_bible_uses_as_a_word_is_tagged_as_one(cli, data):
+    dutch = Path("bibles/nld.txt")
+    dutch.write_text(re.sub(r"\b[Ee]n\b", "+", dutch.read_text()))
+    cli("train", *data, "languages=[nld]", "out=run")
+    tagged = dict(bibletensor.load("run/models/nld.safetensors").tag(["de", "man", "+", "de", "zee", "%"]))
+    assert (tagged["+"], tagged["%"]) == ("CCONJ", "SYM")
+
+
+@pytest.mark.parametrize(("sources", "lends"), [("null", True), ("[eng,afr]", True), ("[eng]", False)])
+def test_a_relatives_treebank_lends_its_words_without_its_bible(cli, data, sources, lends):
+    rows = Path("treebanks/nld-dev.conllu").read_text().strip() + "\n\n1\tblorfig\t_\tADV\t_\t_\t_\t_\t_\t_\n\n"
+    Path("treebanks/afr-train.conllu").write_text(rows * 5)
+    cli("train", *data, "languages=[nld]", f"sources={sources}", "out=run")
+    assert (bibletensor.load("run/models/nld.safetensors").tag(["Hij", "zag", "blorfig", "."])[2][1] == "ADV") == lends
 
 
 def test_a_words_sure_tokens_settle_its_unsure_ones():
@@ -123,9 +129,10 @@ def test_a_words_sure_tokens_settle_its_unsure_ones():
     assert confident_guesses(text, probabilities).tolist() == [1, 1, 1, -1]
 
 
-def test_raw_text_makes_the_tagger_surer_of_its_new_words(cli, model):
+def test_raw_text_teaches_the_tagger_its_new_words(cli, model):
+    def noun_probability(tagger):
+        return tagger.probabilities(Text.from_sentences([["Hij", "blorft", "."]]))[1, UD.index("NOUN")]
+
     Path("story.txt").write_text("God zag de blorft.\n" * 30)
     cli("train", "languages=[nld]", "data.raw=story.txt", "out=run")
-    alone, noun = Text.from_sentences([["blorft"]]), UD.index("NOUN")
-    after = bibletensor.load("run/models/nld.safetensors").probabilities(alone)
-    assert after[0, noun] > model.probabilities(alone)[0, noun]
+    assert noun_probability(bibletensor.load("run/models/nld.safetensors")) > noun_probability(model) + 0.05

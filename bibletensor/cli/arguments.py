@@ -14,7 +14,7 @@ settings, as KEY=VALUE:
                         or a list of these: "data.bibles=[bibles,My Project]"
   data.treebanks=DIR    treebanks, named like dan-train.conllu or as in a UD release
                         (default: the sources that `bibletensor fetch sources` has downloaded)
-  data.labelled=FILE    a few tagged sentences of the language (for several languages, a folder: wol.tsv, ...)
+  data.labelled=FILE    tagged sentences, a word list or a review sheet (for several languages, a folder: wol.tsv)
   data.raw=FILE         more text in the language, given likewise
   data.encoding=NAME    of files that are not UTF-8 and do not say what they are, such as windows-1252
   languages=[wol,glv]   the taggers to train (default: every Bible in data.bibles)
@@ -23,7 +23,7 @@ settings, as KEY=VALUE:
   recipe=best           best, or paper for Agić et al. (2015) as written
   tagger=stacked        stacked, tnt, garrette, perceptron, bhmm, or the baselines brown and hmm
   rounds=1              2 projects again, from every language's first tagger
-  partners=20           in round 2, only the sources and each language's 20 best partners vote
+  partners=20           in round 2, only the sources and 20 other languages vote
   memory=8              gigabytes to stay within (default: from what the device has free)
   out=DIR               the run's folder (default: a new one under runs/); the same command resumes it
   overwrite=true        replace a different run in that folder
@@ -70,7 +70,7 @@ example:
 """
 
 # Each of these is a module in cli/tools, whose `add_command` describes it.
-TOOLS = ("tag", "evaluate", "align", "verses", "review", "export", "report", "cache", "fetch")
+TOOLS = ("tag", "evaluate", "align", "verses", "review", "correct", "export", "report", "cache", "fetch")
 
 
 class Experiment(NamedTuple):

@@ -1,15 +1,18 @@
 """`bibletensor review`: a sheet of the words whose tags a speaker can most usefully give."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import regex
 import torch
 
 from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.commands.glossing import GlossedBible, gloss_bible, read_first_bible
 from bibletensor.commands.word_use import Concordance, Place, answered_words, format_shares, leading_tags, tag_text
 from bibletensor.corpus.glosses import is_punctuation
+from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.corpus.text import Text, count_pairs
 from bibletensor.data.texts import read_text
 from bibletensor.errors import UserError
@@ -17,20 +20,30 @@ from bibletensor.formats.sheets import ANSWER, Cell, Sheet
 from bibletensor.taggers.model import Model
 
 HEADER = ("word", "count", "tag", "other tags", ANSWER, "gloss", "examples", "translations")
+COUNT_DISCOUNT = 0.8
+FINE_DOUBT_WEIGHT = 0.1  # Doubt within a universal tag, such as between NOUN and PROPN, counts this much.
 EXAMPLES = 3
 LONGEST_EXAMPLE = 25  # A longer sentence is cut to this many tokens around the word.
+
+_OPENS = regex.compile(r"[\p{Ps}¿¡]")
+_CLOSES = regex.compile(r"[\p{Pe}\p{Terminal_Punctuation}]+")
 
 
 def choose_words(model: Model, text: Text, most: int) -> list[str]:
     """Return the lower-case words of a text whose answers should help most, the best first.
 
-    A word's worth is the doubt summed over its tokens, Σ (1 - confidence), which is the number of errors that the
-    model expects of it. Without confidences, it is the word's frequency. Answered words are not asked again.
+    A word's worth is the doubt to expect of it in other text: the mean entropy of its tokens' tags, times its count
+    less 0.8, since a word that is met once may not come again. Without confidences, it is the count alone. Answered
+    words are not asked again.
     """
     words = text.map_words(str.lower)
+    counts = words.word_counts()
+    worth = counts - COUNT_DISCOUNT
     probabilities = tag_text(model, text).probabilities
-    doubts = None if probabilities is None else 1 - probabilities.amax(dim=1).double()
-    worth = words.tokens.bincount(doubts, minlength=len(words.words))
+    if probabilities is not None:
+        groups = probabilities @ tag_groups(model.tagset, probabilities.device)
+        doubts = torch.special.entr(groups).sum(1).lerp(torch.special.entr(probabilities).sum(1), FINE_DOUBT_WEIGHT)
+        worth *= words.tokens.bincount(doubts, minlength=len(words.words)) / counts.clamp(min=1)
     ranked = [words.words[word] for word in worth.argsort(descending=True, stable=True).tolist()]
     answered = answered_words(model)
     return [word for word in ranked if word not in answered and not is_punctuation(word)][:most]
@@ -51,6 +64,8 @@ def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encodin
     written = read_first_bible(inputs)
     text = read_text(text_path, model.tokeniser, encoding) if text_path else written.bible.text
     chosen = choose_words(model, text, most)
+    if not chosen:
+        raise UserError(f"{text_path or inputs.bible.files} has no word that is still unanswered. Give other text.")
     glossed = gloss_bible(inputs, written)
 
     words = text.map_words(str.lower)
@@ -103,7 +118,9 @@ def _opinions(model: Model, text: Text, words: Text, ids: list[int]) -> list[Opi
 
 def _from_text(text: Text, place: Place) -> Excerpt:
     (tokens,) = text.select(torch.tensor([place.sentence])).sentences()
-    return Excerpt(_around(tokens, [True] * len(tokens), place.position), "")
+    # The text's own spaces are not kept, so one goes wherever no punctuation is likely to hold two tokens together.
+    spaced = [not (_OPENS.fullmatch(token) or _CLOSES.fullmatch(after)) for token, after in pairwise([*tokens, ""])]
+    return Excerpt(_around(tokens, spaced, place.position), "")
 
 
 def _from_bible(glossed: GlossedBible, place: Place) -> Excerpt:

@@ -32,7 +32,7 @@ def tag_text(model: Model, text: Text) -> Tagging:
 
 def answered_words(model: Model | None) -> Mapping[str, tuple[str, ...]]:
     """Return the tags that people have given to lower-case words, which a corrected model keeps."""
-    return getattr(model, "answers", {})
+    return {} if model is None else model.answers
 
 
 def leading_tags(weights: Float[Tensor, "word tag"], tagset: tuple[str, ...]) -> list[dict[str, float]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import regex
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG
@@ -48,6 +48,13 @@ def to_universal(tags: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
     """Turn ids of UD's tags into ids of the universal tags. Gaps stay gaps."""
     table = [UNIVERSAL.index(UD_TO_UNIVERSAL[tag]) for tag in UD]
     return torch.tensor([*table, NO_TAG], device=tags.device)[tags]
+
+
+def tag_groups(tagset: tuple[str, ...], device: torch.device) -> Float[Tensor, "tag group"]:
+    """Return the one-hot universal tag of each of UD's tags. In any other tagset, each tag is a group of its own."""
+    if tagset != UD:
+        return torch.eye(len(tagset), device=device)
+    return torch.eye(len(UNIVERSAL), device=device)[to_universal(torch.arange(len(UD), device=device))]
 
 
 def shape_tags(words: Sequence[str], tagset: Sequence[str], device: torch.device) -> Int[Tensor, " word"]:

@@ -144,7 +144,7 @@ class Tokeniser:
             initial_marks=stored["initial_marks"],
             elided_words=tuple(stored["elided_words"]),
             straightens_apostrophes=stored["straightens_apostrophes"],
-            attaches_apostrophes=stored.get("attaches_apostrophes", False),  # Models of 0.2.0 never did.
+            attaches_apostrophes=stored["attaches_apostrophes"],
             hides_word_signs=stored["hides_word_signs"],
             syllables=SyllableJoiner.from_stored(stored["syllables"]) if stored["syllables"] else None,
             splits=LearnedSplits.from_stored(stored["splits"]) if stored["splits"] else None,

@@ -22,6 +22,7 @@ from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 
 SAMPLE = Path(__file__).parent.parent / "sample"
+NO_BIBLE = "a treebank whose language has no Bible in data.bibles"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Inputs:
     languages: dict[str, LanguageFiles]  # These are the targets and the sources, by name.
     targets: list[str]
     sources: list[str]
-    without_bible: dict[str, Treebanks]  # These languages, by code, have a training treebank and no Bible.
+    relatives: dict[str, Treebanks]  # These languages, by code, lend a training treebank though they have no Bible.
     passed_over: list[PassedOver]
     notes: list[str]  # The user should read these lines.
 
@@ -61,11 +62,13 @@ def find_inputs(
     encoding: str | None = None,
     upper_bound: bool = False,
     need_sources: bool = True,
+    takes_relatives: bool = False,
 ) -> Inputs:
     """Find a run's files. The arguments are the settings of `train` that have the same names.
 
     With no Bibles, this uses the built-in sample. With Bibles and no treebanks, it adds the fetched sources, and only
-    the Bibles given are targets. Without `need_sources` it adds none, and a run may lack them.
+    the Bibles given are targets. Without `need_sources` it adds none, and a run may lack them. With
+    `takes_relatives`, a treebank with no Bible is used too, unless `sources` leaves it out.
     """
     notes = []
     if not bibles:
@@ -87,10 +90,13 @@ def find_inputs(
     available = given | fetched
 
     target_names = list(given) if languages is None else _resolve_names("languages", languages, given, fetched)
+    with_bible = {bible.language for bible in available.values()}
+    relatives = _relatives(tagged.by_language, with_bible, sources) if takes_relatives else {}
     if sources is None:
         source_names = _default_sources(fetched or given, tagged.by_language)
     else:
-        source_names = _resolve_names("sources", sources, fetched, given)
+        voting = [name for name in sources if matching_key(name.lower()) not in relatives]
+        source_names = _resolve_names("sources", voting or sources, fetched, given)
     if need_sources:
         _require_treebanks(source_names, available, tagged.by_language, treebanks or sources_folder() / "treebanks")
     used = {name: available[name] for name in sorted({*target_names, *source_names})}
@@ -99,24 +105,35 @@ def find_inputs(
     labelled_texts = find_texts("data.labelled", labelled, target_names)
     files = {name: _language_files(name, bible, tagged, raw_texts, labelled_texts) for name, bible in used.items()}
 
-    with_bible = {bible.language for bible in available.values()}
-    without_bible = {
-        three_letters(language): treebank
-        for language, treebank in sorted(tagged.by_language.items())
-        if treebank.train and language not in with_bible
-    }
-
     passed_over += _unused_bibles(given, used)
     if not fetched:
         trained_on = {used[name].language for name in (used if upper_bound else source_names)}
-        passed_over += tagged.passed_over + _unused_treebanks(tagged.by_language, used, with_bible, trained_on)
+        others = {language: files for language, files in tagged.by_language.items() if language not in relatives}
+        passed_over += [entry for files in relatives.values() for entry in pass_over(files.dev, NO_BIBLE)]
+        passed_over += tagged.passed_over + _unused_treebanks(others, used, with_bible, trained_on)
     passed_over += raw_texts.passed_over + labelled_texts.passed_over
 
     notes += _describe_naming({name: bible for name, bible in used.items() if name in given})
     if fetched:
         notes += _describe_fetched(used, target_names, source_names)
     notes += describe_passed_over(passed_over)
-    return Inputs(files, target_names, source_names, without_bible, passed_over, notes)
+    relatives = {three_letters(language): treebanks for language, treebanks in relatives.items()}
+    if relatives:
+        notes.append(
+            f"These treebanks have no Bible, so they lend their words but do not vote: {list_some(list(relatives))}."
+        )
+    return Inputs(files, target_names, source_names, relatives, passed_over, notes)
+
+
+def _relatives(
+    treebanks: Mapping[str, Treebanks], with_bible: Collection[str], sources: Sequence[str] | None
+) -> dict[str, Treebanks]:
+    wanted = treebanks if sources is None else {matching_key(name.lower()) for name in sources}
+    return {
+        language: files
+        for language, files in sorted(treebanks.items())
+        if files.train and language not in with_bible and language in wanted
+    }
 
 
 def _language_files(
@@ -217,7 +234,7 @@ def _unused_treebanks(
     for language, treebank in treebanks.items():
         files = treebank.train + treebank.dev + treebank.tag_maps
         if language not in with_bible:
-            passed_over += pass_over(files, "a treebank whose language has no Bible in data.bibles")
+            passed_over += pass_over(files, NO_BIBLE)
         elif language not in in_run:
             passed_over += pass_over(files, "a treebank of neither one of the languages nor a source")
         elif language not in trained_on:

@@ -5,17 +5,19 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.splitting import GoldToken, LearnedSplits
-from bibletensor.corpus.tagsets import conversion
-from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.streams import TextReader
 from bibletensor.errors import UserError
+from bibletensor.formats.answers import read_answers
 from bibletensor.formats.bibles import is_bible
 from bibletensor.formats.conllu import Sentence, is_conllu, read_conllu
 from bibletensor.formats.layouts import OPENING_LINES
+from bibletensor.formats.sheets import ANSWER
 from bibletensor.formats.tables import is_workbook
-from bibletensor.formats.tagged import Sentences, as_tagged, read_if_tagged, read_tagged
+from bibletensor.formats.tagged import Sentences, read_if_tagged
 from bibletensor.runtime.files import describe, read_lines
 
 
@@ -41,19 +43,13 @@ def read_text(path: Path, tokeniser: Tokeniser, encoding: str | None = None) -> 
     return text.map_words(tokeniser.lookup_form)
 
 
-def read_labelled(paths: Sequence[Path], tagset: Sequence[str], encoding: str | None = None) -> TaggedText:
-    """Read sentences that a user tagged, wholly or in part."""
-    known = conversion(tagset)
-    sentences = []
-    for path in paths:
-        found = read_tagged(path, expected=known, encoding=encoding)
-        tags = {tag for sentence in found for _, tag in sentence if tag}
-        if not tags:
-            raise UserError(f"{path} holds no tagged sentences. Give CoNLL-U or word<TAB>tag lines.")
-        if foreign := sorted(tags - known.keys()):
-            raise UserError(f"{path} has the tags {' '.join(foreign[:10])}. Convert them to these: {' '.join(tagset)}.")
-        sentences += [[(word, tag and known[tag]) for word, tag in sentence] for sentence in found]
-    return as_tagged(sentences, tagset)
+def read_labelled(paths: Sequence[Path], tagset: Sequence[str], encoding: str | None = None) -> Answers:
+    """Read a user's review sheets, word lists and tagged sentences. Together they must say something."""
+    answers = read_answers(paths, tagset, encoding)
+    if not answers.words and not answers.sentences:
+        files = ", ".join(map(describe, paths))
+        raise UserError(f"{files} has no answers. In a review sheet, put the right tags in the column '{ANSWER}'.")
+    return answers
 
 
 def _gold_tokens(path: Path, encoding: str | None) -> list[list[GoldToken]]:

@@ -6,6 +6,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.tag_names import TagNames
 from bibletensor.corpus.tagsets import conversion
 from bibletensor.corpus.tokeniser import normalise
@@ -24,13 +25,6 @@ _EXPORTED_TITLES = {"count", "share", "other tag", "checked", "example"}  # Besi
 _NO_ANSWER = {"", "_", "-", "–", "—", "?"}
 _MOST_PLACED_TAGS = 20  # Only the first bad tag is reported, so not all need their rows found.
 _LEAST_REPEATED = 0.1  # Running text repeats at least this share of its words, and a list does not.
-
-
-class Answers(NamedTuple):
-    """What a person said about a language, in a model's tagset. All words are normalised."""
-
-    words: dict[str, tuple[str, ...]]  # A word in lower case may take these tags, in the order given.
-    sentences: Sentences  # These are (word, tag) pairs, with None where a word was left untagged.
 
 
 class _Columns(NamedTuple):

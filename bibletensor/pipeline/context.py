@@ -41,5 +41,6 @@ def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
         encoding=data.encoding,
         upper_bound=settings.upper_bound,
         need_sources=need_sources,
+        takes_relatives=settings.tagger.takes_relatives,
     )
     return replace(inputs, notes=[*settings.idle_notes(), *inputs.notes])

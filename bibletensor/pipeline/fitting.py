@@ -47,7 +47,10 @@ def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], st
     target = _project(fitting, name, voters, verses)
     learner = fitting.context.settings.tagger
     fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), _log(fitting, name, stage))
-    model = _model(name, fitted, fitting.texts.added[name].tokeniser)
+    added = fitting.texts.added[name]
+    model = _model(name, fitted, added.tokeniser)
+    if added.answers is not None:
+        model = model.corrected(added.answers)
     if saved_as == name:
         samples = json.dumps(describe_samples(verses, target, model, tensor), ensure_ascii=False)
         fitting.folder.write(samples_path(fitting.folder.path, name), samples)
@@ -84,7 +87,8 @@ def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: 
     if projection.votes.by_token is None or not projection.votes.by_token.any():
         raise UserError(f"No word of {context.inputs.languages[name].bible} could be aligned. Give more verses.")
     added = fitting.texts.added[name]
-    return TargetData(name, bible, voters, projection, added.raw, added.labelled)
+    gold = added.answers and added.answers.as_text(context.tagset).to(context.cache.device)
+    return TargetData(name, bible, voters, projection, added.raw, gold)
 
 
 def _describe_projection(target: TargetData) -> Scores:

@@ -28,7 +28,9 @@ def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings of a format 1 run as they are written today. Add a line when a default changes its form."""
     upgraded = dict(config)
     if config.get("tagger", {}).get("name") == "stacked":
-        upgraded["tagger"] = config["tagger"] | {"backoff": True}  # It backed off whatever this said.
+        upgraded["tagger"] = dict(config["tagger"])
+        if upgraded["tagger"]["teachers"] == 17:  # This was the default, which is now the shipped network.
+            upgraded["tagger"]["teachers"] = None
     return upgraded
 
 

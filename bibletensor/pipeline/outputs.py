@@ -30,12 +30,16 @@ def open_folder(settings: TrainSettings, inputs: Inputs, executor: Executor) -> 
     }
     if settings.data.encoding is not None:
         contents["encoding"] = settings.data.encoding
+    other_files = settings.tagger.input_files()
+    other_files += [path for treebanks in inputs.relatives.values() for path in treebanks.train + treebanks.tag_maps]
+    if other_files:
+        contents["other_files"] = list(map(file_digest, other_files))
     return RunFolder(
         settings,
         _config(settings),
         contents,
         outputs=_outputs(settings, inputs),
-        input_files=[path for kinds in files.values() for paths in kinds for path in paths],
+        input_files=[path for kinds in files.values() for paths in kinds for path in paths] + other_files,
         once=executor.once,
     )
 

@@ -9,10 +9,11 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import Scores
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.bibles import job_bytes
+from bibletensor.pipeline.bibles import READING_BYTES, job_bytes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.scoring import describe_left_out, score
+from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voters import Source
 from bibletensor.runtime.cache import file_digest, stage_key
 from bibletensor.taggers.model import Model
@@ -54,6 +55,19 @@ def prepare_sources(context: Context, bibles: Mapping[str, Bible]) -> dict[str, 
 
     source_bibles = {name: bibles[name] for name in context.inputs.sources if name in bibles}
     return context.executor.map_everywhere("Tagging the sources", prepare, job_bytes(source_bibles))
+
+
+def read_relatives(context: Context) -> dict[str, TagDictionary]:
+    """Count the words and tags of the treebanks that have no Bible."""
+
+    def read(name: str) -> TagDictionary:
+        files = context.inputs.relatives[name]
+        return TagDictionary.from_tagged(
+            read_treebank(files.train, context.tagset, files.tag_maps).to(context.cache.device)
+        )
+
+    sizes = dict.fromkeys(context.inputs.relatives, READING_BYTES)
+    return context.executor.map_everywhere("Reading treebanks with no Bible", read, sizes)
 
 
 def save_sources(

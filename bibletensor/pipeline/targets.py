@@ -10,6 +10,7 @@ from bibletensor.errors import UserError
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.sources import SupervisedSource
 from bibletensor.pipeline.texts import Texts
+from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voters import eligible_voters
 from bibletensor.runtime.failures import describe_failures
 from bibletensor.taggers.protocol import SharedData
@@ -18,7 +19,11 @@ LONE_SOURCE = "The only source cannot be projected to itself. Add another Bible 
 
 
 def choose_targets(
-    context: Context, bibles: Mapping[str, Bible], sources: Mapping[str, SupervisedSource], texts: Texts
+    context: Context,
+    bibles: Mapping[str, Bible],
+    sources: Mapping[str, SupervisedSource],
+    relatives: Mapping[str, TagDictionary],
+    texts: Texts,
 ) -> SharedData:
     """Keep the targets that some source can vote for, and gather what they share. Nothing is aligned yet."""
     settings = context.settings
@@ -31,6 +36,7 @@ def choose_targets(
         projection=settings.projection,
         cache=context.cache,
         seed=settings.seed,
+        relatives=relatives,
     )
     reachable = []
     for name in shared.targets:

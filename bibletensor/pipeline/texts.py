@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.corpus.tokeniser import Tokeniser
@@ -16,7 +17,7 @@ class AddedTexts(NamedTuple):
     """What the user gave for a language besides its Bible."""
 
     tokeniser: Tokeniser  # This is the Bible's, which has also learned how the labelled text divides its words.
-    labelled: TaggedText | None = None
+    answers: Answers | None = None
     raw: Text | None = None
 
 
@@ -48,11 +49,11 @@ def read_texts(context: Context, bibles: Mapping[str, Bible]) -> Texts:
 def _read_added(context: Context, name: str, tokeniser: Tokeniser) -> AddedTexts:
     files = context.inputs.languages[name]
     encoding = context.settings.data.encoding
-    labelled = None
+    answers = None
     raw = None
     if files.labelled:
-        labelled = read_labelled(files.labelled, context.tagset, encoding).to(context.cache.device)
+        answers = read_labelled(files.labelled, context.tagset, encoding)
         tokeniser = learn_splitting(tokeniser, files.labelled, encoding)
     if files.raw:
         raw = Text.join([read_text(path, tokeniser, encoding) for path in files.raw]).to(context.cache.device)
-    return AddedTexts(tokeniser, labelled, raw)
+    return AddedTexts(tokeniser, answers, raw)

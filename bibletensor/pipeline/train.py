@@ -13,7 +13,7 @@ from bibletensor.pipeline.outputs import finish, open_folder
 from bibletensor.pipeline.rounds import tag_targets, train_round, train_upper_bounds
 from bibletensor.pipeline.run_folder import Metrics, RunFolder
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.pipeline.sources import prepare_sources, save_sources
+from bibletensor.pipeline.sources import prepare_sources, read_relatives, save_sources
 from bibletensor.pipeline.targets import choose_targets
 from bibletensor.pipeline.texts import read_texts
 from bibletensor.runtime.cache import Cache
@@ -26,7 +26,7 @@ def train(context: Context, folder: RunFolder) -> None:
     bibles, pivot = match_verses(context, read_bibles(context))
     texts = read_texts(context, bibles)
     sources = prepare_sources(context, bibles)
-    shared = choose_targets(context, bibles, sources, texts)
+    shared = choose_targets(context, bibles, sources, read_relatives(context), texts)
 
     with folder.started(context.executor.monitor):
         folder.save(data=describe_bibles(context, bibles), pivot=pivot, passed_over=context.inputs.passed_over)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self, overload
 
@@ -10,8 +10,10 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from bibletensor.corpus.answers import Answers, TaggedWords
 from bibletensor.corpus.paragraphs import unwrap
 from bibletensor.corpus.sentences import Lexicon, SpacedTokens
+from bibletensor.corpus.tagsets import WORD_SIGN
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
@@ -19,7 +21,7 @@ from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.taggers.model_file import ModelParts, encode_model, read_model
-from bibletensor.taggers.protocol import ProbabilisticTagger, Tagger
+from bibletensor.taggers.protocol import CorrectableTagger, ProbabilisticTagger, Tagger
 
 BLANK_TAG = "X"  # This is the tag of an empty token, where the tagset has it.
 
@@ -61,6 +63,8 @@ class Model:
     dictionary: TagDictionary  # It lists every word of the training text, tagged or not.
     estimate: float | None = None  # This is the accuracy to expect, in percent. Without a range it is on 12 tags.
     estimate_range: tuple[float, float] | None = None  # This is likely to hold the accuracy on the model's own tags.
+    answers: dict[str, tuple[str, ...]] = field(default_factory=dict)  # People gave these tags to lower-case words.
+    labelled: list[TaggedWords] = field(default_factory=list)  # They also tagged these sentences.
 
     @property
     def tagset(self) -> tuple[str, ...]:
@@ -78,6 +82,11 @@ class Model:
         return isinstance(self.tagger, ProbabilisticTagger)
 
     @property
+    def learns_from_answers(self) -> bool:
+        """Whether answers also bear on other words. If not, they only overrule the tags of their own."""
+        return isinstance(self.tagger, CorrectableTagger)
+
+    @property
     def lexicon(self) -> Lexicon:
         """What the model knows that helps to find the ends of sentences."""
         return Lexicon(self.language, self.dictionary.word_ids)
@@ -86,6 +95,8 @@ class Model:
         """Return each token's index in `tagset`, on the text's device."""
         words = self._prepare(text)
         tags = self.tagger.tag(words.text).to(text.device) if len(words.text.tokens) else text.tokens[:0]
+        if self.answers and not self.learns_from_answers:
+            tags = self._overruled(words.text.to(text.device), tags)
         if words.places is None:
             return tags
         return torch.full_like(text.tokens, self._blank_tag).index_copy_(0, words.places, tags)
@@ -143,12 +154,21 @@ class Model:
             for sentence in sentences
         ]
 
+    def corrected(self, answers: Answers) -> Self:
+        """Return a model that has these answers too. Where an earlier one says otherwise, these count."""
+        every_answer = Answers(self.answers, self.labelled).followed_by(answers)
+        tokeniser = self.tokeniser
+        if any(map(WORD_SIGN.fullmatch, every_answer.words)):
+            tokeniser = replace(tokeniser, hides_word_signs=False)
+        model = replace(self, tokeniser=tokeniser, answers=every_answer.words)
+        if not isinstance(self.tagger, CorrectableTagger):
+            return model
+        tagger = self.tagger.corrected(every_answer.in_forms(tokeniser.lookup_form))
+        return replace(model, tagger=tagger, labelled=every_answer.sentences)
+
     def to_bytes(self) -> bytes:
         """Return what `save` writes."""
-        parts = ModelParts(
-            self.language, self.tagger, self.tokeniser, self.dictionary, self.estimate, self.estimate_range
-        )
-        return encode_model(parts)
+        return encode_model(ModelParts(**{name: getattr(self, name) for name in ModelParts._fields}))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, whole or not at all."""
@@ -162,6 +182,15 @@ class Model:
     @property
     def _blank_tag(self) -> int:
         return self.tagset.index(BLANK_TAG) if BLANK_TAG in self.tagset else 0
+
+    def _overruled(self, text: Text, tags: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
+        """Give an answered word the first tag of its answer, wherever the tagger chose none of that answer's."""
+        answers = Answers(self.answers, []).in_forms(self.tokeniser.lookup_form).words
+        given = [answers.get(word.lower(), self.tagset) for word in text.words]
+        allowed = tags.new_tensor([[tag in answer for tag in self.tagset] for answer in given])
+        first_tags = tags.new_tensor([self.tagset.index(answer[0]) for answer in given])
+        is_allowed = allowed.view(-1, len(self.tagset))[text.tokens, tags].bool()
+        return torch.where(is_allowed, tags, first_tags[text.tokens])
 
     def _prepare(self, text: Text) -> _Words:
         """Put a text in lookup forms, and take out blank tokens, so that their neighbours are tagged as if adjacent."""

@@ -1,6 +1,7 @@
 """The file that a model is kept in, and how earlier formats come forward.
 
-Format 1 is that of 0.2.0. In format 2 the tokeniser knows more, and the estimate has a range.
+Format 1 is that of 0.2.0. In format 2 the tokeniser and the stacked tagger know more, the estimate has a range, and
+a model keeps the answers that corrected it.
 """
 
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import NamedTuple
 
 import torch
 
+from bibletensor.corpus.answers import TaggedWords
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored, encode, stored_records
 from bibletensor.taggers.protocol import Tagger
-from bibletensor.taggers.registry import KINDS
+from bibletensor.taggers.registry import FORMAT_1_MIGRATIONS, KINDS
 
 MODEL_FORMAT = 2
 
@@ -27,6 +29,8 @@ class ModelParts(NamedTuple):
     dictionary: TagDictionary
     estimate: float | None
     estimate_range: tuple[float, float] | None
+    answers: dict[str, tuple[str, ...]]
+    labelled: list[TaggedWords]
 
 
 def encode_model(parts: ModelParts) -> bytes:
@@ -40,6 +44,8 @@ def encode_model(parts: ModelParts) -> bytes:
         dictionary=parts.dictionary.to_stored(),
         estimate=parts.estimate,
         estimate_range=parts.estimate_range,
+        answers=list(parts.answers.items()),
+        labelled=parts.labelled,
     )
 
 
@@ -52,11 +58,14 @@ def _migrate_format_1(stored: Stored) -> Stored:
     tokeniser = stored["tokeniser"] | {
         "elided_words": [],
         "straightens_apostrophes": False,
+        "attaches_apostrophes": False,
         "hides_word_signs": tags_by_shape,
         "syllables": None,
         "splits": None,
     }
-    return stored | {"model_format": 2, "tokeniser": tokeniser, "estimate_range": None}
+    tagger = FORMAT_1_MIGRATIONS.get(stored["kind"], dict)(stored["tagger"])
+    added: Stored = {"estimate_range": None, "answers": [], "labelled": []}
+    return stored | added | {"model_format": 2, "tagger": tagger, "tokeniser": tokeniser}
 
 
 _MIGRATIONS = {1: _migrate_format_1}  # Each brings its format to the next.
@@ -77,4 +86,6 @@ def read_model(path: Path, device: torch.device) -> ModelParts:
             dictionary=TagDictionary.from_stored(stored["dictionary"]),
             estimate=stored["estimate"],
             estimate_range=None if bounds is None else (bounds[0], bounds[1]),
+            answers={word: tuple(tags) for word, tags in stored["answers"]},
+            labelled=[[(word, tag) for word, tag in sentence] for sentence in stored["labelled"]],
         )

@@ -6,6 +6,7 @@ A learner is the settings of one kind of tagger. A run calls its `plan` before a
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.tensor import AlignmentTensor
+from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import class_names
 from bibletensor.corpus.text import TaggedText, Text
@@ -61,6 +63,15 @@ class ProbabilisticTagger(Protocol):
         ...
 
 
+@runtime_checkable
+class CorrectableTagger(Protocol):
+    """A tagger that can learn from a person's answers after it is trained."""
+
+    def corrected(self, answers: Answers) -> Tagger:
+        """Return the tagger that these answers make of it. They include any that it was given before."""
+        ...
+
+
 @dataclass(frozen=True, eq=False)
 class SharedData:
     """What all the targets of a run have in common."""
@@ -73,6 +84,7 @@ class SharedData:
     projection: ProjectionSettings
     cache: Cache
     seed: int
+    relatives: Mapping[str, TagDictionary] = field(default_factory=dict)  # These count treebanks with no Bible.
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,7 @@ class TargetData:
     voters: Mapping[str, Voter]
     projection: Projection
     raw: Text | None = None  # This is more text in the language, with no tags.
-    gold: TaggedText | None = None  # The user tagged these sentences.
+    gold: TaggedText | None = None  # The user tagged these. A correctable tagger gets them later, as answers.
 
     def supervision(self) -> Supervision:
         """Return the projected labels and dictionary, corrected by the user's tags."""
@@ -115,9 +127,10 @@ class Fitted:
 class Learner:
     """The settings of one kind of tagger, which train it. The fields of a subclass are its Hydra keys."""
 
-    takes_raw_text: ClassVar[bool] = False  # If not, `data.raw` is refused.
-    takes_token_labels: ClassVar[bool] = True  # If not, `projection.kept_verses` is refused.
+    takes_raw_text: ClassVar[bool] = False  # If not, `data.raw` is noted as idle.
+    takes_token_labels: ClassVar[bool] = True  # If not, `projection.kept_verses` is noted as idle.
     takes_word_votes: ClassVar[bool] = False  # If so, the projection also counts the votes by word and voter.
+    takes_relatives: ClassVar[bool] = False  # If so, it is also given the treebanks that have no Bible.
     screens_ballots: ClassVar[bool] = False  # See `Voter.ballots`.
     token_work: ClassVar[float] = 0  # Fitting a Bible token takes as long as aligning this many IBM-2 cells.
 
@@ -125,6 +138,10 @@ class Learner:
     def induces_classes(self) -> bool:
         """Whether the tagger's classes are nameless, where those of others are tags."""
         return False
+
+    def input_files(self) -> list[Path]:
+        """Return any files that the settings name. A run starts afresh if one of them changes."""
+        return []
 
     def plan(self, shared: SharedData) -> PreparationPlan:
         """Say what `prepare` will need. Nothing is aligned yet, but the tensor knows which Bibles overlap."""

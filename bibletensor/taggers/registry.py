@@ -10,6 +10,7 @@ from bibletensor.taggers.classic.perceptron import Perceptron, PerceptronSetting
 from bibletensor.taggers.classic.tnt import Tnt, TntSettings
 from bibletensor.taggers.protocol import Learner, Tagger
 from bibletensor.taggers.stacked.learner import StackedSettings
+from bibletensor.taggers.stacked.migration import migrate_format_1
 from bibletensor.taggers.stacked.tagger import Stacked
 
 _LEARNERS: dict[type[Tagger], type[Learner]] = {
@@ -24,6 +25,7 @@ _LEARNERS: dict[type[Tagger], type[Learner]] = {
 KINDS = {tagger.kind: tagger for tagger in _LEARNERS}
 SETTINGS = {tagger.kind: learner for tagger, learner in _LEARNERS.items()}
 DEFAULT_LEARNER = StackedSettings
+FORMAT_1_MIGRATIONS = {Stacked.kind: migrate_format_1}  # The other taggers are stored as they were in model format 1.
 
 
 def tagger_name(learner: Learner) -> str:

@@ -1,81 +1,85 @@
-"""Learning from text in the language itself: weights for its own words and affixes, and a tuned network."""
+"""Tuning a tagger on much running text in its language: a treebank, or raw text with the tagger's surer guesses."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
+from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn.functional import pad
 
-from bibletensor.corpus.text import NO_TAG, Text
-from bibletensor.taggers.linear import linear_scores
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.runtime.devices import with_gradients
+from bibletensor.taggers.linear import NO_FEATURE, linear_scores
 from bibletensor.taggers.protocol import Log
-from bibletensor.taggers.stacked.evidence import Evidence, shares
-from bibletensor.taggers.stacked.hashing import BUCKETS, PRIME
-from bibletensor.taggers.stacked.inputs import Row, read_row
-from bibletensor.taggers.stacked.learning import Lesson, descend, draw_places, tagging_loss
+from bibletensor.taggers.stacked.descent import descend, draw_runs, tagging_loss
+from bibletensor.taggers.stacked.hashing import BUCKETS
 from bibletensor.taggers.stacked.network import Network
+from bibletensor.taggers.stacked.row import lexical_slots
+from bibletensor.taggers.stacked.shares import shares
+from bibletensor.taggers.stacked.tagger import Stacked
 
-BATCH_PLACES, LEAST_STEPS, MOST_STEPS = 512, 60, 1500
-OWN_RATE, OWN_DROPOUT = 0.01, 0.5
-LEAST_CONFIDENCE = 0.8  # for a guess to be learned from
+BATCH_PLACES = 512
+LEAST_STEPS = 60
+MOST_STEPS = 1500
+LEXICAL_RATE = 0.01
+LEXICAL_DROPOUT = 0.5  # Half of the tokens do without their lexical weights, so the network stays fit for new words.
+LEAST_CONFIDENCE = 0.8  # A guess is learned from only if it is this sure.
+MOST_RAW_TOKENS = 400_000
 
 
 class Schedule(NamedTuple):
+    """How far the network is tuned."""
+
     epochs: int
     network_rate: float
 
 
-LABELLED, GUESSED = Schedule(12, 2e-3), Schedule(2, 3e-4)
+TREEBANK_SCHEDULE = Schedule(epochs=12, network_rate=2e-3)
+GUESSED_SCHEDULE = Schedule(epochs=2, network_rate=3e-4)
 
 
-class Adapted(NamedTuple):
-    network: Network
-    own: Tensor | None  # [bucket, tag]
-
-
-def own_slots(row: Row, start: int = 0, end: int | None = None) -> Tensor:
-    """[place, slot] buckets for the word's forms and affixes, and for its neighbours' forms and endings."""
-    words = row.words[start:end]
-    keys, affixes = (
-        pad(values, (0, 0, 0, 1)).index_select(0, words) for values in (row.hashed.keys, row.hashed.affixes)
-    )
-    beside = torch.stack([keys[:, 0], affixes[:, 1]], 1)
-    named = torch.cat([keys, beside.roll(1, 0), beside.roll(-1, 0)], 1).long()
-    salted = (named * 48271 + 1_000_003 * torch.arange(named.shape[1], device=words.device)) % PRIME
-    return torch.cat([affixes, (salted % (BUCKETS - 1) + 1).int()], 1)
-
-
-def confident_guesses(text: Text, probabilities: Tensor) -> Tensor:
-    """[token] its tag, judged with all the word's other tokens too, or NO_TAG where that is unsure."""
-    lower = text.map_words(str.lower)
-    pooled = probabilities.new_zeros(len(lower.words), probabilities.shape[1]).index_add_(
-        0, lower.tokens, probabilities
-    )
-    confidence, tags = shares(probabilities * shares(pooled)[lower.tokens]).max(1)
+def confident_guesses(text: Text, probabilities: Float[Tensor, "token tag"]) -> Int[Tensor, " token"]:
+    """Judge each token together with all the other tokens of its word. An unsure one gets NO_TAG."""
+    words = text.map_words(str.lower)
+    pooled = probabilities.new_zeros(len(words.words), probabilities.shape[1])
+    pooled.index_add_(0, words.tokens, probabilities)
+    confidence, tags = shares(probabilities * shares(pooled)[words.tokens]).max(1)
     return tags.masked_fill_(confidence < LEAST_CONFIDENCE, NO_TAG)
 
 
-def adapt(
-    start: Adapted, evidence: Evidence, lesson: Lesson, schedule: Schedule, generator: torch.Generator, log: Log
-) -> Adapted:
-    """The own weights are hidden from half the tokens, so that the network stays fit for words that are new."""
-    inputs, length = read_row(lesson.row, evidence), len(lesson.tags)
-    used, slots = own_slots(lesson.row).unique(return_inverse=True)
-    table = inputs.opinions.new_zeros(BUCKETS, inputs.opinions.shape[-1]) if start.own is None else start.own.float()
-    own = table[used].requires_grad_()
-    weights = [values.clone().requires_grad_() for values in vars(start.network).values()]
-    tuned = Network(*weights)
+@with_gradients()
+def adapt(tagger: Stacked, tagged: TaggedText, schedule: Schedule, generator: torch.Generator, log: Log) -> Stacked:
+    """Tune a copy of the network, and learn weights for the language's words and affixes."""
+    reading = tagger.read(tagged.text)
+    row = reading.row
+    tags = row.spread(tagged.tags, NO_TAG).masked_fill_(reading.features.is_ruled[row.place_words], NO_TAG)
+    slots = lexical_slots(row).joined()
+    buckets, rows = slots.unique(return_inverse=True)
+    is_feature = (buckets != NO_FEATURE)[:, None]
+    weights = torch.zeros(len(buckets), len(tagger.tagset), device=tagger.device)
+    network = Network.from_stored(tagger.network.to_stored())
+    length = tags.new_tensor([len(tags)])
 
-    def loss_of() -> Tensor:
-        places = draw_places(length, BATCH_PLACES, generator)
-        shown = torch.rand(len(places), 1, generator=generator, device=places.device) > OWN_DROPOUT
-        scores = linear_scores(slots[places], own * (used > 0)[:, None]) * shown
-        return tagging_loss(tuned.scores(inputs.at(places), scores, generator), lesson.tags[None, places])
+    def next_loss() -> Tensor:
+        (places,) = draw_runs(length, BATCH_PLACES, generator)
+        inputs = tagger.inputs(reading, places[None])
+        is_hidden = torch.rand(len(places), 1, generator=generator, device=places.device) < LEXICAL_DROPOUT
+        lexical = linear_scores(rows[places], weights * is_feature).masked_fill(is_hidden, 0)
+        scores = network(inputs, lexical, generator)
+        finished = tagger.finish(scores.context[0], inputs.traits[0], slots[places])
+        return tagging_loss(scores._replace(context=finished[None]), tags[None, places])
 
     groups = [
-        {"params": weights, "lr": schedule.network_rate, "weight_decay": 0},
-        {"params": [own], "lr": OWN_RATE, "weight_decay": 0},
+        {"params": network.parameters(), "lr": schedule.network_rate, "weight_decay": 0},
+        {"params": [weights], "lr": LEXICAL_RATE, "weight_decay": 0},
     ]
-    descend(groups, loss_of, min(MOST_STEPS, LEAST_STEPS + schedule.epochs * length // BATCH_PLACES), log)
-    table.index_copy_(0, used.long(), own.detach())
-    return Adapted(Network(*(values.detach() for values in weights)), table.half())
+    descend(groups, next_loss, min(MOST_STEPS, LEAST_STEPS + schedule.epochs * len(tags) // BATCH_PLACES), log)
+    table = weights.new_zeros(BUCKETS, weights.shape[1]).index_copy_(0, buckets.long(), weights)
+    return replace(tagger, network=network, lexical_weights=table.half())
+
+
+def adapt_to_raw_text(tagger: Stacked, raw: Text, generator: torch.Generator, log: Log) -> Stacked:
+    """Tune a tagger on its own surer guesses."""
+    sample = raw.select(raw.within(raw.scattered(), MOST_RAW_TOKENS)).compact()
+    guessed = TaggedText(sample, confident_guesses(sample, tagger.probabilities(sample)), tagger.tagset)
+    return adapt(tagger, guessed, GUESSED_SCHEDULE, generator, lambda name, *point: log(f"raw_{name}", *point))

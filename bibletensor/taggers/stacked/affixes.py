@@ -1,30 +1,37 @@
-"""Logistic regression from a word's hashed affixes to its tags."""
+"""Logistic regression from a word's hashed affixes to its tags: P(t | w) ∝ exp Σ_{a ∈ affixes(w)} θ[a, t]."""
 
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from bibletensor.taggers.linear import Adagrad, FeatureBatch, linear_scores
-from bibletensor.taggers.stacked.hashing import BUCKETS
+from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.taggers.stacked.hashing import BUCKETS, CAPITAL_BUCKET
 
-BATCHES, EPOCHS, RATE, DAMPING = 8, 3, 0.3, 0.3
-
-
-def affix_batches(affixes: Tensor, capitals: Tensor) -> list[FeatureBatch]:
-    """Words with a capital get one more feature, in training only, so that names do not colour their affixes."""
-    affixes = torch.cat([affixes, capitals[:, None].int().expand(-1, 3)], 1)
-    return [FeatureBatch.of(affixes[start::BATCHES].contiguous()) for start in range(min(BATCHES, len(affixes)))]
+BATCHES = 8
+EPOCHS = 3
+RATE = 0.3
+DAMPING = 0.3
+CAPITAL_SLOTS = 3  # The capital fills several slots, so that it is learned faster than any affix.
 
 
-def fit_affixes(batches: list[FeatureBatch], targets: Tensor) -> Tensor:
-    """[bucket, tag] weights, for targets [word, tag] whose sum is the word's weight."""
+def affix_batches(affixes: Int[Tensor, "word slot"], is_capitalised: Bool[Tensor, " word"]) -> list[FeatureBatch]:
+    """Deal words into batches. A capital is a feature in training only, so that names do not colour their affixes."""
+    capitals = torch.where(is_capitalised, CAPITAL_BUCKET, NO_FEATURE).int()
+    slots = torch.cat([affixes, capitals[:, None].expand(-1, CAPITAL_SLOTS)], 1)
+    return [FeatureBatch.of(slots[start::BATCHES].contiguous()) for start in range(min(BATCHES, len(slots)))]
+
+
+def fit_affixes(batches: list[FeatureBatch], targets: Float[Tensor, "word tag"]) -> Float[Tensor, "bucket tag"]:
+    """Fit the weights to each word's shares of the tags. The sum of a word's targets is its weight."""
     optimiser = Adagrad(targets.new_zeros(BUCKETS, targets.shape[1]), RATE, damping=DAMPING)
     for _ in range(EPOCHS):
         for start, batch in enumerate(batches):
-            wanted, guessed = targets[start::BATCHES], linear_scores(batch.slots, optimiser.weights).softmax(1)
+            wanted = targets[start::BATCHES]
+            guessed = linear_scores(batch.slots, optimiser.weights).softmax(1)
             optimiser.step(batch.gradient(wanted - guessed * wanted.sum(1, keepdim=True)), batch.features)
-    return optimiser.weights.to(torch.float16)
+    return optimiser.weights.half()
 
 
-def guess(affixes: Tensor, weights: Tensor) -> Tensor:
-    """[word, tag] probabilities."""
+def guess(affixes: Int[Tensor, "word slot"], weights: Float[Tensor, "bucket tag"]) -> Float[Tensor, "word tag"]:
+    """Return each word's probabilities of the tags."""
     return linear_scores(affixes, weights).float().softmax(1)

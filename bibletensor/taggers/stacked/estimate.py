@@ -1,31 +1,48 @@
 """The accuracy to expect of a stacked tagger, from signals that need no gold tags in its language."""
 
+import json
 from math import log
+from pathlib import Path
+from typing import NamedTuple
 
-import torch
+from jaxtyping import Float
+from torch import Tensor
 
-from bibletensor.corpus.tagsets import UD, UNIVERSAL, to_universal
-from bibletensor.corpus.text import Text
-from bibletensor.taggers.stacked.tagger import Stacked
+from bibletensor.corpus.tagsets import TAGSETS
+from bibletensor.taggers.stacked.evidence import Evidence
 
-# scripts/fit_estimate.py prints these, and docs/results.md has their error.
-INTERCEPT = -51.77
-WEIGHTS = {"confidence": 186.9, "root_kinship": -57.4, "log_kinship": 7.14}
-MOST_KINSHIP = 0.2  # the fit has seen little above this
-SAMPLE_TOKENS = 10_000
-
-
-def signals(tagger: Stacked, bible: Text) -> dict[str, float]:
-    """The mean confidence on the Bible, in the 12 universal tags, and the kinship of the nearest source."""
-    shares = tagger.probabilities(bible.select(bible.within(bible.scattered(), SAMPLE_TOKENS)).compact())
-    if tagger.tagset == UD:
-        groups = to_universal(torch.arange(len(UD), device=shares.device))
-        shares = shares @ torch.nn.functional.one_hot(groups, len(UNIVERSAL)).float()
-    kinship = min(MOST_KINSHIP, float(tagger.evidence.kinship))
-    found = float(shares.amax(1).mean()), kinship**0.5, log(kinship + 0.003)
-    return {name: round(value, 4) for name, value in zip(WEIGHTS, found, strict=True)}
+# scripts/fit_estimate.py writes this regression for each tagset, and docs/results.md has its error.
+FIT = Path(__file__).parent / "weights" / "estimate.json"
+MOST_KINSHIP = 0.2  # The fit has seen little above this.
+LOWEST = 20.0
+HIGHEST = 97.0
 
 
-def estimate(found: dict[str, float]) -> float:
-    """In percent, on the 12 universal tags."""
-    return round(min(95.0, max(20.0, INTERCEPT + sum(weight * found[name] for name, weight in WEIGHTS.items()))), 1)
+class Estimate(NamedTuple):
+    """An accuracy in percent, with a range that holds the true one for most languages."""
+
+    middle: float
+    low: float
+    high: float
+
+
+def measure_signals(evidence: Evidence, probabilities: Float[Tensor, "token tag"]) -> dict[str, float]:
+    """Return the signals, from the network's probabilities for a sample of the Bible."""
+    tokens = evidence.counts.tokens
+    signals = {
+        "confidence": float(probabilities.amax(1).mean()),
+        "root_kinship": min(MOST_KINSHIP, float(evidence.borrowed.nearest_kinship)) ** 0.5,
+        "link_rate": float((evidence.votes.sum(1) * tokens).sum() / tokens.sum()),
+        "rare_tokens": float((tokens == 1).sum() / tokens.sum()),
+        "has_capitals": float(evidence.counts.capitalised.sum() > 0.001 * tokens.sum()),
+        "log_tokens": log(float(tokens.sum())),
+    }
+    return {name: round(value, 4) for name, value in signals.items()}
+
+
+def estimate(signals: dict[str, float], tagset: tuple[str, ...]) -> Estimate:
+    """Return the accuracy to expect on modern text, in the tagset that the tagger writes."""
+    fit = next(fit for name, fit in json.loads(FIT.read_bytes()).items() if TAGSETS[name] == tagset)
+    middle = fit["intercept"] + sum(weight * signals[name] for name, weight in fit["weights"].items())
+    middle = min(HIGHEST - fit["margin"] / 2, max(LOWEST, middle))
+    return Estimate(round(middle, 1), round(middle - fit["margin"], 1), round(min(HIGHEST, middle + fit["margin"]), 1))

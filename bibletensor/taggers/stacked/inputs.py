@@ -1,84 +1,92 @@
-"""A text as the network reads it: one row of tokens, with an edge before and after each sentence."""
+"""The network's inputs: features that are worked out once for each word, and then read at runs of places."""
 
 from typing import NamedTuple
 
-import regex
 import torch
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import one_hot, pad
 
-from bibletensor.corpus.tagsets import shape_tags
-from bibletensor.corpus.text import NO_TAG, Text
-from bibletensor.taggers.stacked.evidence import Evidence, WordEvidence, shares
-from bibletensor.taggers.stacked.hashing import HashedWords
+from bibletensor.corpus.text import NO_TAG
+from bibletensor.taggers.stacked.evidence import Evidence
+from bibletensor.taggers.stacked.opinions import EvidenceTraits, consult
+from bibletensor.taggers.stacked.row import SPELLING_TRAITS, Row
+from bibletensor.taggers.stacked.shares import shares
 
-_LOOKS = [
-    regex.compile(pattern).search for pattern in (r"^\p{Lu}", r"^\p{Lu}.*\p{Lu}", r"\d", r"\w-", r"\w[.]", r"['’]")
-]
+LIFT_SMOOTHING = 0.05
+ATTACHMENT_SCALE = 3
+
+WORD_TRAITS = (*EvidenceTraits._fields, *SPELLING_TRAITS, "root_kinship", "bible_has_capitals")
+PLACE_TRAITS = ("opens_clause", "capitalised_inside", "previous_capitalised", "next_capitalised")
+TRAITS = (*WORD_TRAITS, *PLACE_TRAITS)
+# These say nothing in a sentence that is all in capitals, or has none.
+CASE_TRAITS = ("capitalised", "several_capitals", "bible_has_capitals")
 
 
-OPINIONS, TRAITS = 8, 24
+class WordFeatures(NamedTuple):
+    """The features of some words, or with more leading axes of the words at some places. The edge's are all 0."""
 
+    opinions: Float[Tensor, "*word opinion tag"]
+    traits: Float[Tensor, "*word word_trait"]
+    attachment: Float[Tensor, "*word attachment"]
+    lifts: Float[Tensor, "*word side tag+1"]  # This is log P(t | beside this word) / P(t), before it and after it.
+    is_ruled: Bool[Tensor, "*word"]  # It is a number, a symbol, a punctuation mark or the edge.
+    allowed: Bool[Tensor, "*word tag+1"]  # Only the edge may take the last tag.
 
-class Row(NamedTuple):
-    """What depends on the text alone. The last word is the edge."""
-
-    hashed: HashedWords
-    looks: Tensor  # [word, look]
-    ruled: Tensor  # [word + 1] the tag that its shape gives it, or NO_TAG; the edge's is one past the tagset
-    words: Tensor  # [place]
-    places: Tensor  # [token]
+    def at(self, words: Int[Tensor, "run place"]) -> "WordFeatures":
+        """Return the features of these words."""
+        return WordFeatures(*(values.index_select(0, words.flatten()).unflatten(0, words.shape) for values in self))
 
 
 class Inputs(NamedTuple):
-    """Every field but the last has a place's axis after the language's."""
+    """What the network reads at some runs of places. Each run may be in another language."""
 
-    opinions: Tensor  # [language, place, opinion, tag]
-    traits: Tensor  # [language, place, trait]
-    expected: Tensor  # [language, place, side, tag] what the Bible has next to the word before, and the word after
-    ruled: Tensor  # [language, place, tag + 1] one-hot where the tag is given, else 0
-    bigrams: Tensor  # [language, tag + 1, tag + 1]
-
-    def at(self, places: Tensor) -> "Inputs":
-        return Inputs(*(values.index_select(1, places) for values in self[:-1]), self.bigrams)  # type: ignore[call-arg]
+    opinions: Float[Tensor, "run place opinion tag"]
+    traits: Float[Tensor, "run place trait"]
+    attachment: Float[Tensor, "run place attachment"]
+    lifts: Float[Tensor, "run place side tag+1"]
+    allowed: Bool[Tensor, "run place tag+1"]
+    bigrams: Float[Tensor, "run tag+1 tag+1"]
 
 
-def lay_out(text: Text, tagset: tuple[str, ...]) -> Row:
-    device, words = text.device, text.words
-    places = torch.arange(len(text.tokens), device=device) + text.sentence_ids() + 1
-    row = text.tokens.new_full((len(places) + text.sentence_count + 1,), len(words)).index_copy_(0, places, text.tokens)
-    looks = torch.tensor([[look(word) is not None for word in words] for look in _LOOKS], device=device).T
-    lengths = torch.tensor([len(word) for word in words], device=device).clamp(max=15)[:, None]
-    ruled = pad(shape_tags(words, tagset, device), (0, 1), value=len(tagset))
-    return Row(HashedWords.of(words, device), torch.cat([looks, lengths.log() - 1.5], 1), ruled, row, places)
+def word_features(row: Row, evidence: Evidence, tagset: tuple[str, ...]) -> WordFeatures:
+    """Return the features of a row's words, followed by those of the edge."""
 
+    def with_edge(values: Tensor) -> Tensor:
+        return torch.cat([values, torch.zeros_like(values[:1])])
 
-def read_row(
-    row: Row, evidence: Evidence, known: WordEvidence | None = None, start: int = 0, end: int | None = None
-) -> Inputs:
-    opinions, traits, neighbours = known or evidence.about(row.hashed)
-    tags, words = opinions.shape[-1], row.words[start:end]
-
-    def spread(values: Tensor) -> Tensor:
-        return torch.cat([values, torch.zeros_like(values[:1])]).index_select(0, words)
+    known = consult(evidence, row.words, row.hashed, tagset)
+    language = torch.stack([evidence.borrowed.nearest_kinship.sqrt(), evidence.counts.capitalised.any()])
+    traits = torch.cat([torch.stack(known.traits, 1), row.spelling, language.expand(len(row.words), -1)], 1)
 
     prior = shares(evidence.bigrams.sum(0))
-    around = spread(neighbours + (1 - neighbours.sum(-1, keepdim=True)) * prior)
-    lifts = ((around + 0.05 * prior) / (1.05 * prior)).log()[..., :-1] * (words < len(traits))[:, None, None]
-    expected = torch.stack([lifts[:, 1].roll(1, 0), lifts[:, 0].roll(-1, 0)], 1)
-    opens = (row.ruled[words] != NO_TAG).roll(1)[:, None]
-    capital = spread(row.looks[:, :1])
-    language = torch.stack([evidence.kinship.sqrt(), evidence.counts[:, 2].sum().gt(0)]).expand(len(words), -1)
-    own = torch.cat(
-        [
-            spread(torch.cat([traits, row.looks], 1)),
-            opens,
-            capital * ~opens,
-            capital.roll(1, 0),
-            capital.roll(-1, 0),
-            language,
-        ],
-        1,
+    around = known.neighbours + (1 - known.neighbours.sum(-1, keepdim=True)) * prior
+    lifts = ((around + LIFT_SMOOTHING * prior) / ((1 + LIFT_SMOOTHING) * prior)).log()
+
+    is_ruled = row.ruled != NO_TAG
+    tags = torch.arange(len(tagset) + 1, device=prior.device)
+    return WordFeatures(
+        opinions=with_edge(torch.stack(known.opinions, 1)),
+        traits=with_edge(traits),
+        attachment=with_edge(ATTACHMENT_SCALE * known.attachment),
+        lifts=with_edge(lifts),
+        is_ruled=is_ruled,
+        allowed=torch.where(is_ruled[:, None], tags == row.ruled[:, None], tags < len(tagset)),
     )
-    ruled = one_hot(row.ruled[words] + 1, tags + 2)[:, 1:].float()
-    return Inputs(*(values[None] for values in (spread(opinions), own, expected, ruled, evidence.bigrams)))
+
+
+def place_inputs(
+    features: WordFeatures, case_counts: Bool[Tensor, "run place"], bigrams: Float[Tensor, "run tag+1 tag+1"]
+) -> Inputs:
+    """Add the traits that depend on a word's neighbours. The first and last place of a run get wrong ones."""
+    is_case_trait = torch.tensor([name in CASE_TRAITS for name in WORD_TRAITS], device=bigrams.device)
+    word_traits = features.traits.masked_fill(~case_counts[..., None] & is_case_trait, 0)
+    capitalised = word_traits[..., WORD_TRAITS.index("capitalised")]
+    opens_clause = features.is_ruled.roll(1, 1)
+    place_traits = {
+        "opens_clause": opens_clause,
+        "capitalised_inside": capitalised.masked_fill(opens_clause, 0),
+        "previous_capitalised": capitalised.roll(1, 1),
+        "next_capitalised": capitalised.roll(-1, 1),
+    }
+    traits = torch.cat([word_traits, torch.stack([place_traits[name] for name in PLACE_TRAITS], -1)], -1)
+    return Inputs(features.opinions, traits, features.attachment, features.lifts, features.allowed, bigrams)

@@ -1,24 +1,45 @@
-"""The stacked tagger's learner: it gathers a target's evidence, and adapts the taught network to the language."""
+"""The stacked tagger's learner: it gathers a target's evidence, finds it a network, and trains the Bible model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 import torch
 
-from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.alignment.pairs import FULL_WEIGHT
+from bibletensor.corpus.tagsets import UD, conversion, shape_tags
 from bibletensor.errors import UserError, require_range
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.projection.voters import FULL_RELIABILITY
 from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.protocol import Fitted, Log, PreparationPlan, SharedData, TaggerSettings, TargetData, no_log
-from bibletensor.taggers.stacked.adaptation import GUESSED, LABELLED, Adapted, adapt, confident_guesses
-from bibletensor.taggers.stacked.estimate import estimate, signals
-from bibletensor.taggers.stacked.evidence import Evidence, Profile, Voter, shares
-from bibletensor.taggers.stacked.learning import Lesson
+from bibletensor.taggers.stacked.adaptation import TREEBANK_SCHEDULE, adapt, adapt_to_raw_text
+from bibletensor.taggers.stacked.attachment import ATTACHMENT_COLUMNS
+from bibletensor.taggers.stacked.bible_model import TRAINING_TOKENS, bible_labels, fit_bible_model
+from bibletensor.taggers.stacked.estimate import estimate, measure_signals
+from bibletensor.taggers.stacked.evidence import Evidence
+from bibletensor.taggers.stacked.gathering import Gatherer, cut_bible
 from bibletensor.taggers.stacked.network import Network
+from bibletensor.taggers.stacked.pooling import capitalised_share, pool_words
+from bibletensor.taggers.stacked.profile import Profile
+from bibletensor.taggers.stacked.row import lexical_slots
+from bibletensor.taggers.stacked.shipped import SHIPPED_NETWORKS, read_networks, untaught_by
 from bibletensor.taggers.stacked.tagger import Stacked
-from bibletensor.taggers.stacked.teaching import Teaching
+from bibletensor.taggers.stacked.teaching import SourceNetworks
 from bibletensor.taggers.supervision import Supervision
 
-MOST_RAW_TOKENS = 400_000
+USUAL_TEACHERS = 17  # The shipped networks write UD's tags, so for another tagset this many sources teach one.
+CLEAR_NOUN_SHARE = 0.8
+
+
+class Preparation(NamedTuple):
+    """What the stacked taggers of a run share."""
+
+    shared: SharedData
+    gatherer: Gatherer
+    network_for: Callable[[str], Network | None]  # It gives a target a network in which its language had no part.
 
 
 @dataclass(frozen=True)
@@ -28,67 +49,122 @@ class StackedSettings(TaggerSettings):
     takes_raw_text: ClassVar[bool] = True
     takes_token_labels: ClassVar[bool] = False
     takes_word_votes: ClassVar[bool] = True
+    takes_relatives: ClassVar[bool] = True
     screens_ballots: ClassVar[bool] = True
-    token_work: ClassVar[float] = 80
+    token_work: ClassVar[float] = 400  # Most of this is aligning the pieces.
 
-    teachers: int = 17  # At most this many sources teach the network, and each pair of them is aligned. It may be 0.
+    teachers: int | None = None  # If it is set, this many of the run's sources teach a network. It may be 0.
+    network: str | None = None  # This is a file of taught networks, to use in place of the shipped one.
 
     def __post_init__(self) -> None:
-        require_range("tagger.teachers", self.teachers, 0, 256)
-        if not self.backoff:
-            raise UserError("tagger.backoff: tagger=stacked always backs off. Leave it out, or choose another tagger.")
+        if self.teachers is not None:
+            require_range("tagger.teachers", self.teachers, 0, 256)
+            if self.network is not None:
+                raise UserError("tagger.network and tagger.teachers each choose the network. Give only one.")
+
+    def idle_settings(self) -> dict[str, str]:
+        """Name the setting that this tagger has only because the paper's recipe sets it."""
+        return {"backoff": "another tagger"}
+
+    def input_files(self) -> list[Path]:
+        """Return the file of networks, if the user gave one."""
+        return [] if self.network is None else [Path(self.network).expanduser()]
 
     def plan(self, shared: SharedData) -> PreparationPlan:
-        """Ask for the teachers to be aligned with one another."""
-        return Teaching(shared, self.teachers).plan()
+        """Ask for the teachers to be aligned with one another, if the run has any."""
+        teachers = self._teacher_count(shared)
+        if teachers is None:
+            self._read_networks(shared)  # A bad file is then refused before anything is aligned.
+            return PreparationPlan()
+        return SourceNetworks(shared, teachers, Gatherer(shared), Monitor()).plan()
 
-    def prepare(self, shared: SharedData, executor: Executor) -> Teaching:
-        """Teach the networks that the targets need. One that fails is tried again by `fit`, and reported there."""
-        teaching = Teaching(shared, self.teachers, executor.monitor)
-        executor.map("Teaching the network", teaching.teach, teaching.job_bytes())
-        return teaching
+    def prepare(self, shared: SharedData, executor: Executor) -> Preparation:
+        """Read or teach the networks. One whose teaching fails is tried again by `fit`, and reported there."""
+        gatherer = Gatherer(shared)
+        teachers = self._teacher_count(shared)
+        if teachers is None:
+            return Preparation(shared, gatherer, self._read_networks(shared))
+        networks = SourceNetworks(shared, teachers, gatherer, executor.monitor)
+        executor.map("Teaching the network", networks.store, networks.job_bytes())
+        return Preparation(shared, gatherer, networks.network_for)
 
-    def fit(self, target: TargetData, state: Teaching, generator: torch.Generator, log: Log = no_log) -> Fitted:
-        """Gather the evidence from the votes by word, and estimate the accuracy before any adaptation."""
-        supervision = target.supervision()
-        tagset = supervision.labelled.tagset
-        evidence = Evidence.gather(state.profile(target.name), state.with_lexicons(target.projection.votes.by_word))
-        network = state.network_for(target.name) or Network.untrained(len(tagset), generator)
-        tagger = Stacked(tagset, evidence, network)
-        found = signals(tagger, target.bible.text)
-        adapted = _adapted(tagger, target.raw, target.gold, generator, log)
-        return Fitted(adapted, supervision.dictionary, {"signals": found, "estimate": estimate(found)})
+    def fit(self, target: TargetData, state: Preparation, generator: torch.Generator, log: Log = no_log) -> Fitted:
+        """Build a target's tagger. The user's answers are not read here: they go through `Stacked.corrected`."""
+        dictionary = target.projection.labels.dictionary
+        tagset = dictionary.tagset
+        network = state.network_for(target.name) or Network.untaught(len(tagset), generator)
+        tagger = Stacked(tagset, _gather_evidence(target, state.gatherer), network)
+
+        text = target.bible.text
+        verses = text.within(text.scattered(), TRAINING_TOKENS)
+        sample = text.select(verses).compact()
+        reading = tagger.read(sample)
+        probabilities = tagger.weigh(reading)
+        signals = measure_signals(tagger.evidence, probabilities)
+
+        votes = target.projection.votes.by_token
+        assert votes is not None
+        full_vote = FULL_RELIABILITY * (FULL_WEIGHT if state.shared.projection.vote == "weighted" else 1)
+        labels = bible_labels(probabilities, votes[text.token_ids(verses)] / (full_vote * len(target.voters)), tagset)
+        is_free = ~reading.features.is_ruled[sample.tokens]
+        slots = lexical_slots(reading.row).joined()[reading.row.token_places]
+        tagger = replace(tagger, bible_model=fit_bible_model(slots[is_free], labels[is_free], generator))
+        if target.raw is not None:
+            tagger = adapt_to_raw_text(tagger, target.raw, generator, log)
+        expected = estimate(signals, tagset)
+        scores = {"signals": signals, "estimate": expected.middle, "estimate_range": [expected.low, expected.high]}
+        return Fitted(tagger, dictionary, scores)
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Stacked:
-        """Train with no sources. Gold tags are not made evidence, or the network would only learn to copy them."""
-        text = supervision.labelled.text
-        tagset = supervision.labelled.tagset
-        profile = Profile.of(text)
-        votes = torch.zeros(len(profile.counts), len(tagset), device=text.device)
-        if not supervision.is_gold:
-            each_word = replace(text, tokens=torch.arange(len(text.words), device=text.device))
-            word_votes = shares(supervision.dictionary.weights) * text.word_counts()[:, None]
-            votes.index_add_(0, each_word.map_words(str.lower).tokens, word_votes)
-        evidence = Evidence.gather(profile, [Voter(votes, None)])
-        tagger = Stacked(tagset, evidence, Network.untrained(len(tagset), generator))
-        if supervision.is_gold:
-            return _adapted(tagger, None, supervision.labelled, generator, log)
-        return _adapted(tagger, supervision.raw, None, generator, log)
+        """Train on a treebank alone. Its tags are not made evidence, or the network would only learn to copy them."""
+        treebank = supervision.labelled
+        profile = Profile.of(treebank.text)
+        no_votes = profile.counts.tokens.new_zeros(len(profile.lengths), len(treebank.tagset))
+        no_attachment = no_votes.new_zeros(len(no_votes), ATTACHMENT_COLUMNS)
+        evidence = pool_words(profile, {"nobody": no_votes}, no_attachment, lexicons={})
+        tagger = Stacked(treebank.tagset, evidence, Network.untaught(len(treebank.tagset), generator))
+        return adapt(tagger, treebank, TREEBANK_SCHEDULE, generator, log)
+
+    def _teacher_count(self, shared: SharedData) -> int | None:
+        """Return how many sources are to teach, or None if the networks come from a file."""
+        if self.teachers is not None or all(source.tagset == UD for source in shared.sources.values()):
+            return self.teachers
+        if self.network is not None:
+            raise UserError("tagger.network: a file of networks writes UD's tags. Leave it out, or set tagset=ud.")
+        return USUAL_TEACHERS
+
+    def _read_networks(self, shared: SharedData) -> Callable[[str], Network | None]:
+        (path,) = self.input_files() or [SHIPPED_NETWORKS]
+        networks = read_networks(path, shared.cache.device)
+
+        def network_for(target: str) -> Network:
+            network = untaught_by(shared.languages[target], networks)
+            if network is None:
+                raise UserError(f"Its own tags taught every network in {path}. Teach one without it.")
+            return network
+
+        return network_for
 
 
-def _adapted(
-    tagger: Stacked, raw: Text | None, gold: TaggedText | None, generator: torch.Generator, log: Log
-) -> Stacked:
-    """Tune a tagger on its surer guesses for raw text, and then on tagged sentences."""
+def _gather_evidence(target: TargetData, gatherer: Gatherer) -> Evidence:
+    votes = target.projection.votes
+    dictionary = target.projection.labels.dictionary
+    evidence = pool_words(
+        Profile.of(target.bible.text),
+        votes.by_word,
+        gatherer.attachment(target.name, target.voters, votes),
+        gatherer.lexicons(list(target.voters)),
+        gatherer.pieces(target.name, cut_bible(target.bible), target.voters),
+    )
+    noun_votes = evidence.votes[:, dictionary.tagset.index("NOUN")].float()
+    clear_noun_votes = noun_votes.masked_fill(noun_votes < CLEAR_NOUN_SHARE * evidence.votes.sum(1), 0)
+    capitalised_nouns = capitalised_share(evidence.counts, clear_noun_votes)
+    return replace(evidence, capitalised_nouns=capitalised_nouns, worded_symbols=_worded_symbols(dictionary))
 
-    def log_raw(name: str, value: float, step: int) -> None:
-        log(f"raw_{name}", value, step)
 
-    state = Adapted(tagger.network, None)
-    if raw is not None:
-        raw = raw.select(raw.within(raw.scattered(), MOST_RAW_TOKENS)).compact()
-        guessed = TaggedText(raw, confident_guesses(raw, tagger.probabilities(raw)), tagger.tagset)
-        state = adapt(state, tagger.evidence, Lesson.of(guessed), GUESSED, generator, log_raw)
-    if gold is not None:
-        state = adapt(state, tagger.evidence, Lesson.of(gold), LABELLED, generator, log)
-    return Stacked(tagger.tagset, tagger.evidence, *state)
+def _worded_symbols(dictionary: TagDictionary) -> tuple[str, ...]:
+    """Return the symbols that the projection's labels do not take for symbols."""
+    symbol = dictionary.tagset.index(conversion(dictionary.tagset)["SYM"])
+    is_symbol = shape_tags(dictionary.words, dictionary.tagset, dictionary.weights.device) == symbol
+    is_worded = is_symbol & (dictionary.weights[:, symbol] == 0) & dictionary.weights.any(1)
+    return tuple(dictionary.words[word] for word in is_worded.nonzero().flatten().tolist())

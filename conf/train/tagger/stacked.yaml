@@ -1,3 +1,3 @@
-# Evidence from the Bible and related treebanks, weighed by a network that the other sources train.
+# Evidence from the Bible and the treebanks, weighed by a network that other languages taught.
 defaults:
   - stacked_schema

@@ -1,0 +1,69 @@
+"""What a function word does, read off the words that it stands beside.
+
+An aligner seldom links a postposition with its preposition, as they are on opposite sides of their nouns. But it does
+link the nouns. So a content word of the target is given the markers of its partners: the function words that come
+before them in the sources. If the nouns before w have partners with a preposition more often than nouns usually do,
+then w is an adposition, wherever it stands. For the neighbour on each side,
+
+    attachment(w, marker) = Σ_{tokens i of w} (votes(i ± 1, marker) - expected(i ± 1, marker)) / Σ_i links(i ± 1),
+
+where the expected votes are those of all tokens that have the neighbour's tag.
+"""
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from bibletensor.corpus.tagsets import conversion
+from bibletensor.corpus.text import NO_TAG, Text
+
+MARKER_TAGS = ("ADP", "DET", "AUX", "PRON", "PART", "SCONJ", "CCONJ")
+MODIFIER_TAGS = ("ADP", "DET", "AUX", "PRON", "PART", "ADJ", "NUM", "ADV")  # A marker reaches across these.
+HOST_TAGS = ("NOUN", "PROPN", "VERB", "ADJ", "PRON", "NUM")
+MARKER_REACH = 3
+SMOOTHING = 3  # A word is treated as if it had this many more neighbours, which show nothing.
+ATTACHMENT_COLUMNS = 2 * len(MARKER_TAGS)
+
+
+def tag_ids(names: tuple[str, ...], tagset: tuple[str, ...], device: torch.device) -> Int[Tensor, " name"]:
+    """Return the places in a standard tagset of some of UD's tags."""
+    return torch.tensor([tagset.index(conversion(tagset)[name]) for name in names], device=device)
+
+
+def marker_ballots(text: Text, tags: Int[Tensor, " token"], tagset: tuple[str, ...]) -> Bool[Tensor, "token marker+1"]:
+    """Say which markers come before each token of a source. The last column is always true, and counts the links."""
+    markers = tag_ids(MARKER_TAGS, tagset, text.device)
+    modifiers = tag_ids(MODIFIER_TAGS, tagset, text.device)
+    ballots = torch.zeros(len(tags), len(markers) + 1, dtype=torch.bool, device=text.device)
+    ballots[:, -1] = True
+    is_in_reach = torch.ones_like(tags, dtype=torch.bool)
+    for distance in range(1, MARKER_REACH + 1):
+        earlier = text.shifted(tags, -distance, NO_TAG).masked_fill_(~is_in_reach, NO_TAG)
+        ballots[:, :-1] |= earlier[:, None] == markers
+        is_in_reach = torch.isin(earlier, modifiers)
+    return ballots
+
+
+def measure_attachment(
+    words: Text, marker_votes: Float[Tensor, "token marker+1"], tags: Int[Tensor, " token"], tagset: tuple[str, ...]
+) -> Float[Tensor, "word attachment"]:
+    """Return each word's attachment on its stronger side for each marker, and then on its weaker side.
+
+    Which side that is plays no part, so what the network learns of prepositions holds for postpositions too.
+    `marker_votes` are the mean over the voters, and `tags` are the tokens' most voted.
+    """
+    is_host = torch.isin(tags, tag_ids(HOST_TAGS, tagset, words.device))
+    votes = marker_votes.masked_fill(~is_host[:, None], 0)
+    links = votes[:, -1:]
+    by_tag = votes.new_zeros(len(tagset), votes.shape[1]).index_add_(0, tags, votes)
+    usual = by_tag[:, :-1] / by_tag[:, -1:].clamp(min=1e-3)
+    surplus = torch.cat([votes[:, :-1] - usual[tags] * links, links], 1)
+
+    sides = []
+    for distance in (-1, 1):
+        totals = votes.new_zeros(len(words.words), votes.shape[1])
+        totals.index_add_(0, words.tokens, words.shifted(surplus.T, distance, 0).T.contiguous())
+        hosts = totals[:, -1:]
+        hosted_share = hosts / (words.word_counts()[:, None] + SMOOTHING)
+        sides.append(totals[:, :-1] / (hosts + SMOOTHING) * hosted_share.sqrt())
+    return torch.cat([torch.maximum(*sides), torch.minimum(*sides)], 1)

@@ -1,0 +1,63 @@
+"""A second tagger, which the Bible's own tokens train on the first one's tags.
+
+The network was taught in other languages, so it leans on their habits: that an unknown word is a noun, for one. This
+logistic regression knows only the language's own words, affixes and neighbours. Token i is labelled with
+
+    q_i(g) ∝ P_network(g | i) (votes_i(g) + 0.1),
+
+over the groups g of the 12 universal tags, and in tagging each tag's probability is multiplied by
+P_Bible(its group) + 0.03. Within a group the network decides, as the Bible is a poor guide to names and auxiliaries.
+"""
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from bibletensor.corpus.tagsets import tag_groups
+from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.taggers.stacked.hashing import BUCKETS
+from bibletensor.taggers.stacked.shares import shares
+
+TRAINING_TOKENS = 60_000
+BATCH_TOKENS = 1000
+MOST_EPOCHS = 2
+RATE = 0.05
+DAMPING = 0.4
+FEATURE_DROPOUT = 0.3  # The affixes must also learn to do without the word.
+VOTE_SMOOTHING = 0.1
+FLOOR = 0.03
+
+
+def bible_labels(
+    probabilities: Float[Tensor, "token tag"], votes: Float[Tensor, "token tag"], tagset: tuple[str, ...]
+) -> Float[Tensor, "token group"]:
+    """Return q, from the network's probabilities and the mean voter's votes."""
+    groups = tag_groups(tagset, votes.device)
+    return shares((probabilities @ groups) * (votes @ groups + VOTE_SMOOTHING))
+
+
+def fit_bible_model(
+    slots: Int[Tensor, "token slot"], labels: Float[Tensor, "token group"], generator: torch.Generator
+) -> Float[Tensor, "bucket group"]:
+    """Fit the weights by Adagrad. A short Bible is read twice."""
+    optimiser = Adagrad(labels.new_zeros(BUCKETS, labels.shape[1]), RATE, damping=DAMPING)
+    for _ in range(min(MOST_EPOCHS, max(1, TRAINING_TOKENS // max(1, len(slots))))):
+        order = torch.randperm(len(slots), generator=generator, device=slots.device)
+        is_dropped = torch.rand(slots.shape, generator=generator, device=slots.device) < FEATURE_DROPOUT
+        kept_slots = slots.masked_fill(is_dropped, NO_FEATURE)
+        for tokens in order.split(BATCH_TOKENS) if len(order) else ():
+            batch = FeatureBatch.of(kept_slots[tokens])
+            errors = labels[tokens] - linear_scores(batch.slots, optimiser.weights).softmax(1)
+            optimiser.step(batch.gradient(errors), batch.features)
+    return optimiser.weights.half()
+
+
+def bible_scores(
+    weights: Float[Tensor, "bucket group"],
+    slots: Int[Tensor, "place slot"],
+    is_clitic: Bool[Tensor, " place"],
+    tagset: tuple[str, ...],
+) -> Float[Tensor, "place tag"]:
+    """Return what to add to the network's scores. It is 0 for a split-off clitic, which the Bible never has alone."""
+    by_group = (linear_scores(slots, weights).float().softmax(1) + FLOOR).log()
+    return (by_group @ tag_groups(tagset, slots.device).T).masked_fill_(is_clitic[:, None], 0)

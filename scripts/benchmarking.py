@@ -1,0 +1,86 @@
+"""What the benchmarks of accuracy share: their languages, their runs and their tables."""
+
+import argparse
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import yaml
+
+import bibletensor
+from bibletensor.corpus.tagsets import UD
+from bibletensor.corpus.text import TaggedText
+from bibletensor.formats.treebanks import read_treebank
+from bibletensor.pipeline.settings import CONF
+from bibletensor.reporting.tables import format_cell
+
+
+def _listed(benchmark: str, key: str) -> list[str]:
+    return yaml.safe_load((CONF / "train" / "benchmark" / f"{benchmark}.yaml").read_bytes())[key]
+
+
+SOURCES = _listed("sources", "sources")
+PAPER = _listed("paper", "languages")
+FAR = _listed("far", "languages")
+
+Rows = Mapping[str, Sequence[float | None]]
+
+
+def parse_options(description: str | None, sections: Sequence[str]) -> argparse.Namespace:
+    """Read a benchmark's command line."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/accuracy"), help="each run has a folder here, and resumes"
+    )
+    parser.add_argument("--cache")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    return parser.parse_args()
+
+
+def run(options: argparse.Namespace, name: str, languages: list[str], **changes: Any) -> dict[str, Any]:
+    """Train on the New Testament from the 17 sources, unless `changes` say otherwise. Return the scores by language."""
+    data = bibletensor.DataSettings(
+        options.data / "bibles", str(options.data / "treebanks"), raw=changes.pop("raw", None)
+    )
+    settings = {
+        "data": data,
+        "sources": SOURCES,
+        "languages": languages,
+        "books": "NT",
+        "out": str(options.out / name),
+        "cache": options.cache,
+        "device": options.device,
+    }
+    return bibletensor.train(bibletensor.TrainSettings(**settings | changes))["rounds"]["k-SRC"]["languages"]
+
+
+def load(options: argparse.Namespace, name: str, language: str) -> bibletensor.Model:
+    """Open a model of a finished run."""
+    return bibletensor.load(options.out / name / "models" / f"{language}.safetensors", options.device)
+
+
+def treebank_path(options: argparse.Namespace, language: str, split: str) -> Path:
+    """Return where a treebank would be."""
+    return options.data / "treebanks" / f"{language}-{split}.conllu.gz"
+
+
+def treebank(options: argparse.Namespace, language: str, split: str) -> TaggedText:
+    """Read a treebank in UD's tags."""
+    return read_treebank([treebank_path(options, language, split)], UD)
+
+
+def column_means(rows: Rows) -> list[float]:
+    """Return each column's mean over the rows that have a value there."""
+    return [fmean(value for value in column if value is not None) for column in zip(*rows.values(), strict=True)]
+
+
+def print_table(header: Iterable[str], rows: Rows, with_mean: bool = True) -> None:
+    """Print a table as Markdown."""
+    if with_mean:
+        rows = {**rows, "**mean**": column_means(rows)}
+    titles = list(header)
+    lines = [titles, ["---"] * len(titles), *([name, *map(format_cell, row)] for name, row in rows.items())]
+    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)
