@@ -8,7 +8,6 @@ from errno import ENOMEM
 from typing import TypeVar
 
 import torch
-from torch import Tensor
 
 from bibletensor.errors import OutOfMemory, UserError
 
@@ -93,17 +92,6 @@ def smaller_batches(halvings: int) -> Iterator[None]:
         yield
     finally:
         _batch_halvings.reset(token)
-
-
-def ordered_sum(values: Tensor, axis: int) -> Tensor:
-    """Sum along an outer axis, which is kept.
-
-    CUDA's `sum` picks its order of adding by the tensor's shape, so its last bits would depend on what
-    else is in the batch. A scan adds in order. On a CPU the shapes are fixed.
-    """
-    if is_wide(values.device):
-        return values.cumsum(axis).narrow(axis, -1, 1).clone()
-    return values.sum(axis, keepdim=True)
 
 
 def shard_count(device: torch.device, most: int) -> int:

@@ -22,7 +22,7 @@ from bibletensor.alignment.argmax import BestPartners, best_partners_
 from bibletensor.alignment.directions import SOURCE, TARGET, BothSides, BothWays, Direction
 from bibletensor.alignment.fixed_point import to_fixed_point_
 from bibletensor.alignment.hmm.jumps import jump_posteriors
-from bibletensor.runtime.devices import ordered_sum
+from bibletensor.alignment.sums import ordered_sum
 
 TILE_AXIS = 2
 VERSE_AXIS = 3

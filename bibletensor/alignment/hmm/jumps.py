@@ -18,7 +18,7 @@ from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.runtime.devices import ordered_sum
+from bibletensor.alignment.sums import ordered_sum
 
 FARTHEST_JUMP = 40  # Farther jumps weigh the same as this one.
 JUMP_UNIT = 256  # An expected count of one jump is held as this integer.

@@ -13,7 +13,7 @@ from torch import Tensor
 from bibletensor.alignment.argmax import BestPartners, best_partners_
 from bibletensor.alignment.directions import DIRECTIONS, BothSides, BothWays
 from bibletensor.alignment.ibm2.entries import count_entries, halves
-from bibletensor.runtime.devices import ordered_sum
+from bibletensor.alignment.sums import ordered_sum
 
 CACHED_ENTRIES = 1 << 19  # A table of fewer entries fits a CPU's cache.
 
