@@ -112,9 +112,9 @@ def infer(verse, given, parameters, settings, model):
 
     linking = 1 - settings.null_probability
     emissions = [[linking * translation(other, word) for other in verse[given]] for word in verse[emitted]]
-    nulls = [settings.null_probability * parameters.nulls[emitted][word] for word in verse[emitted]]
-    if model == "ibm2":
-        return infer_ibm2(emissions, nulls, settings.tension)
+    nulls = [max(1e-8, settings.null_probability * parameters.nulls[emitted][word]) for word in verse[emitted]]
+    if model in ("first", "ibm2"):
+        return infer_ibm2(emissions, nulls, settings.tension / 4 if model == "first" else settings.tension)
     return infer_hmm(emissions, nulls, parameters.jumps[given])
 
 
@@ -129,20 +129,31 @@ def first_parameters(vocabularies):
     )
 
 
-def estimate_words(verses, agreements, vocabularies, jumps):
+def best_links(agreement):
+    """Each token's best link, at half its weight. A tie goes to the leftmost partner."""
+    counted = Counter()
+    for language in LANGUAGES:
+        for position in {link[language] for link in agreement}:
+            links = sorted(link for link in agreement if link[language] == position)
+            most = max(map(agreement.get, links))
+            counted[next(link for link in links if agreement[link] >= most * (1 - 1e-9))] += most / 2
+    return counted
+
+
+def estimate_words(verses, agreements, vocabularies, jumps, is_first):
     """The M-step for the translations and the null words."""
     counts = Counter()
     totals = [dict.fromkeys(vocabulary, 1) for vocabulary in vocabularies]
     unlinked = [Counter(), Counter()]
     for verse, agreement in zip(verses, agreements, strict=True):
-        for (i, j), share in agreement.items():
+        for (i, j), share in (agreement if is_first else best_links(agreement)).items():
             counts[verse[0][i], verse[1][j]] += share
         for language in LANGUAGES:
             for position, word in enumerate(verse[language]):
                 linked = sum(share for link, share in agreement.items() if link[language] == position)
                 totals[language][word] += linked
                 unlinked[language][word] += max(0, 1 - linked)
-    discounted = {pair: max(1e-6, count**2 / (count + 1)) for pair, count in counts.items()}
+    discounted = defaultdict(lambda: 1e-6, {pair: max(1e-6, count**2 / (count + 1)) for pair, count in counts.items()})
     nulls = []
     for by_word in unlinked:
         whole = max(200, by_word.total()) + 0.001 * (len(by_word) + 1)
@@ -157,10 +168,10 @@ def estimate_jumps(inferences):
     return {jump: count / sum(smoothed.values()) + 0.003 for jump, count in smoothed.items()}
 
 
-def agree(forward, reverse, power):
-    """Each link's product of the two directions' posteriors, to a power."""
+def agree(forward, reverse):
+    """Each link's geometric mean of the two directions' posteriors."""
     links = product(range(len(reverse.posteriors)), range(len(forward.posteriors)))
-    return {(i, j): (forward.posteriors[j][i] * reverse.posteriors[i][j]) ** power for i, j in links}
+    return {(i, j): math.sqrt(forward.posteriors[j][i] * reverse.posteriors[i][j]) for i, j in links}
 
 
 def plain_hmm(sources, targets, settings):
@@ -172,14 +183,13 @@ def plain_hmm(sources, targets, settings):
     parameters = first_parameters(vocabularies)
     log_likelihoods = [[], []]
 
-    for model in ["ibm2"] * settings.ibm2_iterations + ["hmm"] * (settings.iterations - 1) + ["decode"]:
+    for model in ["first", *["ibm2"] * (settings.ibm2_iterations - 1), *["hmm"] * (settings.iterations - 1), "decode"]:
         directions = [[infer(verse, given, parameters, settings, model) for verse in verses] for given in LANGUAGES]
         for given, inferences in enumerate(directions):
             total = sum(math.log(inference.likelihood) for inference in inferences)
             log_likelihoods[given].append(total / sum(map(len, sides[1 - given])))
-        power = 1 if model == "hmm" else 0.5
-        agreements = [agree(forward, reverse, power) for forward, reverse in zip(*directions, strict=True)]
+        agreements = [agree(forward, reverse) for forward, reverse in zip(*directions, strict=True)]
         if model != "decode":
             jumps = list(map(estimate_jumps, directions)) if model == "hmm" else parameters.jumps
-            parameters = estimate_words(verses, agreements, vocabularies, jumps)
+            parameters = estimate_words(verses, agreements, vocabularies, jumps, is_first=model == "first")
     return PlainAlignment(agreements, log_likelihoods, parameters)

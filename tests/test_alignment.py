@@ -18,7 +18,7 @@ from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.links import NO_LINK, Alignment, Links
 from bibletensor.alignment.pairs import PackedLinks
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.alignment.symmetrisation import LINK_MODES, SURE_POSTERIOR, symmetrise
+from bibletensor.alignment.symmetrisation import LINK_MODES, SURE_POSTERIORS, symmetrise
 
 
 def test_packed_keys_sort_as_tuples_and_unpack_to_their_fields():
@@ -141,12 +141,12 @@ def random_links(chance, emitted_side, given_side, least_posterior, device):
     return links, by_verse
 
 
-@pytest.mark.parametrize("mode", LINK_MODES)
+@pytest.mark.parametrize("mode", sorted(set(LINK_MODES) - {"grow-posterior"}))
 @given(seed=seeds)
 def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
     chance = random.Random(seed)
     sources, targets = unrelated_bitext(seed, verses=6)
-    least_posterior = SURE_POSTERIOR if mode == "posterior" else 0
+    least_posterior = SURE_POSTERIORS.get(mode, 0)
     forward, forward_sets = random_links(chance, targets, sources, least_posterior, device)
     reverse, reverse_sets = random_links(chance, sources, targets, least_posterior, device)
     texts = as_texts((sources, targets), device)
@@ -154,6 +154,14 @@ def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
     plain_mode = "union" if mode == "posterior" else mode
     for links, forward_set, reverse_set in zip(found, forward_sets, reverse_sets, strict=True):
         assert links == sorted(plain_symmetrise(forward_set, {(i, j) for j, i in reverse_set}, plain_mode))
+
+
+def test_weak_links_grow_from_a_sure_one_to_the_same_word_and_only_in_the_longer_sentence():
+    texts = as_texts(([list("ab"), list("ab")], [list("stuvwx"), list("yz")]))
+    forward = Links(torch.tensor([0, 0, 0, 0, 1, 1, 0, 0]), torch.tensor([0.2, 0.2, 0.2, 0.9, 0.2, 0.2, 0.2, 0.9]))
+    reverse = Links(torch.full((4,), NO_LINK), torch.zeros(4))
+    found = symmetrise(Alignment(forward, reverse, None, None), *texts, "grow-posterior").by_sentence(*texts)
+    assert found == [[(0, 1), (0, 2), (0, 3)], [(0, 1)]]
 
 
 def test_packing_keeps_far_positions_and_weak_links():

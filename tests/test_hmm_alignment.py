@@ -1,6 +1,5 @@
 """The HMM aligner, held to its plain twin and to enumeration."""
 
-import math
 import random
 from collections import Counter
 from itertools import product
@@ -16,7 +15,8 @@ from torch.nn.functional import pad
 
 import bibletensor
 from bibletensor.alignment.aligner import Bitext, align_texts, align_together
-from bibletensor.alignment.hmm.jumps import JUMP_UNIT, jump_posteriors
+from bibletensor.alignment.hmm.jumps import JUMP_UNIT
+from bibletensor.alignment.hmm.scan import LEAST_NULL, jump_posteriors
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
 from bibletensor.corpus.stems import find_stems
@@ -57,30 +57,32 @@ def jump_counts(inference):
     return torch.tensor([inference.jumps[jump] for jump in JUMPS], dtype=torch.float64)
 
 
-@given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 4)), min_size=1, max_size=3), seeds)
+@given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 5)), min_size=1, max_size=3), seeds)
 def test_forward_backward_and_its_plain_twin_match_enumeration_on_a_ragged_block(shapes, seed):
     torch.manual_seed(seed)
     columns = len(shapes) + 1  # The last column is empty.
     weights = torch.rand(len(JUMPS), dtype=torch.float64) + 0.1
-    emissions = torch.zeros(4, 3, columns, dtype=torch.float64)
-    nulls = torch.ones(4, 1, columns, dtype=torch.float64)
+    emissions = torch.zeros(3, 5, columns, dtype=torch.float64)
+    inverse_nulls = torch.zeros(5, columns, dtype=torch.float64)
     given_mask = torch.zeros(3, columns, dtype=torch.float64)
     for verse, (width, length) in enumerate(shapes):
-        emissions[:length, :width, verse].uniform_()
-        nulls[:length, :, verse].uniform_()
+        emissions[:width, :length, verse].uniform_()
+        inverse_nulls[:length, verse].uniform_(1, 9)
         given_mask[:width, verse] = 1
 
     # The verses go in as the second of two tiles, and the first tile has other jumps.
-    tiled = [torch.stack([values, values], -3) for values in (emissions, nulls, given_mask)]
-    found = jump_posteriors(*tiled, torch.stack([weights.flip(0), weights]))
+    tiled = [torch.cat([values, values], -1) for values in (emissions, given_mask, inverse_nulls)]
+    found = jump_posteriors(*tiled, torch.stack([weights.flip(0), weights]), count_jumps=True)
 
     inferences = []
     for verse, (width, length) in enumerate(shapes):
         plain_weights = dict(zip(JUMPS, weights.tolist(), strict=True))
-        arguments = emissions[:length, :width, verse].tolist(), nulls[:length, 0, verse].tolist(), plain_weights
+        nulls = 1 / inverse_nulls[:length, verse]
+        arguments = emissions[:width, :length, verse].T.tolist(), nulls.tolist(), plain_weights
         expected = enumerate_paths(*arguments)
         posteriors = torch.tensor(expected.posteriors, dtype=torch.float64)
-        assert torch.allclose(found.posteriors[:, 1, :, verse], pad(posteriors, (0, 3 - width, 0, 4 - length)))
+        assert torch.allclose(found.posteriors[..., columns + verse].T, pad(posteriors, (0, 3 - width, 0, 5 - length)))
+        assert float(found.log_odds[columns + verse].exp() * nulls.prod()) == pytest.approx(expected.likelihood)
         plain = infer_hmm(*arguments)
         assert torch.allclose(torch.tensor(plain.posteriors, dtype=torch.float64), posteriors)
         assert torch.allclose(jump_counts(plain), jump_counts(expected))
@@ -88,7 +90,27 @@ def test_forward_backward_and_its_plain_twin_match_enumeration_on_a_ragged_block
         inferences.append(expected)
     assert not found.posteriors[..., -1].any()
     assert torch.allclose(found.counts[1].double() / JUMP_UNIT, sum(map(jump_counts, inferences)), atol=4 / JUMP_UNIT)
-    assert float(found.log_likelihood[1]) == pytest.approx(sum(math.log(one.likelihood) for one in inferences))
+    assert found.log_odds[-1] == 0
+
+
+@pytest.mark.parametrize("width", [39, 80, 171])
+def test_the_band_of_a_long_verse_gives_what_the_whole_matrix_gives(width, monkeypatch, exact_jump_counts):
+    lengths = torch.tensor([width, width // 2, 1, 0, width - 1, 3])
+    scales = (torch.arange(width)[:, None] < lengths).double()
+    arguments = torch.rand(width, 9, 6).double() ** 9, scales, torch.rand(9, 6).double(), torch.rand(2, 81).double()
+    dense = jump_posteriors(*arguments, count_jumps=True)
+    monkeypatch.setattr("bibletensor.alignment.hmm.jumps.WIDEST_DENSE", 0)
+    banded = jump_posteriors(*arguments, count_jumps=True)
+    assert torch.allclose(banded.posteriors, dense.posteriors)
+    assert torch.allclose(banded.log_odds, dense.log_odds)
+    assert (banded.counts - dense.counts).abs().max() <= width  # Each move is rounded down by itself.
+    assert dense.counts.max() > 100 * width
+
+
+def test_the_scan_stays_finite_when_no_token_can_be_null():
+    counts = torch.ones(30, 50, 1)
+    found = jump_posteriors(counts, torch.ones(30, 1), torch.full((50, 1), 1 / LEAST_NULL), torch.ones(1, 81), False)
+    assert torch.allclose(found.posteriors.sum(0), torch.ones(50, 1), atol=1e-4)
 
 
 def ragged_bitext(seed, verses):
@@ -135,7 +157,7 @@ def exact_jump_counts(monkeypatch):
         (0, 30, HmmSettings(stem_count=4)),
         (1, 12, HmmSettings(stem_count=0, iterations=1, ibm2_iterations=1)),
         # Here more tokens go unlinked than the least that the null word's estimate allows for.
-        (2, 110, HmmSettings(iterations=2, ibm2_iterations=2, null_probability=0.6, tension=1.5)),
+        (2, 110, HmmSettings(iterations=3, ibm2_iterations=1, null_probability=0.6, tension=1.5)),
     ],
 )
 def test_the_whole_aligner_matches_its_plain_twin(seed, verses, settings, device, exact_jump_counts):

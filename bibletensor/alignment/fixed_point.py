@@ -4,6 +4,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor
 
 COUNT_UNIT = float(1 << 32)  # An expected count of 1 is held as this integer.
+LOG_UNIT = float(1 << 20)  # A log likelihood of 1 is summed as this integer.
 
 
 def to_fixed_point_(counts: Float[Tensor, "*shape"]) -> Int64[Tensor, "*shape"]:

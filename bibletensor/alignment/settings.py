@@ -42,9 +42,9 @@ class Ibm2Settings(AlignerSettings):
 class HmmSettings(AlignerSettings):
     """The HMM aligner, whose two directions are trained to agree."""
 
-    iterations: int = 3
-    null_probability: float = 0.35
-    ibm2_iterations: int = 3  # Passes of IBM-2, before the HMM's own.
+    iterations: int = 2
+    null_probability: float = 0.25
+    ibm2_iterations: int = 2  # Passes of IBM-2, before the HMM's own.
     stem_count: int = 100  # A word that is seen less often is cut to a stem. 0 keeps all words whole.
 
     def __post_init__(self) -> None:

@@ -51,6 +51,11 @@ class Side:
         pieces = values.split([prod(shape) for shape in self.shapes])
         return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
+    def grids(self, values: Shaped[Tensor, "slot"]) -> list[Shaped[Tensor, "position verse"]]:
+        """Like `split`, but without an axis for the other language."""
+        pieces = values.split([prod(shape) for shape in self.shapes])
+        return [piece.view(-1, columns) for piece, (_, _, columns) in zip(pieces, self.shapes, strict=True)]
+
     def by_slot(self, values: Shaped[Tensor, "word"]) -> Shaped[Tensor, "slot"]:
         """Give each slot the value of its word."""
         return values.index_select(0, self.words)

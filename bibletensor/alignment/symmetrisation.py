@@ -11,8 +11,10 @@ from bibletensor.alignment.links import NO_LINK, Alignment, Links
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.errors import require_choice
 
-SURE_POSTERIOR = 0.4  # The mode `posterior` is the union of the links that have at least this probability.
+SURE_POSTERIORS = {"posterior": 0.4, "grow-posterior": 0.35}  # These modes keep the links of at least this probability.
+GROWTH_STEPS = 2  # The mode `grow-posterior` reaches this many tokens past a sure link.
 LINK_MODES = (
+    "grow-posterior",
     "posterior",
     "forward",
     "reverse",
@@ -48,8 +50,11 @@ def partner_tokens(links: Links, text: Text, other: Text) -> Int[Tensor, "token"
 def symmetrise(alignment: Alignment, source: Text, target: Text, mode: str) -> TokenPairs:
     """Choose among the links of both directions, in one of the LINK_MODES."""
     require_choice("links", mode, LINK_MODES)
-    union = _union(alignment, source, target, least_posterior=SURE_POSTERIOR if mode == "posterior" else 0)
-    if mode in ("posterior", "union"):
+    union = _union(
+        source_partners=_candidates(alignment.reverse, source, target, mode),
+        target_partners=_candidates(alignment.forward, target, source, mode),
+    )
+    if mode in ("grow-posterior", "posterior", "union"):
         return union.pairs
     if mode == "forward":
         is_chosen = union.is_forward
@@ -76,15 +81,31 @@ class _Union(NamedTuple):
     is_reverse: Bool[Tensor, "link"]
 
 
-def _union(alignment: Alignment, source: Text, target: Text, least_posterior: float) -> _Union:
-    def partners(links: Links, text: Text, other: Text) -> Int[Tensor, "token"]:
-        return partner_tokens(links, text, other).masked_fill_(links.posteriors < least_posterior, NO_LINK)
+def _candidates(links: Links, text: Text, other: Text, mode: str) -> Int[Tensor, "token"]:
+    """Give each token its partner, or NO_LINK if the mode finds the link too weak.
 
-    target_partners = partners(alignment.forward, target, source)
-    source_partners = partners(alignment.reverse, source, target)
-    row_length = len(target.tokens) + 2  # Spare columns keep the end of a row from touching the start of the next.
-    forward_keys = target_partners * row_length + torch.arange(len(target.tokens), device=target.device)
-    reverse_keys = torch.arange(len(source.tokens), device=source.device) * row_length + source_partners
+    Where one word is translated by several, as by `he will go`, they share its probability. So in the longer
+    sentence of a pair, `grow-posterior` also keeps a weak link whose neighbour has kept a link to the same token.
+    """
+    partners = partner_tokens(links, text, other)
+    if mode not in SURE_POSTERIORS:
+        return partners
+    is_kept = links.posteriors >= SURE_POSTERIORS[mode]
+    if mode == "grow-posterior":
+        is_in_longer = (text.lengths > other.lengths).repeat_interleave(text.lengths)
+        is_like_next = (partners[:-1] == partners[1:]) & is_in_longer[1:]
+        for _ in range(GROWTH_STEPS):
+            is_joined = is_like_next & (is_kept[:-1] | is_kept[1:])
+            is_kept[:-1] |= is_joined
+            is_kept[1:] |= is_joined
+    return partners.masked_fill_(~is_kept, NO_LINK)
+
+
+def _union(source_partners: Int[Tensor, "source_token"], target_partners: Int[Tensor, "target_token"]) -> _Union:
+    device = source_partners.device
+    row_length = len(target_partners) + 2  # Spare columns keep the end of a row from touching the start of the next.
+    forward_keys = target_partners * row_length + torch.arange(len(target_partners), device=device)
+    reverse_keys = torch.arange(len(source_partners), device=device) * row_length + source_partners
     keys = torch.cat([forward_keys[target_partners != NO_LINK], reverse_keys[source_partners != NO_LINK]]).unique()
     pairs = TokenPairs(source=keys // row_length, target=keys % row_length)
     is_forward = target_partners[pairs.target] == pairs.source

@@ -5,11 +5,12 @@ a column for each token of the other language. Links are stored packed, and a bl
 """
 
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import torch
 from jaxtyping import Float, Int, UInt8
@@ -82,7 +83,7 @@ class AlignmentTensor:
 
     def with_bibles(self, bibles: Mapping[str, Bible]) -> Self:
         """Return a tensor that also holds these Bibles, such as a copy of one that is cut into other tokens."""
-        return replace(self, bibles={**self.bibles, **bibles})
+        return replace(self, bibles=ChainMap(dict(bibles), cast(dict[str, Bible], self.bibles)))
 
     def block(self, target: str, other: str, mutual: bool = False) -> UInt8[Tensor, "target_token other_token"]:
         """Return each target token's best link into another language, as a sparse CSR matrix of weights.

@@ -21,7 +21,8 @@ from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.runtime.records import DamagedRecord, encode, stored_records
 
-ALIGNER_FORMAT = 1
+ALIGNER_FORMAT = 2
+FIRST_FORMAT_LINKS = {"hmm": "posterior", "ibm2": "grow-diag-final-and"}  # Format 1 does not store its default.
 
 Sentences = Sequence[Sequence[str]] | Text
 SentenceLinks = list[list[tuple[int, int]]]
@@ -37,7 +38,7 @@ def align(
 ) -> SentenceLinks:
     """Return the links of each pair of tokenised sentences, as (source, target) positions that count from 0.
 
-    The default model is the HMM. The default links are `posterior` for it, and `grow-diag-final-and` for IBM-2.
+    The default model is the HMM. The default links are `grow-posterior` for it, and `grow-diag-final-and` for IBM-2.
     """
     settings = settings or HmmSettings()
     mode = link_mode(links, settings)
@@ -53,6 +54,7 @@ class Aligner:
     trained: TrainedAligner
     settings: AlignerSettings
     keep_case: bool
+    links: str | None = None  # The default way of joining the two directions, if it is not the model's.
 
     @classmethod
     def train(
@@ -70,7 +72,7 @@ class Aligner:
 
     def align(self, sources: Sentences, targets: Sentences, links: str | None = None) -> SentenceLinks:
         """Return the links of each pair of tokenised sentences, as `align` does, and learn nothing from them."""
-        mode = link_mode(links, self.settings)
+        mode = link_mode(links or self.links, self.settings)
         source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
         alignment = self.trained.align(source, target, self.settings)
         return symmetrise(alignment, source, target, mode).by_sentence(source, target)
@@ -83,6 +85,7 @@ class Aligner:
             trained=self.trained.to_stored(),
             settings=asdict(self.settings),  # The settings' names are the public ones of the configuration.
             keep_case=self.keep_case,
+            links=link_mode(self.links, self.settings),
         )
         write_atomically(Path(path), content)
 
@@ -94,15 +97,17 @@ class Aligner:
             try:
                 trained = TrainedAligner.from_stored(records.stored("trained"))
                 settings = ALIGNERS[records.stored("kind")](**records.stored("settings"))
+                is_first_format = records.get("aligner_format", int) == 1
+                links = FIRST_FORMAT_LINKS[records.stored("kind")] if is_first_format else records.stored("links")
             except (KeyError, TypeError) as error:
                 raise DamagedRecord from error
-            return cls(trained, settings, records.stored("keep_case"))
+            return cls(trained, settings, records.stored("keep_case"), links)
 
 
 def link_mode(links: str | None, settings: AlignerSettings) -> str:
     """Check the way of joining the two directions that was asked for, or return the model's default."""
     if not links:
-        return "posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and"
+        return "grow-posterior" if isinstance(settings, HmmSettings) else "grow-diag-final-and"
     require_choice("links", links, LINK_MODES)
     return links
 

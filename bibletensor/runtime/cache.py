@@ -26,7 +26,7 @@ from bibletensor.runtime.records import DamagedRecord, Records, encode
 Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
-STAGE_VERSIONS = {"bibles": 4, "renumbered": 2, "links": 3, "tags": 2, "networks": 3}
+STAGE_VERSIONS = {"bibles": 4, "renumbered": 2, "links": 4, "tags": 2, "networks": 3}
 LONGEST_WRITE_SECONDS = 600
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")

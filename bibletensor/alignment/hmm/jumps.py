@@ -1,39 +1,26 @@
-"""The HMM's model of word order (Vogel, Ney and Tillmann 1996), and forward-backward on a block of verses.
+"""The HMM's model of word order (Vogel, Ney and Tillmann 1996): a weight w(d) for each width of jump.
 
-The state at emitted token j is a given position. Token j either jumps from position k to position i and is
-emitted there, or it is emitted by the null word and stays at k:
+From position k, the next link goes to position i with the probability
 
-    alpha_j(i) = emission_j(i) Σ_k a(i | k) alpha_{j-1}(k) + null_j alpha_{j-1}(i)
     a(i | k) = w(i - k) / Σ_i' w(i' - k)
 
-The first token jumps from just before the verse, whether or not it is linked. After the last token, a jump to just
-past the verse multiplies the path by its weight w. Beliefs are rescaled to sum to 1 at each step. A verse with
-m emitted and n given tokens takes O(m n²) work, in m steps that the whole block takes together.
+Each step of forward-backward multiplies by the matrix w(i - k). Jumps of FARTHEST_JUMP or more weigh alike, so for
+long verses only a band of that matrix is built, and a step takes time in proportion to the verse's length.
 """
 
-from typing import NamedTuple
+from typing import Protocol
 
 import torch
 from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor
-
-from bibletensor.alignment.sums import ordered_sum
+from torch.nn.functional import pad
 
 FARTHEST_JUMP = 40  # Farther jumps weigh the same as this one.
 JUMP_UNIT = 256  # An expected count of one jump is held as this integer.
 FIRST_DECAY = 1.5  # Before training, w(d) = (1 + |d - 1|) ** -FIRST_DECAY, which favours the next position.
 JUMP_FLOOR = 0.003  # This is added to each jump's probability, so that no word order is ruled out.
-
-GIVEN_AXIS = 1  # Of one step's beliefs, whose axes are tile, given and verse.
-
-
-class JumpPosteriors(NamedTuple):
-    """What forward-backward finds in a block."""
-
-    posteriors: Float[Tensor, "emitted tile given verse"]  # The probability of each link.
-    counts: Int[Tensor, "tile jump"]  # The expected jumps of linked tokens after the first, in JUMP_UNITs.
-    log_likelihood: Float[Tensor, "tile"]
+WIDEST_DENSE = 400  # Up to this many positions, one product with the whole matrix is faster than the band's steps.
 
 
 def first_jump_weights(device: torch.device) -> Float[Tensor, "jump"]:
@@ -45,121 +32,115 @@ def first_jump_weights(device: torch.device) -> Float[Tensor, "jump"]:
 def estimate_jump_weights(counts: Int[Tensor, "member jump"]) -> Float[Tensor, "member jump"]:
     """The M-step: w(d) = (c(d) + 1) / Σ_d' (c(d') + 1) + JUMP_FLOOR.
 
-    The two outermost counts pool all the farther jumps, so each is replaced by its neighbour's.
+    The two outermost jumps stand for all the farther ones and are not counted, so each takes its neighbour's count.
     """
     smoothed = torch.cat([counts[:, 1:2], counts[:, 1:-1], counts[:, -2:-1]], 1) + JUMP_UNIT
     return smoothed / smoothed.sum(1, keepdim=True) + JUMP_FLOOR
 
 
-def _weight_index(jumps: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:
-    return jumps.clamp(-FARTHEST_JUMP, FARTHEST_JUMP) + FARTHEST_JUMP
+def weight_index(jumps: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:
+    """Return the place of each jump's weight."""
+    return jumps.clamp(-FARTHEST_JUMP, FARTHEST_JUMP).add_(FARTHEST_JUMP)
 
 
-class _Transitions(NamedTuple):
-    """The jump weights of a block. Verses share the matrix, and differ only in how its columns are normalised."""
+class JumpMatrix(Protocol):
+    """The matrix w(to - from) of each tile of a block. Its verses share it."""
 
-    jumps: Int[Tensor, "to from"]  # The index of each move's weight.
-    matrix: Float[Tensor, "tile to from"]  # w(to - from)
-    inverse_totals: Float[Tensor, "tile from verse"]  # 1 / Σ_to w(to - from), over the verse's own positions.
-    opening: Float[Tensor, "tile given verse"]  # The distribution of the first token's position.
-    closing: Float[Tensor, "tile given verse"]  # The weight of leaving the verse from each position.
+    width: int
 
+    def arrive(self, departures: Float[Tensor, "tile from verse"], out: Float[Tensor, "tile to verse"]) -> None:
+        """Write Σ_from w(to - from) departures(from)."""
 
-def _transitions(weights: Float[Tensor, "tile jump"], given_mask: Float[Tensor, "tile given verse"]) -> _Transitions:
-    positions = torch.arange(given_mask.shape[GIVEN_AXIS], device=given_mask.device)
-    # An empty column is given one position, so that nothing is divided by 0.
-    given_mask = torch.maximum(given_mask, (positions == 0)[:, None]).contiguous()
-    jumps = _weight_index(positions[:, None] - positions)
-    matrix = weights[:, jumps].contiguous()
-    opening = weights[:, _weight_index(positions + 1), None] * given_mask
-    exits = _weight_index(given_mask.sum(GIVEN_AXIS, keepdim=True).long() - positions[:, None])
-    return _Transitions(
-        jumps=jumps,
-        matrix=matrix,
-        inverse_totals=matrix.mT.bmm(given_mask).reciprocal_(),
-        opening=opening / ordered_sum(opening, GIVEN_AXIS),
-        closing=weights.gather(1, exits.flatten(1)).view_as(exits),
-    )
+    def add_returns_(self, sums: Float[Tensor, "tile from verse"], arrivals: Float[Tensor, "tile to verse"]) -> None:
+        """Add Σ_to w(to - from) arrivals(to) to the sums."""
+
+    def count(
+        self, departures: Float[Tensor, "step tile from verse"], arrivals: Float[Tensor, "step tile to verse"]
+    ) -> Int[Tensor, "tile jump"]:
+        """Sum departures(from) w(to - from) arrivals(to) by jump, in JUMP_UNITs. The two outermost jumps get 0."""
 
 
-class _Forward(NamedTuple):
-    """The forward pass's rescaled alphas, in the parts that the backward pass needs."""
-
-    departures: Float[Tensor, "emitted tile from verse"]  # alpha_{j-1}(k) / Σ_i w(i - k)
-    linked: Float[Tensor, "emitted tile given verse"]  # The first term of alpha_j, in which token j is linked.
-    scales: Float[Tensor, "emitted tile 1 verse"]  # What alpha_j summed to before it was rescaled.
-    ending: Float[Tensor, "tile 1 verse"]  # The weight of leaving the verse, summed over the last alpha.
+def jump_matrix(weights: Float[Tensor, "tile jump"], width: int) -> JumpMatrix:
+    """Return the matrix for verses of up to `width` positions."""
+    return _DenseMatrix(weights, width) if width <= WIDEST_DENSE else _BandedMatrix(weights, width)
 
 
-def _forward(
-    emissions: Float[Tensor, "emitted tile given verse"],
-    nulls: Float[Tensor, "emitted tile 1 verse"],
-    transitions: _Transitions,
-) -> _Forward:
-    departures = torch.empty_like(emissions)
-    linked = torch.empty_like(emissions)
-    scales = []
-    alpha = transitions.opening
-    steps = zip(emissions.unbind(), nulls.unbind(), departures.unbind(), linked.unbind(), strict=True)
-    for step, (emission, null, departure, link) in enumerate(steps):
-        torch.mul(alpha, transitions.inverse_totals, out=departure)
-        arrival = transitions.matrix.bmm(departure) if step > 0 else alpha
-        torch.mul(arrival, emission, out=link)
-        alpha = torch.addcmul(link, alpha, null)
-        scale = ordered_sum(alpha, GIVEN_AXIS)
-        alpha.div_(scale)
-        scales.append(scale)
-    return _Forward(departures, linked, torch.stack(scales), ordered_sum(alpha * transitions.closing, GIVEN_AXIS))
+def _count_by_jump(moves: Float[Tensor, "tile to from"], indices: Int[Tensor, "to from"]) -> Int[Tensor, "tile jump"]:
+    counts = indices.new_zeros(len(moves), 2 * FARTHEST_JUMP + 1)
+    counts.index_add_(1, indices.flatten(), moves.mul_(JUMP_UNIT).flatten(1).long())
+    return pad(counts[:, 1:-1], (1, 1))
 
 
-class _Backward(NamedTuple):
-    """The products of the forward pass's terms with the rescaled betas."""
-
-    posteriors: Float[Tensor, "emitted tile given verse"]
-    arrivals: Float[Tensor, "emitted tile to verse"]  # emission_j(i) beta_j(i) / scale_j
+def _matrices(weights: Float[Tensor, "tile jump"], indices: Int[Tensor, "to from"]) -> Float[Tensor, "tile to from"]:
+    return weights.index_select(1, indices.flatten()).unflatten(1, indices.shape)
 
 
-def _backward_(
-    emissions: Float[Tensor, "emitted tile given verse"],
-    nulls: Float[Tensor, "emitted tile 1 verse"],
-    transitions: _Transitions,
-    forward: _Forward,
-) -> _Backward:
-    """beta_{j-1}(k) = Σ_i a(i | k) emission_j(i) beta_j(i) + null_j beta_j(k). This overwrites `forward.linked`."""
-    arrivals = emissions / forward.scales
-    stays = nulls / forward.scales
-    backward_matrix = transitions.matrix.mT
-    beta = transitions.closing / forward.ending
-    steps = list(zip(arrivals.unbind(), stays.unbind(), forward.linked.unbind(), strict=True))
-    for arrival, stay, link in reversed(steps):
-        link.mul_(beta)
-        arrival.mul_(beta)
-        beta = backward_matrix.bmm(arrival).mul_(transitions.inverse_totals).addcmul_(beta, stay)
-    return _Backward(forward.linked.div_(forward.scales), arrivals)
+class _DenseMatrix:
+    """The whole matrix."""
+
+    def __init__(self, weights: Float[Tensor, "tile jump"], width: int) -> None:
+        positions = torch.arange(width, device=weights.device)
+        self.width = width
+        self._indices = weight_index(positions[:, None] - positions)
+        self._matrix = _matrices(weights, self._indices)
+        self._transposed = self._matrix.mT
+
+    def arrive(self, departures: Tensor, out: Tensor) -> None:
+        torch.bmm(self._matrix, departures, out=out)
+
+    def add_returns_(self, sums: Tensor, arrivals: Tensor) -> None:
+        sums.baddbmm_(self._transposed, arrivals)
+
+    def count(self, departures: Tensor, arrivals: Tensor) -> Tensor:
+        by_position = "step tile position verse -> tile position (step verse)"
+        moves = rearrange(arrivals, by_position).bmm(rearrange(departures, by_position).mT)
+        return _count_by_jump(moves.mul_(self._matrix), self._indices)
 
 
-def jump_posteriors(
-    emissions: Float[Tensor, "emitted tile given verse"],
-    nulls: Float[Tensor, "emitted tile 1 verse"],
-    given_mask: Float[Tensor, "tile given verse"],
-    weights: Float[Tensor, "tile jump"],
-) -> JumpPosteriors:
-    """Run forward-backward on a block. The verses of a tile share their jump weights, and a column may be empty.
+class _BandedMatrix:
+    """The matrix in square chunks of FARTHEST_JUMP positions.
 
-    `emissions` are (1 - p0) t(f | e), and 0 for padding on either side. `nulls` are p0 t(f | null), and 1 for
-    padding, which so leaves a belief as it is. `given_mask` is 1 for a token and 0 for padding.
+    A chunk's *window* is itself and its two neighbours, and all chunks have the same weights from their windows.
+    Every jump from outside the window is a farthest one, so those chunks count only through their sums.
     """
-    transitions = _transitions(weights, given_mask)
-    forward = _forward(emissions, nulls, transitions)
-    backward = _backward_(emissions, nulls, transitions, forward)
 
-    # One product sums each move's posterior over the verses and over all steps but the first.
-    arrivals = rearrange(backward.arrivals[1:], "step tile to verse -> tile to (step verse)")
-    departures = rearrange(forward.departures[1:], "step tile start verse -> tile start (step verse)")
-    moves = arrivals.bmm(departures.mT).mul_(transitions.matrix).mul_(JUMP_UNIT)
-    counts = torch.zeros_like(weights, dtype=torch.int64)
-    counts.index_add_(1, transitions.jumps.flatten(), moves.flatten(1).long())
+    def __init__(self, weights: Float[Tensor, "tile jump"], width: int) -> None:
+        window = torch.arange(-FARTHEST_JUMP, 2 * FARTHEST_JUMP, device=weights.device)
+        self.width = width
+        self._chunk_count = -(-width // FARTHEST_JUMP)
+        self._indices = weight_index(window[FARTHEST_JUMP:-FARTHEST_JUMP, None] - window)
+        self._band = _matrices(weights, self._indices)
+        self._transposed_band = _matrices(weights.flip(1), self._indices)
 
-    has_verse = given_mask[:, :1]
-    log_likelihood = forward.scales.log().sum((0, 2, 3)) + forward.ending.log_().mul_(has_verse).sum((1, 2))
-    return JumpPosteriors(backward.posteriors, counts, log_likelihood)
+        chunks = torch.arange(self._chunk_count, device=weights.device)
+        distances = chunks[:, None] - chunks
+        self._far = _matrices(weights, weight_index(distances * FARTHEST_JUMP)) * (distances.abs() > 1)
+
+    def arrive(self, departures: Tensor, out: Tensor) -> None:
+        out.copy_(self._multiply(self._band, self._far, departures))
+
+    def add_returns_(self, sums: Tensor, arrivals: Tensor) -> None:
+        sums.add_(self._multiply(self._transposed_band, self._far.mT, arrivals))
+
+    def count(self, departures: Tensor, arrivals: Tensor) -> Tensor:
+        by_position = "step tile position verse -> tile position (step verse)"
+        windows = self._windows(rearrange(departures, by_position))
+        chunks = self._windows(rearrange(arrivals, by_position))[..., FARTHEST_JUMP:-FARTHEST_JUMP]
+        # The windows of a tile overlap in memory, and one product for each tile spares copying them.
+        moves = torch.stack([to.mT.bmm(start).sum(0) for to, start in zip(chunks, windows, strict=True)])
+        return _count_by_jump(moves.mul_(self._band), self._indices)
+
+    def _windows(self, values: Float[Tensor, "tile position verse"]) -> Float[Tensor, "tile chunk verse window"]:
+        after = (self._chunk_count + 1) * FARTHEST_JUMP - self.width
+        return pad(values, (0, 0, FARTHEST_JUMP, after)).unfold(1, 3 * FARTHEST_JUMP, FARTHEST_JUMP)
+
+    def _multiply(
+        self,
+        band: Float[Tensor, "tile position window"],
+        far: Float[Tensor, "tile chunk chunk"],
+        values: Float[Tensor, "tile position verse"],
+    ) -> Float[Tensor, "tile position verse"]:
+        windows = self._windows(values)
+        from_afar = far.bmm(windows[..., FARTHEST_JUMP:-FARTHEST_JUMP].sum(-1))
+        products = torch.baddbmm(from_afar.flatten(1)[..., None], windows.flatten(1, 2), band.mT)
+        return products.unflatten(1, from_afar.shape[1:]).mT.flatten(1, 2)[:, : self.width]

@@ -1,9 +1,9 @@
 """The HMM aligner's parameters, and its M-step.
 
-Both directions count the same agreed links, so they share one table of expected counts c(e, f). Each divides it by
-the total of its own given word e:
+Both directions count the same agreed links, so they share one table of counts c(e, f). Each divides it by l(e), the
+sum of all the links of its own given word:
 
-    t(f | e) = d(e, f) / (1 + Σ_f' c(e, f'))        d = max(c² / (c + 1), LEAST_COUNT)
+    t(f | e) = d(e, f) / (1 + l(e))        d = max(c² / (c + 1), LEAST_COUNT)
 
 The discount d departs from Liang, Taskar and Klein (2006). It takes nearly 1 from a large count and nearly all of a
 small one, which starves the pairs that met by chance, as variational Bayes does. The null word explains the share
@@ -20,10 +20,10 @@ from torch import Tensor
 
 from bibletensor.alignment.cells import Cells
 from bibletensor.alignment.directions import BothSides, BothWays
-from bibletensor.alignment.fixed_point import COUNT_UNIT, to_fixed_point_
+from bibletensor.alignment.fixed_point import COUNT_UNIT
 from bibletensor.alignment.hmm.jumps import estimate_jump_weights, first_jump_weights
 from bibletensor.alignment.results import ParameterTables
-from bibletensor.alignment.sides import Side
+from bibletensor.alignment.sides import Lexicon
 from bibletensor.corpus.text import run_sums
 
 LEAST_COUNT = 1e-6
@@ -34,14 +34,13 @@ LEAST_UNLINKED = 200  # In a tiny text, the null word would otherwise explain th
 class HmmParameters(NamedTuple):
     """The parameters of both directions, for every member of a batch."""
 
-    counts: Float[Tensor, "pair"] | None  # The discounted counts d. Before the first pass, None stands for all ones.
+    counts: Float[Tensor, "pair"]  # The discounted counts d.
     totals: BothSides[Float[Tensor, "word"]]  # The denominator of t, for a word that is given.
     nulls: BothSides[Float[Tensor, "word"]]  # t(word | null)
     jumps: BothWays[Float[Tensor, "member jump"]]
 
     def to_tables(self) -> ParameterTables:
         """A pair has its discounted count, a word its total and its null probability, and a direction its jumps."""
-        assert self.counts is not None, "Training has at least one pass of IBM-2."
         by_word = (torch.stack([totals, nulls]) for totals, nulls in zip(self.totals, self.nulls, strict=True))
         return ParameterTables(self.counts[None], BothSides(*by_word), torch.cat(self.jumps))
 
@@ -61,8 +60,9 @@ class HmmParameters(NamedTuple):
 class ExpectedCounts(NamedTuple):
     """What an E-step hands to the M-step."""
 
-    pairs: Int[Tensor, "pair"]  # The counts c, in fixed point.
-    linked: BothSides[Float[Tensor, "slot"]]  # The sum of each token's agreed links.
+    pairs: Int[Tensor, "pair"]  # The counts c. These and the next two are in fixed point.
+    linked: BothSides[Int[Tensor, "word"]]  # l
+    unlinked: BothSides[Int[Tensor, "word"]]  # u
     jumps: BothWays[Int[Tensor, "member jump"]] | None  # A pass of IBM-2 counts no jumps.
 
 
@@ -74,7 +74,7 @@ def first_parameters(cells: Cells) -> HmmParameters:
     target_sizes = target.offsets.diff().float()
     jumps = first_jump_weights(cells.device).expand(cells.member_count, -1)
     return HmmParameters(
-        counts=None,
+        counts=source_sizes.new_ones(()).expand(cells.pair_count),
         totals=BothSides(source=target_sizes[source.members], target=source_sizes[target.members]),
         nulls=BothSides(source=1 / source_sizes[source.members], target=1 / target_sizes[target.members]),
         jumps=BothWays(jumps, jumps),
@@ -84,22 +84,16 @@ def first_parameters(cells: Cells) -> HmmParameters:
 def estimate_parameters(cells: Cells, expected: ExpectedCounts, previous: HmmParameters) -> HmmParameters:
     """The M-step. Where no jumps were counted, the previous ones stay."""
     counts = expected.pairs.float().mul_(1 / COUNT_UNIT)
-    discounted = counts.mul_(counts / (counts + 1)).clamp_(min=LEAST_COUNT)
-
-    def word_totals(side: Side, pair_words: Int[Tensor, "pair"]) -> Float[Tensor, "word"]:
-        return torch.zeros_like(side.lexicon.counts).index_add_(0, pair_words, expected.pairs) / COUNT_UNIT + 1
-
+    lexicons = (side.lexicon for side in cells.sides)
     return HmmParameters(
-        counts=discounted,
-        totals=BothSides(*map(word_totals, cells.sides, cells.pair_words)),
-        nulls=BothSides(*map(_null_probabilities, cells.sides, expected.linked)),
+        counts=counts.mul_(counts / (counts + 1)).clamp_(min=LEAST_COUNT),
+        totals=BothSides(*(linked / COUNT_UNIT + 1 for linked in expected.linked)),
+        nulls=BothSides(*map(_null_probabilities, lexicons, expected.unlinked)),
         jumps=previous.jumps if expected.jumps is None else BothWays(*map(estimate_jump_weights, expected.jumps)),
     )
 
 
-def _null_probabilities(side: Side, linked: Float[Tensor, "slot"]) -> Float[Tensor, "word"]:
-    lexicon = side.lexicon
-    unlinked = side.word_sums(to_fixed_point_((1 - linked).clamp_(min=0)))
+def _null_probabilities(lexicon: Lexicon, unlinked: Int[Tensor, "word"]) -> Float[Tensor, "word"]:
     smoothing = NULL_SMOOTHING * COUNT_UNIT
     totals = run_sums(unlinked, lexicon.offsets).clamp(min=LEAST_UNLINKED * COUNT_UNIT)
     totals = totals + lexicon.offsets.diff() * smoothing

@@ -6,35 +6,33 @@ import torch
 from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 
-from bibletensor.alignment.argmax import BestPartners
 from bibletensor.alignment.cells import Cells
-from bibletensor.alignment.directions import DIRECTIONS, BothSides, BothWays, Direction
-from bibletensor.alignment.hmm.expectation import (
-    Block,
-    BlockCounts,
-    BlockParameters,
-    count_hmm_block,
-    count_ibm2_block,
-    decode_block,
-)
+from bibletensor.alignment.directions import DIRECTIONS, LANGUAGES, BothSides, BothWays
+from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, to_fixed_point_
+from bibletensor.alignment.hmm.expectation import Block, BlockLinks, BlockSide, first_step, hmm_step, ibm2_step
 from bibletensor.alignment.hmm.parameters import ExpectedCounts, HmmParameters, estimate_parameters, first_parameters
+from bibletensor.alignment.hmm.scan import LEAST_NULL
 from bibletensor.alignment.links import NO_LINK, Alignment, Links
 from bibletensor.alignment.results import Training
 from bibletensor.alignment.settings import HmmSettings
-from bibletensor.alignment.sides import Side, join_slots
+from bibletensor.alignment.sides import join_slots
+from bibletensor.corpus.text import run_sums
 
 LEAST_POSTERIOR = 0.1  # A token whose best link is weaker has none.
+# The first pass takes this share of the tension. Later passes count only best links, so with more of it they would
+# keep to the diagonal even where the two languages order their words differently.
+FIRST_TENSION_SHARE = 0.25
 
 
 def train_hmm(cells: Cells, settings: HmmSettings) -> Training:
     """Train a model for each member of the batch by EM, and align with it."""
     passes = _Passes(cells, settings)
-    count_tables = cells.count_tables()
     parameters = first_parameters(cells)
-    for _ in range(settings.ibm2_iterations):
-        parameters = estimate_parameters(cells, passes.ibm2_pass(parameters, count_tables), parameters)
-    for _ in range(settings.iterations - 1):
-        parameters = estimate_parameters(cells, passes.hmm_pass(parameters, count_tables), parameters)
+    schedule = [passes.first_pass]
+    schedule += [passes.ibm2_pass] * (settings.ibm2_iterations - 1)
+    schedule += [passes.hmm_pass] * (settings.iterations - 1)
+    for run_pass in schedule:
+        parameters = estimate_parameters(cells, run_pass(parameters), parameters)
     return Training(passes.decode(parameters), parameters, cells.pair_words)
 
 
@@ -49,124 +47,106 @@ class _Passes:
     def __init__(self, cells: Cells, settings: HmmSettings) -> None:
         self.cells = cells
         self.settings = settings
-        self.pairs = self._in_tiles(cells.blocks)
-        self.places = BothSides(*(self._in_tiles(side.split(side.places)) for side in cells.sides))
-        self.masks = BothSides(*(self._on_slots(side, side.lexicon.is_word.float()) for side in cells.sides))
-        column_members = cells.layout.members.split([shape.verse for shape in cells.layout.shapes])
-        self.tile_members = torch.cat([tiles[:, 0] for tiles in self._in_tiles(column_members)])
+        shapes = cells.layout.shapes
+        by_block = cells.layout.members.split([shape.verse for shape in shapes])
+        self.tile_members = torch.cat([members[:: shape.tile] for members, shape in zip(by_block, shapes, strict=True)])
         self.log_likelihoods: list[Float[Tensor, "direction member"]] = []
 
-    def ibm2_pass(self, parameters: HmmParameters, count_tables: Int[Tensor, "shard pair"]) -> ExpectedCounts:
-        """Run an E-step in which word order is IBM-2's diagonal prior."""
-
-        def count_block(block: Block, pair_counts: Int[Tensor, "pair"]) -> BlockCounts:
-            return count_ibm2_block(block, self.settings.tension, pair_counts)
-
-        return self._count(count_block, parameters, count_tables)
-
-    def hmm_pass(self, parameters: HmmParameters, count_tables: Int[Tensor, "shard pair"]) -> ExpectedCounts:
-        """Run an E-step in which word order is the HMM's jumps."""
-        return self._count(count_hmm_block, parameters, count_tables)
-
-    def decode(self, parameters: HmmParameters) -> Alignment:
-        """Link each token to its best partner under the HMM."""
-        blocks = self._blocks(parameters)
-        results = self.cells.map_blocks(lambda number, _: decode_block(blocks[number]))
-        self._record([result.log_likelihood for result in results])
-        curves = torch.stack(self.log_likelihoods, 1)
-        return Alignment(
-            forward=_links(self.cells.sides.target, [result.best.target for result in results]),
-            reverse=_links(self.cells.sides.source, [result.best.source for result in results]),
-            log_likelihood=curves,
-            tension=torch.full_like(curves, self.settings.tension),
-        )
-
-    def _count(
-        self,
-        count_block: Callable[[Block, Int[Tensor, "pair"]], BlockCounts],
-        parameters: HmmParameters,
-        count_tables: Int[Tensor, "shard pair"],
-    ) -> ExpectedCounts:
-        blocks = self._blocks(parameters)
-        tables = count_tables.zero_().unbind()
-        results = self.cells.map_blocks(lambda number, shard: count_block(blocks[number], tables[shard]))
-        self._record([result.log_likelihood for result in results])
+    def first_pass(self, parameters: HmmParameters) -> ExpectedCounts:
+        """Count how often, and how near the diagonal, each two words meet."""
+        tables = self.cells.count_tables().unbind()
+        tension = FIRST_TENSION_SHARE * self.settings.tension
+        results = self._run(lambda block, shard: first_step(block, tension, tables[shard]), parameters)
         pair_counts, *other_shards = tables
         for shard_counts in other_shards:
             pair_counts += shard_counts
-        linked = BothSides(
-            source=join_slots(result.linked.source for result in results),
-            target=join_slots(result.linked.target for result in results),
-        )
-        jumps = [result.jumps for result in results if result.jumps is not None]
-        return ExpectedCounts(pair_counts, linked, self._member_sums(jumps) if jumps else None)
+        return self._expected_counts(results, pair_counts)
 
-    def _record(self, by_block: Sequence[BothWays[Float[Tensor, "tile"]]]) -> None:
-        """Add a point to the curves: each direction's log likelihood per emitted token."""
-        token_counts = [self.cells.sides[direction.emitted].token_offsets.diff() for direction in DIRECTIONS]
-        self.log_likelihoods.append(torch.stack(self._member_sums(by_block)) / torch.stack(token_counts))
+    def ibm2_pass(self, parameters: HmmParameters) -> ExpectedCounts:
+        """Run an E-step in which word order is IBM-2's diagonal prior."""
+        results = self._run(lambda block, _: ibm2_step(block, self.settings.tension), parameters)
+        return self._expected_counts(results, self._count_best_links(results))
 
-    def _member_sums(
-        self, by_block: Sequence[BothWays[Shaped[Tensor, "tile *value"]]]
-    ) -> BothWays[Shaped[Tensor, "member *value"]]:
-        def member_sums(pieces: list[Tensor]) -> Tensor:
-            by_tile = torch.cat(pieces)
-            sums = by_tile.new_zeros(self.cells.member_count, *by_tile.shape[1:])
-            return sums.index_add_(0, self.tile_members, by_tile)
+    def hmm_pass(self, parameters: HmmParameters) -> ExpectedCounts:
+        """Run an E-step in which word order is the HMM's jumps."""
+        results = self._run(lambda block, _: hmm_step(block, count_jumps=True), parameters)
+        return self._expected_counts(results, self._count_best_links(results))
 
-        return BothWays(
-            forward=member_sums([values.forward for values in by_block]),
-            reverse=member_sums([values.reverse for values in by_block]),
-        )
+    def decode(self, parameters: HmmParameters) -> Alignment:
+        """Link each token to its best partner under the HMM."""
+        results = self._run(lambda block, _: hmm_step(block, count_jumps=False), parameters)
+        forward, reverse = (self._links(results, direction.emitted) for direction in DIRECTIONS)
+        curves = torch.stack(self.log_likelihoods, 1)
+        return Alignment(forward, reverse, curves, tension=torch.full_like(curves, self.settings.tension))
 
-    def _blocks(self, parameters: HmmParameters) -> list[Block]:
-        """Lay the parameters out on every block."""
-        forward = self._block_parameters(parameters, DIRECTIONS.forward, parameters.jumps.forward)
-        reverse = self._block_parameters(parameters, DIRECTIONS.reverse, parameters.jumps.reverse)
-        return [
-            Block(
-                pairs=pairs,
-                places=BothSides(self.places.source[number], self.places.target[number]),
-                discounted_counts=parameters.counts,
-                parameters=BothWays(forward[number], reverse[number]),
-            )
-            for number, pairs in enumerate(self.pairs)
-        ]
-
-    def _block_parameters(
-        self, parameters: HmmParameters, direction: Direction, jumps: Float[Tensor, "member jump"]
-    ) -> list[BlockParameters]:
-        given = self.cells.sides[direction.given]
-        emitted = self.cells.sides[direction.emitted]
+    def _run(self, step: Callable[[Block, int], BlockLinks], parameters: HmmParameters) -> list[BlockLinks]:
+        """Call a step with each block and the shard that took it, and add a point to the curves."""
         null_probability = self.settings.null_probability
-        word_scales = torch.where(given.lexicon.is_word, (1 - null_probability) / parameters.totals[direction.given], 0)
-        word_nulls = torch.where(emitted.lexicon.is_word, null_probability * parameters.nulls[direction.emitted], 1)
-        scales = self._on_slots(given, word_scales)
-        nulls = self._on_slots(emitted, word_nulls)
-        tile_jumps = jumps[self.tile_members].split([shape.verse // shape.tile for shape in self.cells.layout.shapes])
-        return [
-            BlockParameters(
-                direction=direction,
-                scales=scales[number],
-                nulls=nulls[number],
-                given_mask=self.masks[direction.given][number],
-                emitted_mask=self.masks[direction.emitted][number],
-                jumps=tile_jumps[number],
+        nulls = BothSides(*((values * null_probability).clamp_(min=LEAST_NULL) for values in parameters.nulls))
+        sources, targets = (self._block_sides(parameters, nulls[language], language) for language in LANGUAGES)
+
+        @torch.inference_mode()  # The scan's operations are so small that this saves a tenth of their time.
+        def run_block(number: int, shard: int) -> BlockLinks:
+            return step(Block(self.cells.blocks[number], parameters.counts, sources[number], targets[number]), shard)
+
+        results = self.cells.map_blocks(run_block)
+        self.log_likelihoods.append(torch.stack([self._log_likelihood(results, nulls, way) for way in range(2)]))
+        return results
+
+    def _block_sides(self, parameters: HmmParameters, nulls: Float[Tensor, "word"], language: int) -> list[BlockSide]:
+        """Lay one language's parameters out on every block."""
+        side = self.cells.sides[language]
+        is_word = side.lexicon.is_word
+        scales = torch.where(is_word, (1 - self.settings.null_probability) / parameters.totals[language], 0)
+        inverse_nulls = torch.where(is_word, 1 / nulls, 0)
+        jumps = parameters.jumps[language][self.tile_members]  # A direction has the number of its given language.
+        return list(
+            map(
+                BlockSide,
+                side.grids(side.places),
+                side.grids(side.by_slot(scales)),
+                side.grids(side.by_slot(inverse_nulls)),
+                jumps.split([shape.verse // shape.tile for shape in self.cells.layout.shapes]),
             )
-            for number in range(len(self.pairs))
-        ]
+        )
 
-    def _on_slots(self, side: Side, values: Float[Tensor, "word"]) -> list[Float[Tensor, "#source #target tile verse"]]:
-        return self._in_tiles(side.split(side.by_slot(values)))
+    def _log_likelihood(
+        self, results: Sequence[BlockLinks], nulls: BothSides[Float[Tensor, "word"]], way: int
+    ) -> Float[Tensor, "member"]:
+        """Return one direction's log likelihood for each emitted token."""
+        emitted = DIRECTIONS[way].emitted
+        side = self.cells.sides[emitted]
+        log_odds = torch.cat([result.log_odds[way] for result in results]).mul_(LOG_UNIT).long()
+        log_nulls = nulls[emitted].log().mul_(LOG_UNIT).long() * side.lexicon.counts
+        sums = run_sums(log_nulls, side.lexicon.offsets).index_add_(0, self.cells.layout.members, log_odds)
+        return sums / side.token_offsets.diff() / LOG_UNIT
 
-    def _in_tiles(self, blocks: Sequence[Shaped[Tensor, "*axes column"]]) -> list[Shaped[Tensor, "*axes tile verse"]]:
-        shapes = self.cells.layout.shapes
-        return [block.unflatten(-1, (-1, shape.tile)) for block, shape in zip(blocks, shapes, strict=True)]
+    def _count_best_links(self, results: Sequence[BlockLinks]) -> Int[Tensor, "pair"]:
+        bests = [best for result in results for best in result.best or ()]
+        pairs = join_slots(best.pairs for best in bests).long()
+        halves = to_fixed_point_(join_slots(best.weights for best in bests).div_(2))
+        return halves.new_zeros(self.cells.pair_count).scatter_add_(0, pairs, halves)
 
+    def _expected_counts(self, results: Sequence[BlockLinks], pair_counts: Int[Tensor, "pair"]) -> ExpectedCounts:
+        linked = []
+        unlinked = []
+        for language, side in enumerate(self.cells.sides):
+            by_slot = to_fixed_point_(join_slots(result.linked[language] for result in results))
+            linked.append(side.word_sums(by_slot))
+            unlinked.append(side.word_sums(by_slot.neg_().add_(int(COUNT_UNIT)).clamp_(min=0)))
+        by_block = [result.jumps for result in results if result.jumps is not None]
+        jumps = BothWays(*map(self._member_sums, zip(*by_block, strict=True))) if by_block else None
+        return ExpectedCounts(pair_counts, BothSides(*linked), BothSides(*unlinked), jumps)
 
-def _links(side: Side, by_block: Sequence[BestPartners]) -> Links:
-    """Keep the best partners that are likely enough, in the order of the side's tokens."""
-    positions = side.in_token_order(join_slots(best.positions for best in by_block))
-    posteriors = side.in_token_order(join_slots(best.weights for best in by_block))
-    is_linked = posteriors >= LEAST_POSTERIOR
-    return Links(torch.where(is_linked, positions.long(), NO_LINK), torch.where(is_linked, posteriors, 0))
+    def _member_sums(self, by_block: tuple[Shaped[Tensor, "tile jump"], ...]) -> Shaped[Tensor, "member jump"]:
+        by_tile = torch.cat(by_block)
+        return by_tile.new_zeros(self.cells.member_count, by_tile.shape[1]).index_add_(0, self.tile_members, by_tile)
+
+    def _links(self, results: Sequence[BlockLinks], language: int) -> Links:
+        """Keep the best partners that are likely enough, in the order of the language's tokens."""
+        side = self.cells.sides[language]
+        bests = [result.best[language] for result in results if result.best]
+        positions = side.in_token_order(join_slots(best.positions for best in bests))
+        posteriors = side.in_token_order(join_slots(best.weights for best in bests))
+        is_weak = posteriors < LEAST_POSTERIOR
+        return Links(positions.masked_fill_(is_weak, NO_LINK).long(), posteriors.masked_fill_(is_weak, 0))

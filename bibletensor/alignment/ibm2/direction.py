@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bibletensor.alignment.cells import Cells
 from bibletensor.alignment.directions import Direction
-from bibletensor.alignment.fixed_point import COUNT_UNIT, to_fixed_point_
+from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, to_fixed_point_
 from bibletensor.alignment.ibm2.diagonal import DiagonalPrior
 from bibletensor.alignment.ibm2.entries import count_units
 from bibletensor.alignment.ibm2.expectation import BlockParameters, SlotLinks, SlotSums
@@ -18,8 +18,6 @@ from bibletensor.alignment.links import NO_LINK, Links
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.sides import join_slots
 from bibletensor.corpus.text import run_sums
-
-LOG_UNIT = float(1 << 20)  # A token's log likelihood of 1 is summed as this integer.
 
 
 class DirectionModel:

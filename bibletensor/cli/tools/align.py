@@ -17,10 +17,10 @@ def add_command(commands: Commands) -> None:
     align.add_argument("--model", choices=["hmm", "ibm2"], help="default: hmm")
     align.add_argument(
         "--links",
-        help="posterior (the default for hmm), forward, reverse, intersect, union, grow-diag, grow-diag-final "
-        "or grow-diag-final-and (the default for ibm2)",
+        help="grow-posterior (the default for hmm), posterior, forward, reverse, intersect, union, grow-diag, "
+        "grow-diag-final or grow-diag-final-and (the default for ibm2)",
     )
-    align.add_argument("--iterations", type=int, help="EM passes (default: 3 for hmm, after 3 of IBM-2; 5 for ibm2)")
+    align.add_argument("--iterations", type=int, help="EM passes (default: 2 for hmm, after 2 of IBM-2; 5 for ibm2)")
     align.add_argument("--keep-case", action="store_true", help="treat 'The' and 'the' as different words")
     stored = align.add_mutually_exclusive_group()
     stored.add_argument("--save", type=Path, metavar="FILE", help="also keep the trained model")
