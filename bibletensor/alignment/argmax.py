@@ -16,6 +16,11 @@ class BestPartners(NamedTuple):
     weights: Float32[Tensor, "*slot"]
 
 
+def position_bits(width: int) -> int:
+    """Return a mask of enough low bits to hold any position."""
+    return (1 << width.bit_length()) - 1
+
+
 def best_partners_(weights: Float32[Tensor, "source target verse"], axis: int) -> BestPartners:
     """Find the argmax and the maximum of non-negative weights along a language's axis. This overwrites the weights.
 
@@ -23,7 +28,7 @@ def best_partners_(weights: Float32[Tensor, "source target verse"], axis: int) -
     its position, which turns the slow argmax into a vectorised maximum and gives ties to the leftmost word.
     """
     width = weights.shape[axis]
-    low_bits = (1 << width.bit_length()) - 1
+    low_bits = position_bits(width)
     positions = torch.arange(width, dtype=torch.int32, device=weights.device)
     positions = positions.view(-1, 1, 1) if axis == SOURCE else positions.view(1, -1, 1)
     marked = weights.view(torch.int32).bitwise_or_(low_bits).sub_(positions)

@@ -3,19 +3,21 @@
 from torch import Tensor
 
 from bibletensor.runtime.devices import is_wide
+from bibletensor.runtime.kernels import fused
 
 
 def ordered_sum(values: Tensor, axis: int) -> Tensor:
     """Sum along an axis, which is kept, into a new tensor.
 
-    CUDA's `sum` and `cumsum` pick their order of adding by the tensor's whole shape. So a wide device folds the axis
-    in half until one entry is left, in an order that only the axis's length decides. On a CPU the shapes are fixed.
+    CUDA's `sum` and `cumsum` pick their order of adding by the tensor's whole shape. So a wide device adds in an
+    order that only the axis's length decides. On a CPU the shapes are fixed.
     """
     if not is_wide(values.device):
         return values.sum(axis, keepdim=True)
     return folded_sum(values, axis)
 
 
+@fused("bibletensor.alignment.kernels.sums")
 def folded_sum(values: Tensor, axis: int) -> Tensor:
     """Add the second half of an axis to its first half, and so on, with elementwise additions alone."""
     length = values.shape[axis]

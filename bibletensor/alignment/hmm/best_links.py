@@ -8,6 +8,7 @@ from torch import Tensor
 from bibletensor.alignment.argmax import best_partners_
 from bibletensor.alignment.directions import SOURCE, TARGET
 from bibletensor.alignment.sums import ordered_sum
+from bibletensor.runtime.kernels import fused
 
 
 class BestLinks(NamedTuple):
@@ -19,6 +20,7 @@ class BestLinks(NamedTuple):
     linked: Float[Tensor, "*slot"]  # The sum of the weights of all the slot's links.
 
 
+@fused("bibletensor.alignment.kernels.best_links")
 def best_links(
     links: Float[Tensor, "source target column"], pairs: Int32[Tensor, "source target column"], language: int
 ) -> BestLinks:

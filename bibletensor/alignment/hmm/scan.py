@@ -25,6 +25,7 @@ from torch import Tensor
 
 from bibletensor.alignment.hmm.jumps import JumpMatrix, jump_matrix, weight_index
 from bibletensor.alignment.sums import ordered_sum
+from bibletensor.runtime.kernels import fused
 
 # A step multiplies the beliefs' sum by at most 1 / LEAST_NULL, so float32 holds them for RESCALING_STEPS steps.
 LEAST_NULL = 1e-8
@@ -100,6 +101,7 @@ def _backward_(
             matrix.add_returns_(beta, step_odds)
 
 
+@fused("bibletensor.alignment.kernels.scan")
 def jump_posteriors(
     counts: Float[Tensor, "given emitted column"],
     scales: Float[Tensor, "given column"],

@@ -1,0 +1,67 @@
+"""The Triton kernels, and the rule that one is used only where it has matched its twin."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from meta_device import count_operations, floats
+
+import bibletensor.api  # noqa: F401  This declares every kernel.
+from bibletensor.alignment.hmm.scan import jump_posteriors
+from bibletensor.runtime.kernels import KERNELS, Kernel
+
+
+@pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")
+@pytest.mark.parametrize("interpret", ["1", "0"], ids=["match their twins", "compile for sm_80 and sm_90"])
+def test_all_kernels(interpret, tmp_path):
+    environment = os.environ | {"TRITON_INTERPRET": interpret, "TRITON_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, Path(__file__).with_name("kernel_checks.py")]
+    outcome = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stderr
+    assert set(outcome.stdout.split()) == set(KERNELS) > {"jump_posteriors"}
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_matches_its_twin_on_this_gpu(name):
+    assert KERNELS[name].check(torch.device("cuda")) is not KERNELS[name].twin
+
+
+def double(values):
+    return 2 * values
+
+
+@pytest.fixture
+def doubling(monkeypatch):
+    """Make a kernel that runs on the CPU, from the function that stands for its launch."""
+    monkeypatch.setattr("bibletensor.runtime.kernels.KERNEL_DEVICE_TYPES", {"cpu"})
+
+    def make(launch):
+        module = SimpleNamespace(double=launch, trials=lambda device: [(torch.ones(2),)])
+        monkeypatch.setitem(sys.modules, "doubling", module if launch else None)
+        return Kernel(double, "doubling")
+
+    return make
+
+
+def test_a_kernel_that_matches_in_its_trials_is_used(doubling, recwarn):
+    kernel = doubling(lambda values: values + 1)
+    assert kernel(torch.tensor(5.0)) == 6
+    assert not recwarn
+
+
+@pytest.mark.parametrize("launch", [torch.neg, lambda values: 1 / 0, None], ids=["wrong", "failing", "missing"])
+def test_otherwise_the_twin_runs_and_says_so_once(doubling, recwarn, launch):
+    kernel = doubling(launch)
+    assert kernel(torch.tensor(5.0)) == kernel(torch.tensor(5.0)) == 10
+    assert ["double is not used on cpu" in str(warning.message) for warning in recwarn] == [True]
+
+
+def test_a_kernel_is_one_operation_on_a_wide_device(monkeypatch):
+    monkeypatch.setattr("bibletensor.runtime.devices.WIDE_TYPES", {"meta"})
+    assert count_operations(jump_posteriors, floats(5, 4, 6), floats(5, 6), floats(4, 6), floats(2, 81), True) == 1
