@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bibletensor.errors import UserError as UserError
+from bibletensor.runtime.collection import collecting_seldom as _collecting_seldom
 
 if TYPE_CHECKING:
     from bibletensor.api import *  # noqa: F403
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     if name == "__all__" or not name.startswith("_"):
-        api = import_module("bibletensor.api")
+        with _collecting_seldom():
+            api = import_module("bibletensor.api")
         if name == "__all__" or name in api.__all__:
             return getattr(api, name)
     raise AttributeError(f"module 'bibletensor' has no attribute '{name}'")

@@ -104,8 +104,8 @@ def test_a_new_version_of_a_stage_renews_the_stages_after_it(monkeypatch):
     def keys():
         links = stage_key("links", "two Bibles")
         tags = stage_key("tags", "a treebank")
-        votes = stage_key("votes", links, tags)
-        return [tags, links, votes, stage_key("networks", [votes])]
+        networks = stage_key("networks", links, tags)
+        return [tags, links, networks, stage_key("lexicons", [networks])]
 
     before = keys()
     monkeypatch.setitem(STAGE_VERSIONS, "links", 1000)

@@ -43,7 +43,7 @@ def test_with_partners_the_pairs_grow_linearly(cli, data):
 
 def test_a_long_run_says_what_it_will_cost(cli, monkeypatch):
     def expected_hours(*settings):
-        said = cli("train", "recipe=paper", "memory=2", *settings).err.partition("Checking links:")[0]
+        said = cli("train", "recipe=paper", "memory=2", *settings).err.partition("Training")[0]
         assert "of 2.0 GB allowed" in said
         assert "Expected disk" in said
         hours, aligning = re.search(r"time: about ([\d.]+) hours, (\d+)% of it aligning", said).groups()

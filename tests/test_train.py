@@ -21,7 +21,9 @@ LANGUAGES = ["deu", "eng", "ita", "nld", "spa"]
 
 
 def metrics(out):
-    return json.loads(Path(out, "metrics.json").read_text())
+    found = json.loads(Path(out, "metrics.json").read_text())
+    found.pop("seconds", None)
+    return found
 
 
 def models(out):
@@ -58,7 +60,9 @@ def test_the_paper_recipe_has_two_rounds_and_their_curves(cli):
     assert [record["languages"]["nld"]["voters"] for record in rounds.values()] == [3, 4]
     events = EventAccumulator("run/tensorboard").Reload()
     assert [event.step for event in events.Scalars("accuracy/nld")] == [1, 2]
-    assert len(events.Scalars("alignment/tension/mean")) == len(events.Scalars("alignment/log_likelihood/mean")) == 5
+    assert len(events.Scalars("alignment/log_likelihood/mean")) == 5
+    assert len(events.Scalars("alignment_by_pair/log_likelihood/pass_5")) == 10
+    assert "alignment/tension/mean" not in events.Tags()["scalars"]  # This recipe keeps it constant.
     assert {"coverage/nld", "agreement/nld", "mean_accuracy/last"} <= set(events.Tags()["scalars"])
     assert events.PluginTagToContent("hparams")
 
@@ -134,12 +138,15 @@ def test_a_language_named_like_a_windows_device_names_no_file_so(cli, data):
 
 def test_a_new_version_of_the_links_renews_what_was_cached_from_them(monkeypatch):
     def entries():
-        bibletensor.train(TrainSettings(languages=["nld"], sources=["eng", "deu"], cache="cache"), quiet=True)
+        tagger = bibletensor.StackedSettings(teachers=2)
+        settings = TrainSettings(languages=["nld"], sources=["eng", "deu"], tagger=tagger, cache="cache")
+        bibletensor.train(settings, quiet=True)
         return {stage: len(list(Path("cache", stage).glob("*.safetensors"))) for stage in STAGE_VERSIONS}
 
     before = entries()
     monkeypatch.setitem(STAGE_VERSIONS, "links", 1000)
-    renewed = ("links", "votes", "networks")
+    renewed = ("links", "networks")
+    assert all(before[stage] for stage in renewed)
     assert entries() == {stage: 2 * count if stage in renewed else count for stage, count in before.items()}
 
 
@@ -160,18 +167,18 @@ def test_the_cache_spares_work_and_is_never_stale(cli, data, aligned):
         cli("train", *data, "sources=[eng,deu]", "languages=[nld]", *settings)
         return len(aligned)
 
-    assert pairs("out=fresh") == 3  # the target with each source, and the sources with each other
+    assert pairs("out=fresh") == 2
     assert pairs("out=cached") == 0
     assert models("fresh") == models("cached")
     assert pairs("tagger=tnt") == 0
     assert pairs("languages=[nld,ita]") == 2
-    assert pairs("aligner.iterations=2") == 3
-    assert pairs("books=NT") == 3
+    assert pairs("aligner.iterations=2") == 2
+    assert pairs("books=NT") == 2
     edit("bibles/eng.txt", lambda text: text.replace("sky", "heaven"))
-    assert pairs() == 2
+    assert pairs() == 1
     for entry in Path("user-cache").rglob("*.safetensors"):
         entry.write_bytes(entry.read_bytes()[:-1] + b"?")
-    assert pairs() == 3
+    assert pairs() == 2
 
 
 def test_the_same_seed_gives_the_same_models(cli, sample_run):

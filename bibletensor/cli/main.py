@@ -1,6 +1,8 @@
 """The command line. Torch is loaded only once the arguments are understood."""
 
+import atexit
 import errno
+import gc
 import os
 import re
 import sys
@@ -11,6 +13,7 @@ from typing import NoReturn
 from bibletensor.cli.arguments import EXPERIMENTS, build_parser
 from bibletensor.cli.options import require_distinct_files
 from bibletensor.errors import UserError
+from bibletensor.runtime.collection import collect_seldom
 
 INTERRUPTED = 130  # Shells give this status to a command that Ctrl-C ended.
 
@@ -23,6 +26,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     if arguments is None:
         arguments = sys.argv[1:]
+        collect_seldom()
+        atexit.register(gc.freeze)  # Python then ends without searching all of torch for garbage.
     if sys.platform == "win32":
         arguments = [undo_windows_quoting(argument) for argument in arguments]
 

@@ -89,10 +89,6 @@ class Bible:
         """Number the beginnings of the lower-case words, which serve as their stems."""
         return number_beginnings(self.lower_case.words, self.text.device)
 
-    @cached_property
-    def _has_bridges(self) -> bool:
-        return bool((self.ends > self.references).any())
-
     def shared_spans(self, other: "Bible") -> tuple[Spans, Spans]:
         """Find the shortest runs of verses that start and end alike in this Bible and in the other.
 
@@ -102,29 +98,20 @@ class Bible:
         if not (len(self.references) and len(other.references)):
             nothing = Spans(self.references[:0], self.references[:0])
             return nothing, nothing
-        if self._has_bridges or other._has_bridges:
-            return self._shared_runs(other)
-        verses, is_shared = _look_up(other.references, self.references)
-        here = Spans(self.text.offsets[:-1], self.text.lengths.where(is_shared, 0))
-        there = Spans(other.text.offsets[verses], other.text.lengths[verses].where(is_shared, 0))
-        return here, there
+        first = _look_up(other.references, self.references)
+        last = _look_up(other.ends, self.ends)
+        # A verse is in one passage with the next if a verse of the other Bible overlaps both.
+        covering = last.places[:-1]
+        is_parted = (other.references[covering] > self.ends[:-1]) | (other.ends[covering] < self.references[1:])
+        passages = offsets_of(is_parted)
+        last_verses = torch.searchsorted(passages, passages, right=True).sub_(1)
+        is_shared = first.is_found & last.is_found[last_verses]
 
-    def _shared_runs(self, other: "Bible") -> tuple[Spans, Spans]:
-        """Merge the overlapping verses of both Bibles into passages, and keep those whose two ends both have."""
-        starts, order = torch.cat([self.references, other.references]).sort(stable=True)
-        reach = torch.cat([self.ends, other.ends])[order].cummax(0).values
-        # A verse opens a passage if no earlier verse reaches it.
-        is_shared = starts > torch.nn.functional.pad(reach[:-1], (1, 0))
-        passages = is_shared.cumsum(0)
-        passage_ends = reach[torch.searchsorted(passages, passages, right=True) - 1]
-        spans = []
-        for bible in (self, other):
-            first = _look_up(bible.references, starts)
-            last = _look_up(bible.ends, passage_ends)
-            is_shared &= first.is_found & last.is_found
-            first_tokens = bible.text.offsets[first.places]
-            spans.append(Spans(first_tokens, bible.text.offsets[last.places + 1] - first_tokens))
-        here, there = (Spans(span.starts, span.lengths.where(is_shared, 0)) for span in spans)
+        def spans(starts: Int64[Tensor, "verse"], ends: Int64[Tensor, "verse"]) -> Spans:
+            return Spans(starts, (ends - starts).mul_(is_shared))
+
+        here = spans(self.text.offsets[:-1], self.text.offsets[1:][last_verses])
+        there = spans(other.text.offsets[first.places], other.text.offsets[1:][last.places[last_verses]])
         return here, there
 
     def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:

@@ -11,6 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from bibletensor.corpus.text import intern
+
 LONGEST_AFFIX = 5
 SHORTEST_STEM = 2
 MOST_AFFIXES = 25  # This many prefixes are kept, and as many suffixes.
@@ -19,11 +23,6 @@ LEAST_STEMS = 8  # An affix must leave a word this many times more often than ch
 LEAST_STEM_SHARE = 0.001  # It must also do so for this share of the words.
 RARE_COUNT = 20  # A word seen this often is cut only if its stem is commoner still.
 MOST_CUTS = 3
-
-
-class _Cut(NamedTuple):
-    affix: str
-    stem: str
 
 
 class Pieces(NamedTuple):
@@ -45,15 +44,17 @@ def _affix_lengths(word: str) -> range:
     return range(1, min(LONGEST_AFFIX, len(word) - SHORTEST_STEM) + 1)
 
 
-def _best_affixes(cuts: Sequence[_Cut], known: Mapping[str, int], least_score: float) -> tuple[str, ...]:
+def _best_affixes(
+    affixes: Sequence[str], stems: Sequence[str], known: Mapping[str, int], least_score: float
+) -> tuple[str, ...]:
     """Rank affixes by how many of their stems are words, less the number that stems of those lengths give by chance."""
-    is_word = [_bare(cut.stem) in known for cut in cuts]
-    tries = Counter(len(cut.stem) for cut in cuts)
-    hits = Counter(len(cut.stem) for cut, hit in zip(cuts, is_word, strict=True) if hit)
-    chance = {length: hits[length] / count for length, count in tries.items()}
-    scores: dict[str, float] = {}
-    for cut, hit in zip(cuts, is_word, strict=True):
-        scores[cut.affix] = scores.get(cut.affix, 0) + hit - chance[len(cut.stem)]
+    if not stems:
+        return ()
+    is_word = np.array([_bare(stem) in known for stem in stems], dtype=np.float64)
+    lengths = np.array(list(map(len, stems)))
+    chance = np.bincount(lengths, is_word) / np.bincount(lengths).clip(min=1)
+    distinct, numbers = intern(affixes)
+    scores = dict(zip(distinct, np.bincount(numbers.numpy(), is_word - chance[lengths]).tolist(), strict=True))
 
     kept: list[str] = []
     for affix in sorted(scores, key=scores.__getitem__, reverse=True):
@@ -82,10 +83,11 @@ class Segmenter:
             counts[_bare(word)] += word_counts[word]
         examined = words[:MOST_EXAMINED_WORDS]
         least_score = max(LEAST_STEMS, LEAST_STEM_SHARE * len(examined))
-        beginnings = [_Cut(word[:size], word[size:]) for word in examined for size in _affix_lengths(word)]
-        endings = [_Cut(word[-size:], word[:-size]) for word in examined for size in _affix_lengths(word)]
-        prefixes = _best_affixes(beginnings, counts, least_score)
-        suffixes = _best_affixes(endings, counts, least_score)
+        cuts = [(word, size) for word in examined for size in _affix_lengths(word)]
+        beginnings = [word[:size] for word, size in cuts]
+        endings = [word[-size:] for word, size in cuts]
+        prefixes = _best_affixes(beginnings, [word[size:] for word, size in cuts], counts, least_score)
+        suffixes = _best_affixes(endings, [word[:-size] for word, size in cuts], counts, least_score)
         return cls(prefixes, suffixes, dict(counts))
 
     def cut(self, word: str) -> Pieces:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count, pairwise
+from itertools import chain, compress, count, pairwise
 from typing import Self
 
 import numpy as np
@@ -26,7 +26,7 @@ def offsets_of(lengths: Num[Tensor, " run"]) -> Num[Tensor, " run+1"]:
 def ragged_range(starts: Int[Tensor, " run"], lengths: Int[Tensor, " run"]) -> Int[Tensor, " item"]:
     """Return `range(start, start + length)` for each run, one after another."""
     shift = (starts - offsets_of(lengths)[:-1]).repeat_interleave(lengths)
-    return shift + torch.arange(len(shift), device=shift.device)
+    return shift.add_(torch.arange(len(shift), device=shift.device))
 
 
 def run_sums(values: Num[Tensor, " item"], offsets: Int[Tensor, " run+1"]) -> Num[Tensor, " run"]:
@@ -117,9 +117,12 @@ class Text:
 
     def shifted(self, values: Shaped[Tensor, "... token"], distance: int, outside: int) -> Shaped[Tensor, "... token"]:
         """Return the value `distance` tokens to the right, or `outside` past the sentence's edge."""
-        reached = self.positions() + distance
-        inside = (reached >= 0) & (reached < self.lengths.repeat_interleave(self.lengths))
-        return torch.where(inside, values.roll(-distance, -1), outside)
+        # The tokens that reach outside are the first or last few of each sentence. A margin takes any overshoot.
+        margin = abs(distance)
+        steps = torch.arange(margin, device=self.device) + (0 if distance > 0 else margin)
+        is_outside = torch.zeros(len(self.tokens) + 2 * margin, dtype=torch.bool, device=self.device)
+        is_outside.index_fill_(0, (self.offsets[:, None] + steps).flatten(), True)
+        return torch.where(is_outside[margin : margin + len(self.tokens)], outside, values.roll(-distance, -1))
 
     def token_ids(self, sentences: Int[Tensor, " chosen"]) -> Int[Tensor, " chosen_token"]:
         """Return the indices of these sentences' tokens."""
@@ -145,17 +148,22 @@ class Text:
 
     def compact(self) -> Self:
         """Return the same sentences, without the words that they do not use."""
-        used, tokens = self.tokens.unique(return_inverse=True)
-        return replace(self, words=[self.words[word] for word in used.tolist()], tokens=tokens)
+        is_used = self.word_counts() > 0
+        tokens = offsets_of(is_used).index_select(0, self.tokens)
+        return replace(self, words=list(compress(self.words, is_used.tolist())), tokens=tokens)
 
     def map_words(self, function: Callable[[str], str]) -> Self:
         """Replace each word by what a function makes of it. Words that become equal are merged."""
         words, renaming = intern(map(function, self.words))
-        return replace(self, words=words, tokens=renaming.to(self.device)[self.tokens])
+        return replace(self, words=words, tokens=renaming.to(self.device).index_select(0, self.tokens))
 
     def split_words(self, function: Callable[[str], Sequence[str]]) -> Self:
         """Replace each token by its pieces. `function` is called once for each distinct word."""
-        pieces = self.from_sentences(list(map(function, self.words))).select(self.tokens)
+        return self.spelled_out(self.from_sentences(list(map(function, self.words))))
+
+    def spelled_out(self, by_word: Self) -> Self:
+        """Replace each token by its word's sentence in another text."""
+        pieces = by_word.select(self.tokens)
         return replace(pieces, offsets=pieces.offsets[self.offsets])
 
     def to(self, device: torch.device) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from statistics import fmean
 
 import torch
 
@@ -53,37 +54,58 @@ def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
 def align(context: Context, shared: SharedData) -> SharedData:
     """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
 
-    The second step reads each pair back. It awaits those that another run on this cache has taken, and aligns singly
-    those that are damaged or whose batch failed.
+    The second step reads back the pairs that the first did not align. It awaits those that another run on this cache
+    has taken, and aligns singly those that are damaged or whose batch failed.
     """
     executor = context.executor
     bibles = shared.tensor.bibles
     pairs = wanted_pairs(context, shared)
     store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
 
-    def align_batch(batch: list[Pair]) -> None:
-        store.add([(bibles[first], bibles[second]) for first, second in batch])
-
     def read_curves(pair: Pair) -> Curves:
         aligned = store(bibles[pair[0]], bibles[pair[1]])
         return {"log_likelihood": aligned.log_likelihood.tolist(), "tension": aligned.tension.tolist()}
 
+    def align_batch(batch: list[Pair]) -> list[Curves | None]:
+        store.add([(bibles[first], bibles[second]) for first, second in batch])
+        return [read_curves(pair) if store.has(bibles[pair[0]], bibles[pair[1]]) else None for pair in batch]
+
     missing = executor.once(lambda: missing_pairs(context, pairs, shared.tensor))
     sizes = aligning_bytes([(first, second) for first, second in missing], shared.tensor)
-    executor.map_batches("Aligning", align_batch, sizes, len(pairs))
-    curves, failed = executor.map("Checking links", read_curves, aligning_bytes(pairs, shared.tensor))
+    live = _LiveCurves(executor.monitor)
+    fresh, _ = executor.map_batches("Aligning", align_batch, sizes, len(pairs), watch=live.add)
+    unchecked = aligning_bytes([pair for pair in pairs if fresh.get(pair) is None], shared.tensor)
+    checked, failed = executor.map("Checking links", read_curves, unchecked, len(pairs), live.add, in_workers=False)
     for (first, second), message in failed.items():
         executor.record_failures({first: f"Not aligned with {second}, so neither votes for the other. {message}"})
-    executor.once(lambda: _log_curves(list(curves.values()), executor.monitor))
+    curves = [found for found in (*fresh.values(), *checked.values()) if found]
+    executor.once(lambda: _log_passes(curves, executor.monitor))
     return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
 
 
-def _log_curves(pairs: list[Curves], monitor: Monitor) -> None:
-    """Show each pass of EM over all pairs and directions. A pair with no verse that could be aligned has no passes."""
+class _LiveCurves:
+    """Shows each pair as it is done: its log likelihood at each pass of EM, against the number of pairs so far."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._count = 0
+
+    def add(self, pair: Pair, curves: Curves | None) -> None:
+        if curves is None:
+            return
+        self._count += 1
+        for number, directions in enumerate(zip(*curves["log_likelihood"], strict=True), 1):
+            self._monitor.scalar(f"alignment_by_pair/log_likelihood/pass_{number}", fmean(directions), self._count)
+
+
+def _log_passes(pairs: list[Curves], monitor: Monitor) -> None:
+    """Show each pass of EM over all pairs and directions. A quantity that EM does not change gets no curve."""
     for name in ("log_likelihood", "tension"):
+        # A pair with no verse that could be aligned has no passes.
         directions = [direction for curves in pairs for direction in curves[name] if direction]
-        for number, values in enumerate(zip(*directions, strict=True), 1):
-            monitor.spread(f"alignment/{name}", torch.tensor(values), number)
+        if any(len(set(direction)) > 1 for direction in directions):
+            for number, values in enumerate(zip(*directions, strict=False), 1):
+                monitor.spread(f"alignment/{name}", torch.tensor(values), number)
 
 
 def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
@@ -92,9 +114,9 @@ def alignment_tensor(settings: TrainSettings) -> AlignmentTensor:
     A pair is read from the cache, or aligned, when it is first looked up.
     """
     every_bible = replace(settings, languages=None, data=replace(settings.data, raw=None, labelled=None))
-    executor = Executor(settings.device, settings.memory)
-    cache = Cache(settings.cache, executor.device)
-    context = Context(settings, find_files(every_bible, need_sources=False), cache, executor)
-    bibles, _ = match_verses(context, read_bibles(context))
+    with Executor(settings.device, settings.memory) as executor:
+        cache = Cache(settings.cache, executor.device)
+        context = Context(settings, find_files(every_bible, need_sources=False), cache, executor)
+        bibles, _ = match_verses(context, read_bibles(context))
     raise_failures(executor.failures)
-    return AlignmentTensor(bibles, LinkStore(settings.aligner, cache))
+    return AlignmentTensor(dict(bibles), LinkStore(settings.aligner, cache))

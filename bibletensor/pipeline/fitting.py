@@ -2,29 +2,36 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from math import nan
 from typing import Any
 
 import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from bibletensor.corpus.text import NO_TAG
+from bibletensor.corpus.tagsets import class_names
+from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
-from bibletensor.evaluation.scores import Scores, share
+from bibletensor.evaluation.scores import Scores, share, without_trained_sentences
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.run_folder import RunFolder, samples_path
 from bibletensor.pipeline.samples import choose_samples, describe_samples
 from bibletensor.pipeline.scoring import score
 from bibletensor.pipeline.sources import read_training_treebank
 from bibletensor.pipeline.texts import Texts
+from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voters import Voter
 from bibletensor.projection.voting import project
 from bibletensor.runtime.cache import seeded
+from bibletensor.taggers.curves import ScoringLog
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Fitted, Log, SharedData, TargetData
+from bibletensor.taggers.protocol import Fitted, Log, SharedData, Tagger, TargetData
 from bibletensor.taggers.supervision import Supervision
+
+HELD_OUT_TOKENS = 3000  # A held-out curve is scored on this much of the dev file.
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,8 @@ def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], st
     verses = choose_samples(tensor, name, list(voters))
     target = _project(fitting, name, voters, verses)
     learner = fitting.context.settings.tagger
-    fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), _log(fitting, name, stage))
+    log = _log(fitting, name, stage, target.gold)
+    fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), log)
     added = fitting.texts.added[name]
     model = _model(name, fitted, added.tokeniser)
     if added.answers is not None:
@@ -65,7 +73,7 @@ def train_upper_bound(fitting: Fitting, name: str, saved_as: str) -> Scores:
     bible = fitting.shared.tensor.bibles[name]
     supervision = Supervision.from_gold(treebank, raw=bible.text)
     learner = fitting.context.settings.tagger
-    fitted = learner.fit_labels(supervision, _generator(fitting, name, stage), _log(fitting, name, stage))
+    fitted = learner.fit_labels(supervision, _generator(fitting, name, stage), _log(fitting, name, stage, treebank))
     model = _model(name, fitted, bible.tokeniser)
     fitting.folder.write_model(saved_as, model)
     return fitted.scores | score(model, fitting.texts.dev.get(name), treebank)
@@ -114,6 +122,23 @@ def _generator(fitting: Fitting, name: str, stage: str) -> torch.Generator:
     return seeded(fitting.context.cache.device, fitting.context.settings.seed, name, stage)
 
 
-def _log(fitting: Fitting, name: str, stage: str) -> Log:
-    monitor = fitting.context.executor.monitor
-    return lambda curve, value, step: monitor.scalar(f"{stage}_{curve}/{name}", value, step)
+def _log(fitting: Fitting, name: str, stage: str, trained_on: TaggedText | None) -> Log:
+    """Return a language's log. With a dev file, it can score a tagger on a sample of that as the tagger learns."""
+    context = fitting.context
+
+    def log(curve: str, value: float, step: int) -> None:
+        context.executor.monitor.scalar(f"{stage}_{curve}/{name}", value, step)
+
+    @cache
+    def sample() -> TaggedText:
+        dev = without_trained_sentences(fitting.texts.dev[name], [trained_on.text] if trained_on else []).gold
+        chosen = dev.select(dev.text.within(dev.text.scattered(), HELD_OUT_TOKENS))
+        return replace(chosen, text=chosen.text.compact())
+
+    def accuracy(tagger: Tagger) -> float:
+        tagset = class_names(context.tagset) if context.settings.tagger.induces_classes else context.tagset
+        no_words = TagDictionary.from_entries({}, tagset, context.cache.device)
+        model = Model(name, tagger, fitting.shared.tensor.bibles[name].tokeniser, no_words)
+        return score(model, sample(), trained_on=None).get("accuracy", nan)
+
+    return ScoringLog(log, accuracy) if name in fitting.texts.dev else log

@@ -41,6 +41,8 @@ class _Training(NamedTuple):
 
 def announce(context: Context, shared: SharedData, folder: RunFolder) -> None:
     """Tell the user what is left to do and, if that is long, what it will take. Stop if the links cannot fit."""
+    missing = missing_pairs(context, wanted_pairs(context, shared), shared.tensor)
+    context.executor.expect(aligning_bytes(missing, shared.tensor))  # The forecast counts on the workers.
     context.executor.once(lambda: _announce(context, shared, folder))
 
 

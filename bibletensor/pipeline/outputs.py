@@ -51,6 +51,7 @@ def finish(context: Context, folder: RunFolder, scores: Mapping[str, Scores]) ->
         mean_accuracy=mean_score(scores),
         models=[*scores, *map(supervised_name, folder.metrics["supervised"])],
         failures=executor.failures,
+        seconds={stage: round(seconds, 2) for stage, seconds in executor.seconds.items()},
         finished=not executor.failures,
     )
     folder.forget_progress()

@@ -1,6 +1,7 @@
 """A round trains every target's tagger from one set of voters. It leaves out what an earlier attempt finished."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -11,11 +12,12 @@ from bibletensor.pipeline.scoring import describe_left_out, mean_score
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.targets import voters_of
 from bibletensor.projection.voters import Voter
-from bibletensor.runtime.cache import file_digest, stage_key
+from bibletensor.runtime.cache import Results, file_digest, stage_key
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.model import Model
 
 ROUND_NAMES = {1: "k-SRC", 2: "n-1-SRC"}  # In the paper, the k sources vote, and then all n - 1 other languages.
+CURVE_SCORES = ("accuracy", "coverage", "agreement")
 UPPER_BOUNDS = "upper bounds"
 SECOND_ROUND_CAVEAT = "A source's own treebank reaches its n-1-SRC tagger through the other languages' k-SRC taggers."
 
@@ -53,30 +55,30 @@ def train_round(
     def train(name: str) -> Scores:
         return train_projected(fitting, name, voters_for(name), stage, models[name])
 
-    languages = _train_the_rest(fitting, stage, train, list(models), current)
+    curves = _RoundCurves(number, fitting.context.executor.monitor, dict(current))
+    languages = _train_the_rest(fitting, stage, train, list(models), current, curves.add)
     record: Scores = {"languages": languages, "mean_accuracy": mean_score(languages)}
     if number > 1:
         record["note"] = SECOND_ROUND_CAVEAT
     folder.save(rounds=folder.metrics.get("rounds", {}) | {stage: record})
-    fitting.context.executor.once(lambda: _log_round(number, languages, fitting.context.executor.monitor))
+    fitting.context.executor.once(lambda: curves.finish(languages))
     return languages
 
 
 def tag_targets(fitting: Fitting, targets: Iterable[str]) -> dict[str, Voter]:
     """Make voters of the targets that are not sources: each one's first tagger tags its Bible."""
     context = fitting.context
-    bibles = {name: fitting.shared.tensor.bibles[name] for name in targets if name not in fitting.shared.sources}
+    bibles = fitting.shared.tensor.bibles
+    names = [name for name in targets if name not in fitting.shared.sources]
+    paths = {name: fitting.folder.model_path(model_name(name, 1, context.settings)) for name in names}
 
-    def tag(name: str) -> Voter:
-        path = fitting.folder.model_path(model_name(name, 1, context.settings))
-        key = stage_key("tags", file_digest(path), bibles[name].digest)
+    def tag(name: str) -> Tensor:
+        return Model.load(paths[name], context.cache.device).tag_ids(bibles[name].text).char()
 
-        def compute() -> Tensor:
-            return Model.load(path, context.cache.device).tag_ids(bibles[name].text).char()
-
-        return Voter(context.cache.get(key, Tensor, compute), context.tagset)
-
-    return context.executor.map_everywhere("Tagging the targets", tag, job_bytes(bibles))
+    keys = {name: stage_key("tags", file_digest(paths[name]), bibles[name].digest) for name in names}
+    tags = Results(context.cache, Tensor, keys, tag)
+    tagged = context.executor.fill("Tagging the targets", tags, job_bytes({name: bibles[name] for name in names}))
+    return {name: Voter(tags[name], context.tagset) for name in tagged}
 
 
 def train_upper_bounds(fitting: Fitting, targets: Iterable[str]) -> None:
@@ -93,7 +95,12 @@ def train_upper_bounds(fitting: Fitting, targets: Iterable[str]) -> None:
 
 
 def _train_the_rest(
-    fitting: Fitting, stage: str, train: Callable[[str], Scores], names: list[str], earlier: dict[str, Scores]
+    fitting: Fitting,
+    stage: str,
+    train: Callable[[str], Scores],
+    names: list[str],
+    earlier: dict[str, Scores],
+    watch: Callable[[str, Scores], None] | None = None,
 ) -> dict[str, Scores]:
     """Train the languages that have no scores from an earlier attempt. Return the scores of all that now have some."""
     executor = fitting.context.executor
@@ -104,7 +111,7 @@ def _train_the_rest(
         return scores
 
     sizes = job_bytes({name: fitting.shared.tensor.bibles[name] for name in names if name not in earlier})
-    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names))
+    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names), watch)
     executor.record_failures(failed)
     found = earlier | fresh
     languages = {name: found[name] for name in names if name in found}
@@ -113,11 +120,33 @@ def _train_the_rest(
     return languages
 
 
-def _log_round(number: int, languages: Mapping[str, Scores], monitor: Monitor) -> None:
-    for key in ("accuracy", "coverage", "agreement"):
-        mean = mean_score(languages, key)
-        if mean is not None:
-            monitor.scalar(f"mean/{key}", mean, number)
-        for name, scores in languages.items():
+@dataclass
+class _RoundCurves:
+    """Shows a round's scores as its languages finish, and their means when all have."""
+
+    number: int
+    monitor: Monitor
+    finished: dict[str, Scores]  # It starts with those of an earlier attempt.
+    shown: set[str] = field(default_factory=set)
+
+    def add(self, name: str, scores: Scores) -> None:
+        self.finished[name] = scores
+        self._show(name, scores)
+        for key in ("accuracy", "estimate"):
             if scores.get(key) is not None:
-                monitor.scalar(f"{key}/{name}", scores[key], number)
+                curve = f"round_{self.number}_by_language/{key}"
+                self.monitor.scalar(f"{curve}/latest", scores[key], len(self.finished))
+                self.monitor.scalar(f"{curve}/mean", mean_score(self.finished, key) or 0, len(self.finished))
+
+    def finish(self, languages: Mapping[str, Scores]) -> None:
+        for name in sorted(languages.keys() - self.shown):
+            self._show(name, languages[name])
+        for key in CURVE_SCORES:
+            if (mean := mean_score(languages, key)) is not None:
+                self.monitor.score(f"mean/{key}", mean, self.number)
+
+    def _show(self, name: str, scores: Scores) -> None:
+        self.shown.add(name)
+        for key in CURVE_SCORES:
+            if scores.get(key) is not None:
+                self.monitor.score(f"{key}/{name}", scores[key], self.number)

@@ -48,7 +48,7 @@ def describe_samples(
     starts = accumulate(map(len, sentences), initial=0)
 
     samples = []
-    for verse, words, start in zip(verses.tolist(), sentences, starts, strict=False):
+    for verse, words, tagged, start in zip(verses.tolist(), sentences, model.tag(sentences), starts, strict=False):
         traced = slice(start, start + len(words))
         totals = weights[:, traced].sum(1)
         linked = totals.argsort(descending=True, stable=True)[: int(totals.count_nonzero())].tolist()
@@ -60,7 +60,7 @@ def describe_samples(
             {
                 "reference": format_reference(int(target.bible.references[verse])),
                 "words": words,
-                "tags": [tag for _, tag in model.tag(words)],
+                "tags": [tag for _, tag in tagged],
                 "votes": _describe_votes(votes.by_token[first_token : first_token + len(words)], tagset),
                 "voter_count": len(linked),
                 "voters": [

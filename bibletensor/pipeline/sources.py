@@ -1,30 +1,35 @@
 """The stage that prepares the sources: each one's treebank trains a tagger, which tags its Bible."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
+import torch
+from jaxtyping import UInt8
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import Scores
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.bibles import READING_BYTES, job_bytes
+from bibletensor.pipeline.bibles import job_bytes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.scoring import describe_left_out, score
+from bibletensor.pipeline.texts import TreebankFiles, load_treebanks
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.voters import Source
-from bibletensor.runtime.cache import file_digest, stage_key
+from bibletensor.projection.voters import Source, word_reliability
+from bibletensor.runtime.cache import Key, Results, stage_key
 from bibletensor.taggers.model import Model
+from bibletensor.taggers.model_file import MODEL_FORMAT, ModelParts
 from bibletensor.taggers.supervision import Supervision
 
 
-class SupervisedSource(NamedTuple):
-    """A source, and the model that tagged its Bible."""
+@dataclass(frozen=True, eq=False)
+class SupervisedSource(Source):
+    """A source, with the model that tagged its Bible. The cache keeps it whole, so later runs train nothing."""
 
-    source: Source
-    model: Model
+    model_file: UInt8[Tensor, " byte"]
+    scores: Scores  # These are the model's, on the dev file.
 
 
 def supervised_name(name: str) -> str:
@@ -38,50 +43,59 @@ def read_training_treebank(context: Context, name: str) -> TaggedText:
     return read_treebank(files.train, context.tagset, files.tag_maps).to(context.cache.device)
 
 
-def prepare_sources(context: Context, bibles: Mapping[str, Bible]) -> dict[str, SupervisedSource]:
-    """Tag the Bible of every source. The tags are shared by all the targets, and by later runs through the cache."""
+def prepare_sources(
+    context: Context, bibles: Mapping[str, Bible], dev: Results[TaggedText] | None = None
+) -> Results[SupervisedSource]:
+    """Train and score each source's tagger, and tag its Bible. All the targets share that, and so do later runs."""
     learner = context.settings.source_tagger
+    names = [name for name in context.inputs.sources if name in bibles]
+    dev_keys = dev.cache_keys if dev else {}
+
+    def tags_key(name: str) -> Key:
+        files = context.inputs.languages[name]
+        treebank_key = TreebankFiles(files.train, files.tag_maps).key(context.tagset)
+        return stage_key("tags", treebank_key, bibles[name].digest, learner)
+
+    def source_key(name: str) -> Key:
+        model_file = [name, bibles[name].tokeniser, MODEL_FORMAT, ModelParts._fields]
+        return stage_key("sources", tags_keys[name], dev_keys.get(name), model_file)
 
     def prepare(name: str) -> SupervisedSource:
         bible = bibles[name]
         treebank = read_training_treebank(context, name)
         supervision = Supervision.from_gold(treebank)
         model = Model(name, learner.train(supervision), bible.tokeniser, supervision.dictionary)
-        files = context.inputs.languages[name]
-        treebank_digests = [file_digest(path) for path in files.train + files.tag_maps]
-        key = stage_key("tags", treebank_digests, bible.digest, context.tagset, learner)
-        tags = context.cache.get(key, Tensor, lambda: model.tag_ids(bible.text).char())
-        return SupervisedSource(Source(tags, context.tagset, bible, treebank, supervision.dictionary, key), model)
+        return SupervisedSource(
+            tags=model.tag_ids(bible.text).char(),
+            tagset=context.tagset,
+            treebank=treebank,
+            reliabilities=word_reliability(bible.text.words, supervision.dictionary)[bible.text.tokens],
+            key=tags_keys[name].digest,
+            model_file=torch.frombuffer(bytearray(model.to_bytes()), dtype=torch.uint8),
+            scores=score(model, dev.get(name) if dev else None, treebank),
+        )
 
-    source_bibles = {name: bibles[name] for name in context.inputs.sources if name in bibles}
-    return context.executor.map_everywhere("Tagging the sources", prepare, job_bytes(source_bibles))
+    tags_keys = {name: tags_key(name) for name in names}
+    sources = Results(context.cache, SupervisedSource, {name: source_key(name) for name in names}, prepare)
+    sizes = job_bytes({name: bibles[name] for name in names})
+    return sources.only(context.executor.fill("Tagging the sources", sources, sizes))
 
 
 def read_relatives(context: Context) -> dict[str, TagDictionary]:
     """Count the words and tags of the treebanks that have no Bible."""
-
-    def read(name: str) -> TagDictionary:
-        files = context.inputs.relatives[name]
-        return TagDictionary.from_tagged(
-            read_treebank(files.train, context.tagset, files.tag_maps).to(context.cache.device)
-        )
-
-    sizes = dict.fromkeys(context.inputs.relatives, READING_BYTES)
-    return context.executor.map_everywhere("Reading treebanks with no Bible", read, sizes)
+    files = {name: TreebankFiles(found.train, found.tag_maps) for name, found in context.inputs.relatives.items()}
+    treebanks = load_treebanks(context, "Reading treebanks with no Bible", files, are_held=False)
+    return {name: TagDictionary.from_tagged(treebank) for name, treebank in treebanks.items()}
 
 
-def save_sources(
-    context: Context, sources: Mapping[str, SupervisedSource], dev: Mapping[str, TaggedText], folder: RunFolder
-) -> dict[str, Scores]:
+def save_sources(context: Context, sources: Mapping[str, SupervisedSource], folder: RunFolder) -> dict[str, Scores]:
     """Put the sources' own models in the run folder, and return their scores."""
 
     def save(name: str) -> Scores:
-        source, model = sources[name]
-        folder.write_model(supervised_name(name), model)
-        return score(model, dev.get(name), source.treebank)
+        folder.write(folder.model_path(supervised_name(name)), sources[name].model_file.cpu().numpy().tobytes())
+        return sources[name].scores
 
-    sizes = job_bytes({name: source.bible for name, (source, _) in sources.items()})
-    scores, failed = context.executor.map("Scoring the sources", save, sizes)
+    scores, failed = context.executor.map("Saving the sources", save, dict.fromkeys(sources, 0), in_workers=False)
     context.executor.record_failures(failed)
     if left_out := describe_left_out("supervised", scores):
         context.note(left_out)

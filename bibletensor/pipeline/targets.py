@@ -28,7 +28,7 @@ def choose_targets(
     """Keep the targets that some source can vote for, and gather what they share. Nothing is aligned yet."""
     settings = context.settings
     shared = SharedData(
-        sources={name: supervised.source for name, supervised in sources.items()},
+        sources=sources,
         targets=[name for name in context.inputs.targets if name in texts.added],
         languages={name: files.language for name, files in context.inputs.languages.items()},
         tensor=AlignmentTensor(bibles, LinkStore(settings.aligner, context.cache)),

@@ -1,6 +1,7 @@
 """The stage that reads a run's other texts: those that a user adds to a Bible, and those that score a tagger."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from bibletensor.corpus.answers import Answers
@@ -9,8 +10,20 @@ from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.texts import learn_splitting, read_labelled, read_text
 from bibletensor.formats.treebanks import read_treebank
-from bibletensor.pipeline.bibles import READING_BYTES
+from bibletensor.pipeline.bibles import reading_bytes
 from bibletensor.pipeline.context import Context
+from bibletensor.runtime.cache import Key, Results, file_digest, stage_key
+
+
+class TreebankFiles(NamedTuple):
+    """The files that are read as one treebank."""
+
+    sentences: list[Path]
+    tag_maps: list[Path]
+
+    def key(self, tagset: tuple[str, ...]) -> Key:
+        """Return the cache key of what is read from them."""
+        return stage_key("treebanks", [list(map(file_digest, paths)) for paths in self], tagset)
 
 
 class AddedTexts(NamedTuple):
@@ -24,23 +37,35 @@ class AddedTexts(NamedTuple):
 class Texts(NamedTuple):
     """A run's other texts, by language."""
 
-    dev: dict[str, TaggedText]
+    dev: Results[TaggedText]
     added: dict[str, AddedTexts]  # A language is missing if its texts could not be read. It then gets no tagger.
+
+
+def load_treebanks(
+    context: Context, stage: str, files: Mapping[str, TreebankFiles], are_held: bool = True
+) -> Results[TaggedText]:
+    """Read treebanks through the cache. Those that cannot be read are recorded as failures, and left out."""
+
+    def read(name: str) -> TaggedText:
+        return read_treebank(files[name].sentences, context.tagset, files[name].tag_maps).to(context.cache.device)
+
+    keys = {name: found.key(context.tagset) for name, found in files.items()}
+    treebanks = Results(context.cache, TaggedText, keys, read, are_held)
+    sizes = {name: reading_bytes(found.sentences) for name, found in files.items()}
+    return treebanks.only(context.executor.fill(stage, treebanks, sizes))
 
 
 def read_texts(context: Context, bibles: Mapping[str, Bible]) -> Texts:
     """Read them all before anything is written, so that a fault in one costs no earlier run."""
     files = context.inputs.languages
 
-    def read_dev(name: str) -> TaggedText:
-        return read_treebank(files[name].dev, context.tagset, files[name].tag_maps)
-
     def read_added(name: str) -> AddedTexts:
         return _read_added(context, name, bibles[name].tokeniser)
 
-    with_dev = {name: READING_BYTES for name in bibles if files[name].dev}
-    with_added = {name: READING_BYTES for name in bibles if files[name].labelled or files[name].raw}
-    dev = context.executor.map_everywhere("Reading dev text", read_dev, with_dev)
+    dev_files = {name: TreebankFiles(files[name].dev, files[name].tag_maps) for name in bibles if files[name].dev}
+    dev = load_treebanks(context, "Reading dev text", dev_files)
+    added_files = {name: files[name].labelled + files[name].raw for name in bibles}
+    with_added = {name: reading_bytes(paths) for name, paths in added_files.items() if paths}
     added = context.executor.map_everywhere("Reading labelled and raw text", read_added, with_added)
     nothing_added = {name: AddedTexts(bible.tokeniser) for name, bible in bibles.items() if name not in with_added}
     return Texts(dev, added | nothing_added)

@@ -17,6 +17,7 @@ from bibletensor.pipeline.sources import prepare_sources, read_relatives, save_s
 from bibletensor.pipeline.targets import choose_targets
 from bibletensor.pipeline.texts import read_texts
 from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.collection import collecting_seldom
 from bibletensor.runtime.executor import Executor
 
 
@@ -25,12 +26,12 @@ def train(context: Context, folder: RunFolder) -> None:
     settings = context.settings
     bibles, pivot = match_verses(context, read_bibles(context))
     texts = read_texts(context, bibles)
-    sources = prepare_sources(context, bibles)
+    sources = prepare_sources(context, bibles, texts.dev)
     shared = choose_targets(context, bibles, sources, read_relatives(context), texts)
 
     with folder.started(context.executor.monitor):
         folder.save(data=describe_bibles(context, bibles), pivot=pivot, passed_over=context.inputs.passed_over)
-        folder.save(supervised=save_sources(context, sources, texts.dev, folder))
+        folder.save(supervised=save_sources(context, sources, folder))
         announce(context, shared, folder)
 
         shared = align(context, shared)
@@ -58,5 +59,6 @@ def run_training(settings: TrainSettings, executor: Executor) -> Metrics:
         return folder.results()
     if "data" in folder.metrics:
         note(f"Resuming the run in {folder.path}.")
-    train(Context(settings, inputs, Cache(settings.cache, executor.device), executor), folder)
+    with executor, collecting_seldom():
+        train(Context(settings, inputs, Cache(settings.cache, executor.device), executor), folder)
     return folder.results()

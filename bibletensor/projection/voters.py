@@ -1,6 +1,6 @@
 """The languages that vote, and the ballots that their tokens cast."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,11 +10,9 @@ from jaxtyping import Int, UInt8
 from torch import Tensor
 
 from bibletensor.alignment.tensor import AlignmentTensor
-from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import conversion, shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.runtime.cache import Key
 
 FULL_RELIABILITY = 10  # Reliabilities are whole tenths, so that votes add up exactly.
 GUESSED_RELIABILITY = 3  # This is for a word that the source's treebank lacks, so that its tagger had to guess.
@@ -51,7 +49,7 @@ class Voter:
     @cached_property
     def _screened_ballots(self) -> OneHot:
         punctuation = self.tagset.index(conversion(self.tagset)["PUNCT"])
-        values = self.reliability().masked_fill_(self.tags == punctuation, 0)
+        values = self.reliability().masked_fill(self.tags == punctuation, 0)
         return OneHot(self.tags, len(self.tagset), values, FULL_RELIABILITY)
 
 
@@ -59,18 +57,25 @@ class Voter:
 class Source(Voter):
     """A voter with a treebank, on which the tagger of its Bible was trained."""
 
-    bible: Bible
     treebank: TaggedText
-    dictionary: TagDictionary  # It counts the treebank's tags for each of its words.
-    key: Key  # This is the cache key of the tags. It stands for the treebank, the Bible and the tagger.
+    reliabilities: UInt8[Tensor, " token"]  # See `word_reliability`.
+    key: str  # This digest stands for the treebank, the Bible and the tagger.
+
+    @cached_property
+    def dictionary(self) -> TagDictionary:
+        """The treebank's count of tags for each of its words."""
+        return TagDictionary.from_tagged(self.treebank)
 
     def reliability(self) -> UInt8[Tensor, " token"]:
-        """Return a lower reliability where the tagger had to guess, as it must for archaic words."""
-        text = self.bible.text
-        is_listed = self.dictionary.rows(text.words, backoff=True).any(1)
-        has_shape = shape_tags(text.words, self.tagset, text.device) != NO_TAG
-        by_word = torch.where(is_listed | has_shape, FULL_RELIABILITY, GUESSED_RELIABILITY)
-        return by_word.byte()[text.tokens]
+        """Return how far each token's tag can be trusted, out of FULL_RELIABILITY."""
+        return self.reliabilities
+
+
+def word_reliability(words: Sequence[str], treebank: TagDictionary) -> UInt8[Tensor, " word"]:
+    """Return a lower reliability where a treebank's tagger has to guess, as it must for archaic words."""
+    is_listed = treebank.rows(words, backoff=True).any(1)
+    has_shape = shape_tags(words, treebank.tagset, is_listed.device) != NO_TAG
+    return torch.where(is_listed | has_shape, FULL_RELIABILITY, GUESSED_RELIABILITY).byte()
 
 
 def eligible_voters(

@@ -32,6 +32,7 @@ class Votes(NamedTuple):
     by_token: Int[Tensor, "token column"] | None
     by_word: dict[str, Float[Tensor, "lower_case_word column"]]  # By voter. A full link and a full ballot give 1.
     traced: dict[str, TokenLinks]  # By voter. These are the links of the traced tokens.
+    blocks: dict[str, Tensor]  # By voter. They are kept with the votes by word, for counting other ballots.
 
 
 class Projection(NamedTuple):
@@ -55,7 +56,7 @@ def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]
     partners = block.col_indices()
     weights = block.values().int()
     if not isinstance(cast, OneHot):
-        return weights[:, None] * cast.index_select(0, partners).int()
+        return cast.index_select(0, partners).to(torch.int32).mul_(weights[:, None])
     if cast.values is not None:
         weights = weights * cast.values.index_select(0, partners)
     columns = cast.columns.index_select(0, partners).int()
@@ -81,8 +82,9 @@ def count_votes(
     by_token: bool = True,
     by_word: bool = True,
     traced_tokens: Int[Tensor, " traced_token"] | None = None,
+    blocks: Mapping[str, Tensor] | None = None,
 ) -> Votes:
-    """Count each voter's ballots across its links to the target. One voter's block is unpacked at a time.
+    """Count each voter's ballots across its links to the target. Its block is unpacked, unless `blocks` has it.
 
     The votes by token are summed over the voters, so for those all ballots must have the same columns.
     """
@@ -91,8 +93,11 @@ def count_votes(
     token_votes = None
     word_votes = {}
     traced = {}
+    kept_blocks = {}
     for voter, cast in voters.items():
-        block = tensor.block(target, voter, mutual=settings.links == "intersect")
+        block = (blocks or {}).get(voter)
+        if block is None:
+            block = tensor.block(target, voter, mutual=settings.links == "intersect")
         if traced_tokens is not None:
             traced[voter] = TokenLinks.of(block, traced_tokens)
         full_vote = cast.full_value if isinstance(cast, OneHot) else 1
@@ -104,13 +109,17 @@ def count_votes(
         if by_token:
             if token_votes is None:
                 token_votes = tokens.new_zeros(product.shape)
-            _add_rows(token_votes, tokens, product)
+            if isinstance(cast, OneHot):
+                _add_rows(token_votes, tokens, product)
+            else:
+                token_votes += product
         if by_word:
             words = bible.lower_case
             totals = words.tokens.new_zeros(len(words.words), product.shape[1])
             _add_rows(totals, words.tokens, product)
             word_votes[voter] = totals / full_vote
-    return Votes(token_votes, word_votes, traced)
+            kept_blocks[voter] = block
+    return Votes(token_votes, word_votes, traced, kept_blocks)
 
 
 def project(

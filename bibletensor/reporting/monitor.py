@@ -1,6 +1,7 @@
 """Progress and notes on standard error, and curves in TensorBoard."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from math import isfinite
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
@@ -32,6 +33,8 @@ class LiveMonitor(Monitor):
     def __init__(self, quiet: bool = False) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
         self._events: EventFile | None = None
+        self._flat_curves: dict[str, list[tuple[float, int]]] = {}  # Their points wait until a value differs.
+        self._shown_curves: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -75,16 +78,30 @@ class LiveMonitor(Monitor):
         self.note(f"{stage}: {total} done in {monotonic() - started:.1f} s")
 
     def scalar(self, name: str, value: float, step: int) -> None:
-        """Add a point to a curve."""
+        """Add a point to a curve. A curve is written from when its value first changes, so none is constant."""
+        if not isfinite(value):
+            return
+        if name not in self._shown_curves:
+            earlier = self._flat_curves.setdefault(name, [])
+            if not earlier or earlier[0][0] == value:
+                earlier.append((value, step))
+                return
+            self._shown_curves.add(name)
+            for point in self._flat_curves.pop(name):
+                self.score(name, *point)
+        self.score(name, value, step)
+
+    def score(self, name: str, value: float, step: int) -> None:
+        """Write a result at once."""
         if self._events:
             self._events.add_scalar(name, value, step)
 
     def spread(self, name: str, values: Tensor, step: int) -> None:
         """Add a histogram of the values, and points to the curves of their mean and their extremes."""
         if self._events:
-            self._events.add_scalar(f"{name}/mean", float(values.mean()), step)
-            self._events.add_scalar(f"{name}/lowest", float(values.min()), step)
-            self._events.add_scalar(f"{name}/highest", float(values.max()), step)
+            self.scalar(f"{name}/mean", float(values.mean()), step)
+            self.scalar(f"{name}/lowest", float(values.min()), step)
+            self.scalar(f"{name}/highest", float(values.max()), step)
             self._events.add_histogram(name, values, step)
 
     def outcome(self, settings: Mapping[str, Any], scores: Mapping[str, float]) -> None:

@@ -28,6 +28,7 @@ _BY_ROUND = {
     "agreement": "agreement of the votes (%)",
     "mean": "mean over languages (%)",
 }
+_X_LABELS = {"alignment": "pass of the aligner", "alignment by pair": "pairs done", "sampler": "sweep"}
 _ROUND_PREFIX = re.compile(rf"^({'|'.join(ROUND_NUMBERS)})_")
 
 Curve = Mapping[int, float]
@@ -113,5 +114,5 @@ def _labelled(group: str, curves: Mapping[str, Curve]) -> LinePlot:
     name = _ROUND_PREFIX.sub(lambda match: f"tagger, round {ROUND_NUMBERS[match[1]]}/", group)
     name = re.sub("^network_", "network/", name).replace("_", " ")
     stage, _, quantity = name.rpartition("/")
-    x_label = {"alignment": "pass of the aligner", "sampler": "sweep"}.get(stage, "training step")
+    x_label = "languages done" if stage.endswith("by language") else _X_LABELS.get(stage, "training step")
     return LinePlot(name.replace("/", ": "), x_label, quantity, curves)

@@ -9,11 +9,12 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import platformdirs
 import torch
@@ -26,7 +27,17 @@ from bibletensor.runtime.records import DamagedRecord, Records, encode
 Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
-STAGE_VERSIONS = {"bibles": 4, "renumbered": 2, "links": 4, "tags": 2, "networks": 3}
+STAGE_VERSIONS = {
+    "bibles": 4,
+    "renumbered": 2,
+    "treebanks": 1,
+    "sources": 1,
+    "lexicons": 1,
+    "pieces": 1,
+    "links": 4,
+    "tags": 2,
+    "networks": 3,
+}
 LONGEST_WRITE_SECONDS = 600
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
@@ -100,13 +111,24 @@ class Cache:
     def __init__(self, folder: str | None, device: torch.device) -> None:
         self.folder = cache_folder(folder)
         self.device = device
+        self._held: dict[Key, Any] = {}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"cache: cannot make the folder {self.folder}: {error.strerror}. Choose another.") from None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process has one cache for the whole run, so that it reads what it holds only once."""
+        return _worker_cache, (str(self.folder), self.device)
+
     def __contains__(self, key: Key) -> bool:
         return self._path(key).exists()
+
+    def size(self, key: Key) -> int:
+        """Return the bytes of an entry, or 0 if there is none."""
+        with suppress(OSError):
+            return self._path(key).stat().st_size
+        return 0
 
     def get(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
         """Return a result. One that is missing or damaged is computed and stored, or awaited from another job."""
@@ -118,6 +140,12 @@ class Cache:
                     value = compute()
                     self.put(key, value)
         return value
+
+    def hold(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
+        """Return a result as `get` does, and keep it in memory for as long as this object lives."""
+        if key not in self._held:
+            self._held.setdefault(key, self.get(key, kind, compute))
+        return self._held[key]
 
     def put(self, key: Key, value: Any) -> None:
         """Store a result. It is not flushed to the disk, since its checksum shows whether it arrived whole."""
@@ -135,3 +163,45 @@ class Cache:
             records = Records(self._path(key).read_bytes(), self.device)
             return records.stored("value") if kind is dict else records.get("value", kind)
         return None
+
+
+_worker_cache = cache(Cache)
+
+
+@dataclass(frozen=True, eq=False)
+class Results(Mapping[str, Record]):
+    """A stage's result for each language, read from the cache or computed when it is first looked up.
+
+    So a job that refers to them all is sent to a worker without any, and the worker reads those that it needs.
+    """
+
+    cache: Cache
+    kind: type[Record]
+    cache_keys: Mapping[str, Key]
+    compute: Callable[[str], Record]
+    are_held: bool = True  # If not, each look-up reads the cache again.
+
+    def __getitem__(self, name: str) -> Record:
+        read = self.cache.hold if self.are_held else self.cache.get
+        return read(self.cache_keys[name], self.kind, partial(self.compute, name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.cache_keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.cache_keys)
+
+    def __len__(self) -> int:
+        return len(self.cache_keys)
+
+    def missing(self) -> list[str]:
+        """Return the languages for which the cache has no entry."""
+        return [name for name, key in self.cache_keys.items() if key not in self.cache]
+
+    def store(self, name: str) -> None:
+        """See that the cache has a language's result, without holding it."""
+        self.cache.get(self.cache_keys[name], self.kind, partial(self.compute, name))
+
+    def only(self, names: Iterable[str]) -> Self:
+        """Return the results of some of the languages."""
+        return replace(self, cache_keys={name: self.cache_keys[name] for name in names})

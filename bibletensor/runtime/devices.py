@@ -1,6 +1,6 @@
 """Choosing a device, and keeping it busy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -49,6 +49,12 @@ def resolve_device(name: str) -> torch.device:
             "Choose the device cpu or auto, or install a CUDA build of torch."
         )
     return torch.device(name)
+
+
+def make_current(device: torch.device) -> None:
+    """Make a numbered GPU this process's own, so that nothing is put on the first one by default."""
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -101,6 +107,17 @@ def shard_count(device: torch.device, most: int) -> int:
     return min(torch.get_num_threads(), MOST_WORKERS, max(1, most))
 
 
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Give each torch operation of the enclosed code this many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], device: torch.device) -> Iterator[Result]:
     """Map in order, sharing the CPU's threads among the items.
 
@@ -113,7 +130,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], devi
 
 def pooled_map(
     function: Callable[[Item], Result], items: Sequence[Item], workers: int, threads_each: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Map in order, on `workers` threads whose torch operations each use `threads_each` threads."""
     threads = torch.get_num_threads()
     if workers == 1 and threads_each == threads:

@@ -16,6 +16,9 @@ GPU_SHARE = 0.8  # The default budget is this share of a GPU's free memory.
 HOST_SHARE = 0.5  # It is a smaller share of the host's, which other programs need too.
 MOST_BATCH_BYTES = 18 << 30  # The indices of a batch of this size still fit in int32.
 MOST_BATCH_JOBS = 128  # Each job of a batch holds a file lock.
+WORKER_BYTES = 500 * 10**6  # A worker process takes this much for Python and torch, or for its context on a GPU.
+MOST_PROCESSES = 32
+MOST_GPU_PROCESSES = 8  # They take turns on the device, so more would mostly wait.
 WIDE_WORKERS = 3  # While one is in Python or writes to disk, the others keep the GPU busy.
 
 
@@ -36,19 +39,33 @@ class Budget:
     limit: int
     reserved: int = 0  # These bytes are in use for the whole run.
     kept: int = 0  # These hold results that could be read again, for as long as memory lasts.
+    processes: int = 1  # Each of them may come to hold all that is reserved.
 
     @property
     def free(self) -> int:
         """The bytes that are left for jobs."""
-        return self.limit - self.reserved - self.kept
+        return self.limit - self.processes * self.reserved - (self.processes - 1) * WORKER_BYTES - self.kept
 
     def keeping(self, size: int) -> Self:
-        """Return a budget that keeps results of this size, if that leaves as much again to work in."""
-        return replace(self, kept=size if 2 * size <= self.limit - self.reserved else 0)
+        """Return a budget that keeps results of this size, if that leaves as much again to work in.
 
-    def workers(self, largest_job: int, job_count: int) -> int:
+        It keeps none if there are workers, since those could not read them.
+        """
+        has_room = self.processes == 1 and 2 * size <= self.limit - self.reserved
+        return replace(self, kept=size if has_room else 0)
+
+    def most_processes(self, largest_job: int) -> int:
+        """Return how many processes have a core, and room for a job of this size."""
+        most = MOST_GPU_PROCESSES if is_wide(self.device) else MOST_PROCESSES
+        fitting = (self.limit + WORKER_BYTES) // (self.reserved + WORKER_BYTES + largest_job)
+        return max(1, min(most, torch.get_num_threads(), fitting))
+
+    def workers(self, largest_job: int, job_count: int, batched: bool = False) -> int:
         """Return how many jobs of a stage may run side by side. It is at least one."""
-        most = WIDE_WORKERS if is_wide(self.device) else shard_count(self.device, job_count)
+        if self.processes > 1:
+            most = min(self.processes, WIDE_WORKERS if batched and is_wide(self.device) else job_count)
+        else:
+            most = WIDE_WORKERS if is_wide(self.device) else shard_count(self.device, job_count)
         return max(1, min(most, self.free // max(1, largest_job)))
 
     def batch_bytes(self) -> int:
@@ -60,7 +77,8 @@ class Budget:
         largest = max(sizes, default=0)
         if batched:
             largest = max(largest, self.batch_bytes())
-        return self.reserved + self.kept + min(sum(sizes), largest * self.workers(largest, len(sizes)))
+        workers = self.workers(largest, len(sizes), batched)
+        return self.limit - self.free + min(sum(sizes), largest * workers)
 
 
 def split_into_batches(sizes: Mapping[Job, int], batch_bytes: int) -> list[list[Job]]:

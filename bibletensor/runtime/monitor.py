@@ -25,6 +25,9 @@ class Monitor:
     def scalar(self, name: str, value: float, step: int) -> None:
         """Add a point to a curve."""
 
+    def score(self, name: str, value: float, step: int) -> None:
+        """Show a result, which is worth seeing even if it is the only one under its name."""
+
     def spread(self, name: str, values: Tensor, step: int) -> None:
         """Summarise values that are too many for a curve each, such as one for each pair of languages."""
 

@@ -96,11 +96,36 @@ class FeatureBatch(NamedTuple):
     @classmethod
     def of(cls, slots: Int[Tensor, "item slot"]) -> Self:
         """Group the items by their features."""
-        sorted_features, order = slots.flatten().sort(stable=True)
-        empty_count = int((sorted_features == NO_FEATURE).sum())
-        features, sizes = sorted_features[empty_count:].unique_consecutive(return_counts=True)
-        holders = order[empty_count:] // slots.shape[1]
-        return cls(slots, features.long(), holders.int(), offsets_of(sizes)[:-1].int())
+        (batch,) = cls.of_runs(slots, [len(slots)])
+        return batch
+
+    @classmethod
+    def of_runs(cls, slots: Int[Tensor, "item slot"], sizes: list[int]) -> list[Self]:
+        """Make a batch of each run of items. One sort serves them all, by the key `run * span + feature`."""
+        span = int(slots.max()) + 1 if slots.numel() else 1
+        run_sizes = slots.new_tensor(sizes, dtype=torch.int64)
+        runs = torch.repeat_interleave(run_sizes, output_size=len(slots))
+        filled = (slots != NO_FEATURE).flatten().nonzero().squeeze(1)
+        key_type = torch.int32 if len(sizes) * span < 2**31 else torch.int64  # Short keys sort faster.
+        keys = (slots + (runs * span).to(key_type)[:, None]).flatten().index_select(0, filled)
+        keys, order = keys.sort(stable=True)
+        used, group_sizes = keys.unique_consecutive(return_counts=True)
+
+        used_runs = used // span
+        first_groups = offsets_of(used_runs.bincount(minlength=len(sizes)))
+        starts = offsets_of(group_sizes)
+        first_holders = starts[first_groups]
+        place_in_run = torch.arange(len(slots), device=slots.device) - offsets_of(run_sizes)[runs]
+        holders = place_in_run.int().index_select(0, filled.index_select(0, order) // slots.shape[1])
+        group_counts = first_groups.diff().tolist()
+        parts = zip(
+            slots.split(sizes),
+            (used % span).long().split(group_counts),
+            holders.split(first_holders.diff().tolist()),
+            (starts[:-1] - first_holders[used_runs]).int().split(group_counts),
+            strict=True,
+        )
+        return list(map(cls._make, parts))
 
     def gradient(self, by_item: Float[Tensor, "item tag"]) -> Float[Tensor, "used tag"]:
         """Turn a gradient for the items' scores into one for the weights of the features in use."""
@@ -130,7 +155,8 @@ class Adagrad:
         if rows is None:
             rows = torch.arange(len(gradient), device=gradient.device)
         weights = self.weights.index_select(0, rows)
-        gradient = gradient.sub(weights, alpha=self.decay)
+        if self.decay:
+            gradient = gradient.sub(weights, alpha=self.decay)
         squares = self.squares.index_select(0, rows).add_(gradient.square().mean(1, keepdim=True))
         self.squares.index_copy_(0, rows, squares)
         self.weights.index_copy_(0, rows, weights.addcmul_(gradient, squares.rsqrt(), value=self.rate))

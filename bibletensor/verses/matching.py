@@ -5,7 +5,6 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import pad
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import BOOKS, reference
@@ -26,23 +25,30 @@ def best_monotone_matching(gains: Float[Tensor, "book row column"]) -> Int[Tenso
 
     The last term is a running maximum along the row, so each row of all the books takes one vectorised step.
     """
-    book_count, _, column_count = gains.shape
+    book_count, row_count, column_count = gains.shape
     best = gains.new_zeros(book_count, column_count + 1)
-    choices = []
-    for row_gains in gains.unbind(1):
-        with_match = pad(best[:, :-1] + row_gains, (1, 0), value=-torch.inf)
-        is_match = with_match > best
-        best, origins = torch.maximum(with_match, best).cummax(1)
-        choices.append((origins.short(), is_match))
+    with_match = torch.full_like(best, -torch.inf)
+    origins = torch.empty_like(best, dtype=torch.int64)
+    diagonal = best[:, :-1]
+    matching = with_match[:, 1:]
+    all_origins = gains.new_empty(row_count, *best.shape, dtype=torch.int32)
+    all_matches = torch.empty_like(all_origins, dtype=torch.bool)
+    rows = list(zip(all_origins, all_matches, strict=True))
+    for row_gains, (row_origins, is_match) in zip(gains.unbind(1), rows, strict=True):
+        torch.add(diagonal, row_gains, out=matching)
+        torch.gt(with_match, best, out=is_match)
+        torch.cummax(torch.maximum(with_match, best), 1, out=(best, origins))
+        row_origins.copy_(origins)
 
-    columns_left = torch.full((book_count, 1), column_count, device=gains.device)
-    matches = []
-    for origins, is_match in reversed(choices):
-        origin = origins.gather(1, columns_left).long()
-        is_matched = is_match.gather(1, origin)
-        columns_left = origin - is_matched.long()
-        matches.append(torch.where(is_matched, columns_left, NO_MATCH))
-    return torch.cat(matches[::-1], 1)
+    columns_left = torch.full((book_count, 1), column_count, dtype=torch.int32, device=gains.device)
+    columns = []
+    are_matched = []
+    for row_origins, is_match in reversed(rows):
+        origin = row_origins.gather(1, columns_left)
+        are_matched.append(is_match.view(torch.int8).gather(1, origin))
+        columns_left = origin - are_matched[-1]
+        columns.append(columns_left)
+    return torch.where(torch.cat(are_matched, 1).bool(), torch.cat(columns, 1), NO_MATCH).flip(1).long()
 
 
 class _PaddedBooks(NamedTuple):

@@ -1,6 +1,6 @@
 """Bringing a Bible to the pivot's verse numbering: renumber, join what was split, and bridge what was merged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.verses.losses import UNMATCHED, verse_problems
 from bibletensor.verses.matching import match_verses
 from bibletensor.verses.pivot import chapters_of
-from bibletensor.verses.scoring import Matches, MatchScorer, Runs
+from bibletensor.verses.scoring import Features, Matches, MatchScorer, Runs, learn_word_lists
 
 LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their numbers.
 # These are in nats, like all evidence.
@@ -40,12 +40,37 @@ def find_renumbering(bible: Bible, pivot: Bible) -> Renumbering:
 
     Chapters that the pivot lacks keep their numbers, and so does a Bible that shares too few numbers with it.
     """
+    (renumbering,) = _find_renumberings([bible], pivot)
+    return renumbering
+
+
+def _find_renumberings(bibles: Sequence[Bible], pivot: Bible) -> list[Renumbering]:
+    """Match by length, learn words from that for all the Bibles in one batch, and match again."""
+    by_length = {bible: scorer for bible in bibles if (scorer := _length_scorer(bible, pivot))}
+    matches = [match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_LENGTH) for bible, scorer in by_length.items()]
+    word_lists = learn_word_lists(list(by_length), pivot, matches) if by_length else []
+    found = {
+        bible: _match_passages(bible, pivot, by_length[bible].with_words(word_list, first_matches))
+        for bible, word_list, first_matches in zip(by_length, word_lists, matches, strict=True)
+    }
+    return [
+        _with_chapters_beyond(bible, pivot, found[bible])
+        if bible in found
+        else _unchanged(bible, torch.arange(len(bible.references), device=bible.text.device))
+        for bible in bibles
+    ]
+
+
+def _length_scorer(bible: Bible, pivot: Bible) -> MatchScorer | None:
+    """Fit a scorer to the verses that have the same number, unless the Bible is to keep its numbers."""
     shared = torch.isin(bible.references, pivot.references).nonzero().squeeze(1)
     if len(shared) < LEAST_SHARED_VERSES or bible.digest == pivot.digest:
-        return _unchanged(bible, torch.arange(len(bible.references), device=shared.device))
+        return None
     same_numbers = Matches(bible=shared, pivot=torch.searchsorted(pivot.references, bible.references[shared]))
-    matched = _match_passages(bible, pivot, same_numbers)
+    return MatchScorer.by_length(bible, pivot, same_numbers)
 
+
+def _with_chapters_beyond(bible: Bible, pivot: Bible, matched: Renumbering) -> Renumbering:
     is_beyond_pivot = ~torch.isin(chapters_of(bible.references), chapters_of(pivot.references))
     beyond = _unchanged(bible, (is_beyond_pivot & _is_left_out(bible, matched)).nonzero().squeeze(1))
     order = torch.cat([matched.references, beyond.references]).argsort()
@@ -62,17 +87,19 @@ def _is_left_out(bible: Bible, renumbering: Renumbering) -> Bool[Tensor, "verse"
     return torch.ones_like(bible.references, dtype=torch.bool).index_fill_(0, used, False)
 
 
-def _match_passages(bible: Bible, pivot: Bible, same_numbers: Matches) -> Renumbering:
-    """Match by length, learn words from that and match again, widen the matches, and drop the doubtful stretches."""
-    scorer = MatchScorer.by_length(bible, pivot, same_numbers)
-    matches = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_LENGTH)
-    scorer = scorer.with_words(bible, pivot, matches)
+def _match_passages(bible: Bible, pivot: Bible, scorer: MatchScorer) -> Renumbering:
+    """Match verses by lengths and words, widen the matches, and drop the doubtful stretches."""
     matches = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_WORDS)
 
-    partners = scorer.pivot.of_verses(matches.pivot)
-    runs = _widen(bible, matches.bible, lambda runs: scorer.score_pairs(scorer.bible.of_runs(runs), partners))
-    passages = scorer.bible.of_runs(runs)
-    pivot_runs = _widen(pivot, matches.pivot, lambda runs: scorer.score_pairs(passages, scorer.pivot.of_runs(runs)))
+    def score_runs(runs: Runs, chosen: Int[Tensor, "chosen"]) -> Float[Tensor, "option chosen"]:
+        return scorer.score_pairs(scorer.bible.of_runs(runs), scorer.pivot.of_verses(matches.pivot[chosen]))
+
+    def score_pivot_runs(runs: Runs, chosen: Int[Tensor, "chosen"]) -> Float[Tensor, "option chosen"]:
+        return scorer.score_pairs(passages.of_verses(chosen), scorer.pivot.of_runs(runs))
+
+    runs = _widen(bible, matches.bible, score_runs)
+    passages: Features = scorer.bible.of_runs(runs)
+    pivot_runs = _widen(pivot, matches.pivot, score_pivot_runs)
 
     evidence = scorer.score_pairs(passages, scorer.pivot.of_runs(pivot_runs))
     mean_evidence = avg_pool1d(
@@ -88,7 +115,7 @@ def _match_passages(bible: Bible, pivot: Bible, same_numbers: Matches) -> Renumb
     )
 
 
-def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs], Float[Tensor, "option match"]]) -> Runs:
+def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs, Tensor], Tensor]) -> Runs:
     """Let each matched verse take the unmatched verses beside it in its chapter, where that fits its partner better."""
     chapters = chapters_of(bible.references)
     chapter_starts = torch.searchsorted(chapters, chapters[matched])
@@ -98,7 +125,9 @@ def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs], 
 
     # The four options are the verse alone, with those before it, with those after it, and with both.
     options = Runs(torch.stack([matched, earliest, matched, earliest]), torch.stack([matched, matched, latest, latest]))
-    scores = score(options)
+    have_choice = (earliest < latest).nonzero().squeeze(1)  # Only these few are scored.
+    scores = torch.zeros(options.first.shape, device=matched.device)
+    scores[:, have_choice] = score(Runs(options.first[:, have_choice], options.last[:, have_choice]), have_choice)
     scores[0] += JOINING_MARGIN
     gains, choices = (scores - scores[0]).max(0)
     first = options.first.gather(0, choices[None]).squeeze(0)
@@ -114,7 +143,16 @@ def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs], 
 
 def renumber(bible: Bible, pivot: Bible, file: str = "") -> Bible:
     """Return the Bible in the pivot's numbering. Dropped verses join its problems, under the name of its `file`."""
-    renumbering = find_renumbering(bible, pivot)
+    return _renumbered(bible, find_renumbering(bible, pivot), file)
+
+
+def renumber_together(bibles: Sequence[tuple[Bible, str]], pivot: Bible) -> list[Bible]:
+    """Do as `renumber` does for several Bibles, each with its file. They share the aligner's operations."""
+    renumberings = _find_renumberings([bible for bible, _ in bibles], pivot)
+    return [_renumbered(bible, found, file) for (bible, file), found in zip(bibles, renumberings, strict=True)]
+
+
+def _renumbered(bible: Bible, renumbering: Renumbering, file: str) -> Bible:
     dropped = _is_left_out(bible, renumbering).nonzero().squeeze(1)
     counts = {
         "verses renumbered": int((bible.references[renumbering.first] != renumbering.references).sum()),

@@ -13,20 +13,22 @@ log odds are linear. They are capped at MOST_WORD_EVIDENCE either way:
     slope (cosine - midpoint)        slope = (true mean - false mean) / variance
 """
 
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn.functional import embedding_bag, normalize, pad
+from torch.nn.functional import embedding, embedding_bag, normalize, pad
 
-from bibletensor.alignment.aligner import align_texts
+from bibletensor.alignment.aligner import Bitext, align_together
+from bibletensor.alignment.links import Links
 from bibletensor.alignment.settings import HmmSettings
 from bibletensor.alignment.symmetrisation import partner_tokens
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.stems import find_stems
-from bibletensor.corpus.text import Text, offsets_of, run_sums
+from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
 
 TRUE_SPREAD = 0.2
 FALSE_SPREAD = 0.55
@@ -68,13 +70,15 @@ class Features(NamedTuple):
 
     def of_verses(self, verses: Int[Tensor, "*chosen"]) -> "Features":
         """Pick out the features of some verses."""
-        return Features(self.letters[verses], self.word_vectors[verses])
+        return Features(self.letters[verses], embedding(verses, self.word_vectors))
 
     def of_runs(self, runs: Runs) -> "Features":
         """Sum the features over runs of verses."""
         letters = offsets_of(self.letters)
-        vectors = pad(self.word_vectors.cumsum(0), (0, 0, 1, 0))
-        return Features(letters[runs.last + 1] - letters[runs.first], vectors[runs.last + 1] - vectors[runs.first])
+        sizes = (runs.last + 1 - runs.first).flatten()
+        verses = ragged_range(runs.first.flatten(), sizes)
+        vectors = embedding_bag(verses, self.word_vectors, offsets_of(sizes)[:-1], mode="sum")
+        return Features(letters[runs.last + 1] - letters[runs.first], vectors.unflatten(0, runs.first.shape))
 
     def unit_vectors(self) -> Float[Tensor, "*verse dimension"]:
         """Scale the word vectors to length 1, so that their products are cosines."""
@@ -98,14 +102,12 @@ class MatchScorer(NamedTuple):
         ratios = bible_features.letters[matches.bible] / pivot_features.letters[matches.pivot]
         return cls(bible_features, pivot_features, usual_log_ratio=float(ratios.median().log()))
 
-    def with_words(self, bible: Bible, pivot: Bible, matches: Matches) -> Self:
+    def with_words(self, word_list: "WordList", matches: Matches) -> Self:
         """Add the evidence of words. The same matches, moved on by one verse, show what false ones look like."""
-        bible_stems = _stems(bible)
-        pivot_stems = _stems(pivot)
-        translations = _learn_translations(bible_stems, pivot_stems, matches)
+        bible_stems, pivot_stems, translations = word_list
         vectors = _random_vectors(pivot_stems, translations)
-        bible_vectors = embedding_bag(translations[bible_stems.tokens], vectors, bible.text.offsets[:-1], mode="sum")
-        pivot_vectors = embedding_bag(pivot_stems.tokens, vectors, pivot.text.offsets[:-1], mode="sum")
+        bible_vectors = embedding_bag(translations[bible_stems.tokens], vectors, bible_stems.offsets[:-1], mode="sum")
+        pivot_vectors = embedding_bag(pivot_stems.tokens, vectors, pivot_stems.offsets[:-1], mode="sum")
         bible_features = Features(self.bible.letters, bible_vectors)
         pivot_features = Features(self.pivot.letters, pivot_vectors)
 
@@ -122,23 +124,33 @@ class MatchScorer(NamedTuple):
         """Score each passage against the pivot's passage in the same place."""
         log_ratios = (passages.letters / pivot_passages.letters).log()
         cosines = (passages.unit_vectors() * pivot_passages.unit_vectors()).sum(-1)
-        return self._evidence_(log_ratios, cosines)
+        return self._length_evidence_(log_ratios).add_(self._word_evidence_(cosines))
 
     def score_grid(self, verses: Features, pivot_verses: Features) -> Float[Tensor, "book verse pivot_verse"]:
         """Score each verse of a book against every verse of the pivot's book."""
         log_ratios = verses.letters.log()[:, :, None] - pivot_verses.letters.log()[:, None, :]
-        cosines = verses.unit_vectors() @ pivot_verses.unit_vectors().mT
-        return self._evidence_(log_ratios, cosines)
+        evidence = self._length_evidence_(log_ratios)
+        if self.slope:
+            evidence += self._word_evidence_(verses.unit_vectors() @ pivot_verses.unit_vectors().mT)
+        return evidence
 
-    def _evidence_(
-        self, log_ratios: Float[Tensor, "*shape"], cosines: Float[Tensor, "*shape"]
-    ) -> Float[Tensor, "*shape"]:
-        """Apply the module's two equations. This overwrites both arguments."""
+    def _length_evidence_(self, log_ratios: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
+        """Apply the module's first equation in place."""
         exponents = log_ratios.sub_(self.usual_log_ratio).square_().mul_((FALSE_SPREAD**-2 - TRUE_SPREAD**-2) / 2)
         exponents.clamp_(min=LEAST_EXPONENT).add_(log((1 - OUTLIER_SHARE) * FALSE_SPREAD / TRUE_SPREAD))
-        by_length = exponents.exp_().add_(OUTLIER_SHARE).log_()
-        by_words = cosines.sub_(self.midpoint).mul_(self.slope).clamp_(-MOST_WORD_EVIDENCE, MOST_WORD_EVIDENCE)
-        return by_length.add_(by_words)
+        return exponents.exp_().add_(OUTLIER_SHARE).log_()
+
+    def _word_evidence_(self, cosines: Float[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
+        """Apply its second equation in place."""
+        return cosines.sub_(self.midpoint).mul_(self.slope).clamp_(-MOST_WORD_EVIDENCE, MOST_WORD_EVIDENCE)
+
+
+class WordList(NamedTuple):
+    """A Bible and the pivot as stems, and what each stem of the Bible translates."""
+
+    bible: Text
+    pivot: Text
+    translations: Int[Tensor, "word"]  # A stem with no translation has the number after the pivot's last.
 
 
 def _length_features(text: Text) -> Features:
@@ -153,24 +165,36 @@ def _stems(bible: Bible) -> Text:
     return find_stems(bible.lower_case, WORD_LIST_STEM_COUNT, bible.beginnings).compact()
 
 
-def _learn_translations(text: Text, pivot: Text, matches: Matches) -> Int[Tensor, "word"]:
-    """Give each word the pivot's word that it links to most often, or else the number after the pivot's last word."""
-    step = 1 + len(matches.bible) // WORD_LIST_VERSES
-    source = pivot.select(matches.pivot[::step])
-    target = text.select(matches.bible[::step])
-    links = align_texts(source, target, WORD_LIST_SETTINGS, WORD_LIST_LONGEST_VERSE).forward
+def learn_word_lists(bibles: Sequence[Bible], pivot: Bible, matches: Sequence[Matches]) -> list[WordList]:
+    """Align a sample of each Bible's matched verses with the pivot's, all in one batch."""
+    pivot_stems = _stems(pivot)
+    texts = list(map(_stems, bibles))
+    samples = []
+    for text, found in zip(texts, matches, strict=True):
+        step = 1 + len(found.bible) // WORD_LIST_VERSES
+        source = pivot_stems.select(found.pivot[::step])
+        samples.append(Bitext(source, text.select(found.bible[::step]), WORD_LIST_LONGEST_VERSE))
+    alignments = align_together(samples, WORD_LIST_SETTINGS)
+    return [
+        WordList(text, pivot_stems, _commonest_partners(sample.source, sample.target, alignment.forward))
+        for text, sample, alignment in zip(texts, samples, alignments, strict=True)
+    ]
+
+
+def _commonest_partners(source: Text, target: Text, links: Links) -> Int[Tensor, "word"]:
+    """Give each target word the source's word that it links to most often, or else the number after its last word."""
     is_sure = links.posteriors > WORD_LIST_POSTERIOR
     linked_words = target.tokens[is_sure]
     partner_words = source.tokens[partner_tokens(links, target, source)[is_sure]]
 
-    pivot_size = len(pivot.words)
+    pivot_size = len(source.words)
     pairs, counts = (linked_words * pivot_size + partner_words).unique(return_counts=True)
     is_repeated = counts >= WORD_LIST_LINKS
     words = pairs[is_repeated] // pivot_size
     partners = pairs[is_repeated] % pivot_size
     # The greatest rank has the greatest count, and its remainder is the partner.
     ranks = counts[is_repeated] * pivot_size + partners
-    best_ranks = ranks.new_zeros(len(text.words)).scatter_reduce_(0, words, ranks, "amax")
+    best_ranks = ranks.new_zeros(len(target.words)).scatter_reduce_(0, words, ranks, "amax")
     return torch.where(best_ranks > 0, best_ranks % pivot_size, pivot_size)
 
 

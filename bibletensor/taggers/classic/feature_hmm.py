@@ -20,6 +20,7 @@ from bibletensor.errors import require_range
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
+from bibletensor.taggers.curves import log_held_out
 from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
@@ -30,6 +31,7 @@ PRIOR_VARIANCE = 10.0
 TRANSITION_SMOOTHING = 0.01  # This is added to each transition's expected count.
 M_STEPS = 4  # An M-step takes this many Newton steps.
 STARTING_STEPS = 20  # The fit to the random starting counts takes this many.
+CHECKED_ROUNDS = 5  # The held-out curve gets a point after this many rounds.
 STARTING_NOISE = 0.1  # This is the standard deviation of the starting log transitions.
 UNUSED_TAG_NORMALISER = 50  # This log normaliser rules out a tag that no training word may take.
 
@@ -261,11 +263,18 @@ class FeatureHmmSettings(TaggerSettings):
         shuffled = torch.randperm(text.sentence_count, generator=generator, device=text.device)
         sample = text.select(text.within(shuffled, self.sample_tokens))
         whole_rounds = min(self.whole_iterations, self.iterations)
+
+        def so_far() -> FeatureHmm:
+            weights, transitions = parameters
+            normalisers = emissions.scores(weights).logsumexp(0).nan_to_num(neginf=UNUSED_TAG_NORMALISER)
+            return FeatureHmm(features, weights, normalisers, transitions, constraints, self.backoff)
+
         rounds_done = 0
         for part, rounds in ((sample, self.iterations - whole_rounds), (text, whole_rounds)):
             for result in run_em(part, emissions, parameters, rounds):
                 parameters = result.parameters
                 rounds_done += 1
                 log("em_objective", result.objective, rounds_done)
-        normalisers = emissions.scores(parameters.weights).logsumexp(0).nan_to_num(neginf=UNUSED_TAG_NORMALISER)
-        return FeatureHmm(features, parameters.weights, normalisers, parameters.transitions, constraints, self.backoff)
+                if rounds_done % CHECKED_ROUNDS == 0:
+                    log_held_out(log, so_far, rounds_done)
+        return so_far()

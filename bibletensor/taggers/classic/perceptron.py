@@ -10,6 +10,7 @@ sizes, since summed unit updates would swing the common features.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import torch
@@ -25,6 +26,7 @@ from bibletensor.projection.voting import ballots
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, shuffled_order, training_batches
+from bibletensor.taggers.curves import log_held_out
 from bibletensor.taggers.linear import NO_FEATURE, Adagrad, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
@@ -160,6 +162,11 @@ class PerceptronSettings(TaggerSettings):
         transition_optimiser = Adagrad(transitions, rate=1, damping=TRANSITION_DAMPING)
         weight_sum = torch.zeros_like(weights)
         transition_sum = torch.zeros_like(transitions)
+
+        def averaged(epochs: int) -> Perceptron:
+            updates = epochs * len(batches)
+            return Perceptron(features, weight_sum / updates, transition_sum / updates, constraints, self.backoff)
+
         for epoch in range(1, self.epochs + 1):
             mistakes = text.tokens.new_zeros(())
             for number in shuffled_order(len(batches), generator):
@@ -175,5 +182,5 @@ class PerceptronSettings(TaggerSettings):
                 transition_sum += transitions
                 mistakes += (paths.guessed != paths.wanted).sum()
             log("training_error", float(mistakes) / len(text.tokens), epoch)
-        updates = self.epochs * len(batches)
-        return Perceptron(features, weight_sum / updates, transition_sum / updates, constraints, self.backoff)
+            log_held_out(log, partial(averaged, epoch), epoch)
+        return averaged(self.epochs)

@@ -159,8 +159,6 @@ class TntSettings(TaggerSettings):
         capitals = capitalised(text.words, text.device)[text.tokens]
         states = torch.where(labelled.tags == NO_TAG, gap, capitals * tag_count + labelled.tags)
         transitions = interpolate(count_trigrams(text, states, size=gap + 1, boundary=boundary))
-        for order, weight in enumerate(transitions.weights.tolist(), 1):
-            log("interpolation_weight", weight, order)
         return Tnt(
             lexicon=supervision.label_counts().listed(),
             transitions=transitions.probabilities.clamp(min=LEAST_PROBABILITY).log().float(),

@@ -1,6 +1,7 @@
 """Tuning a tagger on much running text in its language: a treebank, or raw text with the tagger's surer guesses."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.runtime.devices import with_gradients
+from bibletensor.taggers.curves import log_held_out, prefixed
 from bibletensor.taggers.linear import NO_FEATURE, linear_scores
 from bibletensor.taggers.protocol import Log
 from bibletensor.taggers.stacked.descent import descend, draw_runs, tagging_loss
@@ -69,17 +71,21 @@ def adapt(tagger: Stacked, tagged: TaggedText, schedule: Schedule, generator: to
         finished = tagger.finish(scores.context[0], inputs.traits[0], slots[places])
         return tagging_loss(scores._replace(context=finished[None]), tags[None, places])
 
+    def tuned() -> Stacked:
+        table = weights.new_zeros(BUCKETS, weights.shape[1]).index_copy_(0, buckets.long(), weights)
+        return replace(tagger, network=network, lexical_weights=table.half())
+
     groups = [
         {"params": network.parameters(), "lr": schedule.network_rate, "weight_decay": 0},
         {"params": [weights], "lr": LEXICAL_RATE, "weight_decay": 0},
     ]
-    descend(groups, next_loss, min(MOST_STEPS, LEAST_STEPS + schedule.epochs * len(tags) // BATCH_PLACES), log)
-    table = weights.new_zeros(BUCKETS, weights.shape[1]).index_copy_(0, buckets.long(), weights)
-    return replace(tagger, network=network, lexical_weights=table.half())
+    steps = min(MOST_STEPS, LEAST_STEPS + schedule.epochs * len(tags) // BATCH_PLACES)
+    descend(groups, next_loss, steps, log, check=partial(log_held_out, log, tuned))
+    return tuned()
 
 
 def adapt_to_raw_text(tagger: Stacked, raw: Text, generator: torch.Generator, log: Log) -> Stacked:
     """Tune a tagger on its own surer guesses."""
     sample = raw.select(raw.within(raw.scattered(), MOST_RAW_TOKENS)).compact()
     guessed = TaggedText(sample, confident_guesses(sample, tagger.probabilities(sample)), tagger.tagset)
-    return adapt(tagger, guessed, GUESSED_SCHEDULE, generator, lambda name, *point: log(f"raw_{name}", *point))
+    return adapt(tagger, guessed, GUESSED_SCHEDULE, generator, prefixed(log, "raw_"))

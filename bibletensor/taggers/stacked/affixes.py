@@ -18,17 +18,19 @@ def affix_batches(affixes: Int[Tensor, "word slot"], is_capitalised: Bool[Tensor
     """Deal words into batches. A capital is a feature in training only, so that names do not colour their affixes."""
     capitals = torch.where(is_capitalised, CAPITAL_BUCKET, NO_FEATURE).int()
     slots = torch.cat([affixes, capitals[:, None].expand(-1, CAPITAL_SLOTS)], 1)
-    return [FeatureBatch.of(slots[start::BATCHES].contiguous()) for start in range(min(BATCHES, len(slots)))]
+    dealt = [slots[start::BATCHES] for start in range(min(BATCHES, len(slots)))]
+    return FeatureBatch.of_runs(torch.cat(dealt), list(map(len, dealt))) if dealt else []
 
 
 def fit_affixes(batches: list[FeatureBatch], targets: Float[Tensor, "word tag"]) -> Float[Tensor, "bucket tag"]:
     """Fit the weights to each word's shares of the tags. The sum of a word's targets is its weight."""
     optimiser = Adagrad(targets.new_zeros(BUCKETS, targets.shape[1]), RATE, damping=DAMPING)
+    word_weights = targets.sum(1, keepdim=True)
     for _ in range(EPOCHS):
         for start, batch in enumerate(batches):
-            wanted = targets[start::BATCHES]
             guessed = linear_scores(batch.slots, optimiser.weights).softmax(1)
-            optimiser.step(batch.gradient(wanted - guessed * wanted.sum(1, keepdim=True)), batch.features)
+            errors = targets[start::BATCHES].addcmul(guessed, word_weights[start::BATCHES], value=-1)
+            optimiser.step(batch.gradient(errors), batch.features)
     return optimiser.weights.half()
 
 

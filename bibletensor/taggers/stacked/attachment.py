@@ -15,12 +15,13 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.tagsets import conversion
-from bibletensor.corpus.text import NO_TAG, Text
+from bibletensor.corpus.text import Text
 
 MARKER_TAGS = ("ADP", "DET", "AUX", "PRON", "PART", "SCONJ", "CCONJ")
 MODIFIER_TAGS = ("ADP", "DET", "AUX", "PRON", "PART", "ADJ", "NUM", "ADV")  # A marker reaches across these.
 HOST_TAGS = ("NOUN", "PROPN", "VERB", "ADJ", "PRON", "NUM")
 MARKER_REACH = 3
+MODIFIER_BIT = 1 << len(MARKER_TAGS)
 SMOOTHING = 3  # A word is treated as if it had this many more neighbours, which show nothing.
 ATTACHMENT_COLUMNS = 2 * len(MARKER_TAGS)
 
@@ -32,16 +33,20 @@ def tag_ids(names: tuple[str, ...], tagset: tuple[str, ...], device: torch.devic
 
 def marker_ballots(text: Text, tags: Int[Tensor, " token"], tagset: tuple[str, ...]) -> Bool[Tensor, "token marker+1"]:
     """Say which markers come before each token of a source. The last column is always true, and counts the links."""
-    markers = tag_ids(MARKER_TAGS, tagset, text.device)
-    modifiers = tag_ids(MODIFIER_TAGS, tagset, text.device)
-    ballots = torch.zeros(len(tags), len(markers) + 1, dtype=torch.bool, device=text.device)
-    ballots[:, -1] = True
-    is_in_reach = torch.ones_like(tags, dtype=torch.bool)
+    # A token's code has a bit for each marker that it is, and above those the bit of a modifier.
+    bits = 1 << torch.arange(len(MARKER_TAGS) + 1, device=text.device)
+    all_tags = torch.arange(len(tagset), device=text.device)
+    is_marker = all_tags[:, None] == tag_ids(MARKER_TAGS, tagset, text.device)
+    is_modifier = torch.isin(all_tags, tag_ids(MODIFIER_TAGS, tagset, text.device))
+    codes = (torch.cat([is_marker, is_modifier[:, None]], 1) * bits).sum(1).byte().index_select(0, tags.int())
+
+    earlier = torch.full_like(codes, MODIFIER_BIT)
+    found = earlier.clone()  # Here the modifier's bit is always set, and stands for the last column.
     for distance in range(1, MARKER_REACH + 1):
-        earlier = text.shifted(tags, -distance, NO_TAG).masked_fill_(~is_in_reach, NO_TAG)
-        ballots[:, :-1] |= earlier[:, None] == markers
-        is_in_reach = torch.isin(earlier, modifiers)
-    return ballots
+        earlier = text.shifted(codes, -distance, 0).mul_(earlier >= MODIFIER_BIT)
+        found |= earlier
+    ballots_of_code = (torch.arange(2 * MODIFIER_BIT, device=text.device)[:, None] & bits) > 0
+    return ballots_of_code.index_select(0, found.int())
 
 
 def measure_attachment(
@@ -60,10 +65,11 @@ def measure_attachment(
     surplus = torch.cat([votes[:, :-1] - usual[tags] * links, links], 1)
 
     sides = []
+    word_counts = words.word_counts()[:, None]
     for distance in (-1, 1):
         totals = votes.new_zeros(len(words.words), votes.shape[1])
         totals.index_add_(0, words.tokens, words.shifted(surplus.T, distance, 0).T.contiguous())
         hosts = totals[:, -1:]
-        hosted_share = hosts / (words.word_counts()[:, None] + SMOOTHING)
+        hosted_share = hosts / (word_counts + SMOOTHING)
         sides.append(totals[:, :-1] / (hosts + SMOOTHING) * hosted_share.sqrt())
     return torch.cat([torch.maximum(*sides), torch.minimum(*sides)], 1)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.taggers.protocol import Log, no_log
 from bibletensor.taggers.stacked.hashing import BUCKETS
 from bibletensor.taggers.stacked.shares import shares
 
@@ -26,6 +27,7 @@ DAMPING = 0.4
 FEATURE_DROPOUT = 0.3  # The affixes must also learn to do without the word.
 VOTE_SMOOTHING = 0.1
 FLOOR = 0.03
+LOGGED_STEPS = 5
 
 
 def bible_labels(
@@ -37,18 +39,27 @@ def bible_labels(
 
 
 def fit_bible_model(
-    slots: Int[Tensor, "token slot"], labels: Float[Tensor, "token group"], generator: torch.Generator
+    slots: Int[Tensor, "token slot"],
+    labels: Float[Tensor, "token group"],
+    generator: torch.Generator,
+    log: Log = no_log,
 ) -> Float[Tensor, "bucket group"]:
-    """Fit the weights by Adagrad. A short Bible is read twice."""
+    """Fit the weights by Adagrad. A short Bible is read twice.
+
+    In the first reading each batch is scored before it is learned from, so its loss is that of held-out text.
+    """
     optimiser = Adagrad(labels.new_zeros(BUCKETS, labels.shape[1]), RATE, damping=DAMPING)
-    for _ in range(min(MOST_EPOCHS, max(1, TRAINING_TOKENS // max(1, len(slots))))):
+    epochs = min(MOST_EPOCHS, max(1, TRAINING_TOKENS // len(slots))) if len(slots) else 0
+    for epoch in range(epochs):
         order = torch.randperm(len(slots), generator=generator, device=slots.device)
         is_dropped = torch.rand(slots.shape, generator=generator, device=slots.device) < FEATURE_DROPOUT
-        kept_slots = slots.masked_fill(is_dropped, NO_FEATURE)
-        for tokens in order.split(BATCH_TOKENS) if len(order) else ():
-            batch = FeatureBatch.of(kept_slots[tokens])
-            errors = labels[tokens] - linear_scores(batch.slots, optimiser.weights).softmax(1)
-            optimiser.step(batch.gradient(errors), batch.features)
+        batch_labels = labels[order].split(BATCH_TOKENS)
+        batches = FeatureBatch.of_runs(slots.masked_fill(is_dropped, NO_FEATURE)[order], list(map(len, batch_labels)))
+        for step, (batch, wanted) in enumerate(zip(batches, batch_labels, strict=True)):
+            guessed = linear_scores(batch.slots, optimiser.weights).softmax(1)
+            optimiser.step(batch.gradient(wanted - guessed), batch.features)
+            if epoch == 0 and step % LOGGED_STEPS == 0:
+                log("bible_model_held_out_loss", -float(wanted.xlogy(guessed).sum()) / len(wanted), step)
     return optimiser.weights.half()
 
 

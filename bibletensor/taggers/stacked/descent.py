@@ -1,6 +1,7 @@
 """Gradient descent on runs of places, as teaching and adaptation both do it."""
 
 from collections.abc import Callable, Iterable
+from math import ceil
 from typing import Any
 
 import torch
@@ -16,10 +17,20 @@ ADAM_BETAS = (0.9, 0.99)
 WARM_UP_STEPS = 10
 WORD_LAYER_WEIGHT = 0.3
 LOGGED_STEPS = 25
+CHECKS = 8  # A held-out curve has this many points.
 
 
-def descend(groups: Iterable[dict[str, Any]], next_loss: Callable[[], Tensor], steps: int, log: Log) -> None:
-    """Run AdamW on groups of frozen weights, with a rate that falls to 0, and freeze them again."""
+def descend(
+    groups: Iterable[dict[str, Any]],
+    next_loss: Callable[[], Tensor],
+    steps: int,
+    log: Log,
+    check: Callable[[int], None] | None = None,
+) -> None:
+    """Run AdamW on groups of frozen weights, with a rate that falls to 0, and freeze them again.
+
+    The loss is logged as it goes. Now and then `check` is given the step, so that it can log a held-out score.
+    """
     optimiser = torch.optim.AdamW(groups, betas=ADAM_BETAS, fused=True)
     weights = [values for group in optimiser.param_groups for values in group["params"]]
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -28,17 +39,21 @@ def descend(groups: Iterable[dict[str, Any]], next_loss: Callable[[], Tensor], s
     for values in weights:
         values.requires_grad_(True)
     losses = []
-    for _ in range(steps):
+    for step in range(1, steps + 1):
         loss = next_loss()
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
         losses.append(loss.detach())
+        if step % LOGGED_STEPS == 0 or step == steps:
+            log("loss", float(torch.stack(losses).mean()), step)
+            losses.clear()
+        if check and (step % ceil(steps / CHECKS) == 0 or step == steps):
+            with torch.no_grad():
+                check(step)
     for values in weights:
         values.requires_grad_(False)
-    for number, stretch in enumerate(torch.stack(losses).cpu().split(LOGGED_STEPS), 1):
-        log("loss", float(stretch.mean()), min(steps, number * LOGGED_STEPS))
 
 
 def draw_runs(lengths: Int[Tensor, " run"], places: int, generator: torch.Generator) -> Int[Tensor, "run place"]:

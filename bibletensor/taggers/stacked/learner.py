@@ -20,7 +20,7 @@ from bibletensor.taggers.stacked.attachment import ATTACHMENT_COLUMNS
 from bibletensor.taggers.stacked.bible_model import TRAINING_TOKENS, bible_labels, fit_bible_model
 from bibletensor.taggers.stacked.estimate import estimate, measure_signals
 from bibletensor.taggers.stacked.evidence import Evidence
-from bibletensor.taggers.stacked.gathering import Gatherer, cut_bible
+from bibletensor.taggers.stacked.gathering import Gatherer
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.pooling import capitalised_share, pool_words
 from bibletensor.taggers.stacked.profile import Profile
@@ -81,6 +81,7 @@ class StackedSettings(TaggerSettings):
     def prepare(self, shared: SharedData, executor: Executor) -> Preparation:
         """Read or teach the networks. One whose teaching fails is tried again by `fit`, and reported there."""
         gatherer = Gatherer(shared)
+        gatherer.prepare(executor)
         teachers = self._teacher_count(shared)
         if teachers is None:
             return Preparation(shared, gatherer, self._read_networks(shared))
@@ -108,7 +109,7 @@ class StackedSettings(TaggerSettings):
         labels = bible_labels(probabilities, votes[text.token_ids(verses)] / (full_vote * len(target.voters)), tagset)
         is_free = ~reading.features.is_ruled[sample.tokens]
         slots = lexical_slots(reading.row).joined()[reading.row.token_places]
-        tagger = replace(tagger, bible_model=fit_bible_model(slots[is_free], labels[is_free], generator))
+        tagger = replace(tagger, bible_model=fit_bible_model(slots[is_free], labels[is_free], generator, log))
         if target.raw is not None:
             tagger = adapt_to_raw_text(tagger, target.raw, generator, log)
         expected = estimate(signals, tagset)
@@ -154,7 +155,7 @@ def _gather_evidence(target: TargetData, gatherer: Gatherer) -> Evidence:
         votes.by_word,
         gatherer.attachment(target.name, target.voters, votes),
         gatherer.lexicons(list(target.voters)),
-        gatherer.pieces(target.name, cut_bible(target.bible), target.voters),
+        gatherer.pieces(target.name, gatherer.cut(target.name), target.voters),
     )
     noun_votes = evidence.votes[:, dictionary.tagset.index("NOUN")].float()
     clear_noun_votes = noun_votes.masked_fill(noun_votes < CLEAR_NOUN_SHARE * evidence.votes.sum(1), 0)

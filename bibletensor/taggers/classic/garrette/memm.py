@@ -21,6 +21,7 @@ from bibletensor.runtime.devices import batch_elements
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, batch_size, chunks, shuffled_order
+from bibletensor.taggers.curves import log_held_out
 from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, Objective, linear_scores
 from bibletensor.taggers.protocol import Log
 
@@ -108,6 +109,12 @@ class Memm:
 
         sizes = [window_size, states, states**2]
         optimiser = Adagrad(torch.zeros(sum(sizes), tag_count, device=device), LEARNING_RATE)
+
+        def so_far() -> Self:
+            weights, previous_tag, previous_two = optimiser.weights.split(sizes)
+            history = previous_two.view(states, states, tag_count) + previous_tag
+            return cls(features, weights, history, constraints, backoff)
+
         for epoch in range(1, epochs + 1):
             total = optimiser.weights.new_zeros(())
             for number in shuffled_order(len(batches), generator):
@@ -115,9 +122,8 @@ class Memm:
                 optimiser.step(likelihood.gradient, batches[number].features.features)
                 total += likelihood.value
             log("memm_log_likelihood", float(total) / len(tokens), epoch)
-        weights, previous_tag, previous_two = optimiser.weights.split(sizes)
-        history = previous_two.view(states, states, tag_count) + previous_tag
-        return cls(features, weights, history, constraints, backoff)
+            log_held_out(log, so_far, epoch)
+        return so_far()
 
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Find each sentence's likeliest allowed path."""

@@ -122,7 +122,6 @@ class GarretteSettings(TaggerSettings):
         allowed = listed | ~listed.any(1, keepdim=True)
         even_labels = (allowed / allowed.sum(1, keepdim=True))[raw.tokens]
         minimised = minimise_model(raw, torch.where(soft_labels.any(1, keepdim=True), soft_labels, even_labels))
-        log("minimised_bigrams", float(minimised.bigrams.sum()), 1)
         start = TaggedText(raw, minimised.paths, corpus.whole.tagset)
         hmm = fit_hmm(start, corpus.labelled, allowed, self.em_iterations, self.em_tolerance, log)
         return bigram_viterbi(hmm.emissions[raw.tokens], hmm.transitions, raw.offsets)
