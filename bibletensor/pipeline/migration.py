@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import yaml
 
+from bibletensor.alignment.settings import HmmSettings
 from bibletensor.formats.paratext import SCHEMES
 from bibletensor.formats.versification import scheme_table
 from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
@@ -22,6 +23,7 @@ from bibletensor.runtime.files import read_start
 from bibletensor.runtime.records import DamagedRecord, Records
 
 MODEL_FOLDERS = ("models", "models/round1", "models/upper_bound")
+HMM_DEFAULTS = {"iterations": 3, "ibm2_iterations": 3, "null_probability": 0.35}
 
 
 def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,6 +33,9 @@ def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
         upgraded["tagger"] = dict(config["tagger"])
         if upgraded["tagger"]["teachers"] == 17:  # This was the default, which is now the shipped network.
             upgraded["tagger"]["teachers"] = None
+    aligner = config.get("aligner", {})
+    if aligner.get("name") == "hmm" and aligner.items() >= HMM_DEFAULTS.items():
+        upgraded["aligner"] = dict(aligner) | {key: getattr(HmmSettings(), key) for key in HMM_DEFAULTS}
     return upgraded
 
 

@@ -29,7 +29,7 @@ Record = TypeVar("Record")
 # Raise a stage's number when a change to the code changes what it computes.
 STAGE_VERSIONS = {
     "bibles": 4,
-    "renumbered": 2,
+    "renumbered": 3,
     "treebanks": 1,
     "sources": 1,
     "lexicons": 1,

@@ -8,14 +8,18 @@ from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import BOOKS, reference
+from bibletensor.runtime.devices import is_wide
+from bibletensor.runtime.kernels import fused
 from bibletensor.verses.scoring import Matches, MatchScorer
 
 NO_MATCH = -1
 MATCH_BONUS = 4.0  # Every match gains this many nats, so that leaving a verse unmatched needs a reason.
 PADDING_GAIN = -1  # A match that loses is never made.
 SIZE_CLASSES_PER_DOUBLING = 2  # Books of like size are matched together, with little padding.
+SMALLEST_WIDE_CLASS = 256  # A GPU minds launches more than padding. It has a class for each doubling from here on.
 
 
+@fused("bibletensor.verses.kernels.matching")
 def best_monotone_matching(gains: Float[Tensor, "book row column"]) -> Int[Tensor, "book row"]:
     """Give each row a column or NO_MATCH, so that no two matches cross and the sum of their gains is greatest.
 
@@ -77,7 +81,10 @@ def match_verses(bible: Bible, pivot: Bible, scorer: MatchScorer, same_number_bo
     pivot_offsets = _book_offsets(pivot)
     shared_books = (torch.minimum(bible_offsets.diff(), pivot_offsets.diff()) > 0).nonzero().squeeze(1)
     sizes = torch.maximum(bible_offsets.diff(), pivot_offsets.diff())[shared_books]
-    size_classes = (SIZE_CLASSES_PER_DOUBLING * sizes.log2()).long()
+    if is_wide(sizes.device):
+        size_classes = sizes.clamp(min=SMALLEST_WIDE_CLASS).log2().long()
+    else:
+        size_classes = (SIZE_CLASSES_PER_DOUBLING * sizes.log2()).long()
 
     partners = torch.full_like(bible.references, NO_MATCH)
     for size_class in size_classes.unique().tolist():
@@ -89,7 +96,8 @@ def match_verses(bible: Bible, pivot: Bible, scorer: MatchScorer, same_number_bo
         gains.add_(MATCH_BONUS).add_(has_same_number, alpha=same_number_bonus)
         gains.masked_fill_(~(rows.is_verse[:, :, None] & columns.is_verse[:, None, :]), PADDING_GAIN)
         chosen = best_monotone_matching(gains)
-        is_matched = chosen != NO_MATCH
-        partners[rows.verses[is_matched]] = columns.verses.gather(1, chosen.clamp(min=0))[is_matched]
+        # Padding has the first verse's index and no match, so the greatest of what is written there is its own.
+        found = columns.verses.gather(1, chosen.clamp(min=0)).masked_fill_(chosen == NO_MATCH, NO_MATCH)
+        partners.scatter_reduce_(0, rows.verses.flatten(), found.flatten(), "amax")
     matched = (partners != NO_MATCH).nonzero().squeeze(1)
     return Matches(bible=matched, pivot=partners[matched])
