@@ -150,7 +150,7 @@ def test_symmetrisation_matches_the_sequential_version(seed, mode, device):
     forward, forward_sets = random_links(chance, targets, sources, least_posterior, device)
     reverse, reverse_sets = random_links(chance, sources, targets, least_posterior, device)
     texts = as_texts((sources, targets), device)
-    found = symmetrise(Alignment(forward, reverse, None, None), *texts, mode).by_sentence(*texts)
+    found = symmetrise(Alignment(forward, reverse, None, None, None), *texts, mode).by_sentence(*texts)
     plain_mode = "union" if mode == "posterior" else mode
     for links, forward_set, reverse_set in zip(found, forward_sets, reverse_sets, strict=True):
         assert links == sorted(plain_symmetrise(forward_set, {(i, j) for j, i in reverse_set}, plain_mode))
@@ -160,7 +160,7 @@ def test_weak_links_grow_from_a_sure_one_to_the_same_word_and_only_in_the_longer
     texts = as_texts(([list("ab"), list("ab")], [list("stuvwx"), list("yz")]))
     forward = Links(torch.tensor([0, 0, 0, 0, 1, 1, 0, 0]), torch.tensor([0.2, 0.2, 0.2, 0.9, 0.2, 0.2, 0.2, 0.9]))
     reverse = Links(torch.full((4,), NO_LINK), torch.zeros(4))
-    found = symmetrise(Alignment(forward, reverse, None, None), *texts, "grow-posterior").by_sentence(*texts)
+    found = symmetrise(Alignment(forward, reverse, None, None, None), *texts, "grow-posterior").by_sentence(*texts)
     assert found == [[(0, 1), (0, 2), (0, 3)], [(0, 1)]]
 
 
@@ -169,3 +169,9 @@ def test_packing_keeps_far_positions_and_weak_links():
     packed = PackedLinks.pack(links)
     assert packed.places().tolist() == links.positions.tolist()
     assert packed.weights.tolist() == [0, 1, 128, 255, 51, 230]
+
+
+def test_packing_several_texts_together_is_like_packing_each():
+    parts = [Links(torch.tensor(places), torch.rand(len(places))) for places in ([300, 1], [NO_LINK], [2, 400, 254])]
+    for packed, links in zip(PackedLinks.pack_together(parts), parts, strict=True):
+        assert all(map(torch.equal, vars(packed).values(), vars(PackedLinks.pack(links)).values()))

@@ -19,7 +19,7 @@ from bibletensor.alignment.hmm.jumps import JUMP_UNIT
 from bibletensor.alignment.hmm.scan import LEAST_NULL, jump_posteriors
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
-from bibletensor.corpus.stems import find_stems
+from bibletensor.corpus.stems import CUTS, find_stems, number_beginnings
 from bibletensor.corpus.text import Text
 
 LEAST_POSTERIOR = 0.1
@@ -221,6 +221,14 @@ def test_rare_words_are_cut_to_their_longest_common_stem():
     first_words = [words[expected.index(stem)] for stem in expected]
     assert stems.conflated().sentences() == stems.compact().sentences() == [first_words]
     assert stems.compact().words == ["walked", "walking", "talkative", "lonely"]
+
+
+@given(st.lists(st.text("abé𐌰", max_size=3) | st.text("ab", max_size=3).map(("a" * 11).__add__), unique=True))
+def test_beginnings_have_equal_numbers_just_if_they_are_equal(words):
+    words += sorted({"aa" + word for word in words} - set(words))
+    numbers = number_beginnings(words, torch.device("cpu")).flatten().tolist()
+    strings = [word[:length] for length in CUTS for word in words]
+    assert len(set(numbers)) == len(set(strings)) == len(set(zip(numbers, strings, strict=True)))
 
 
 def test_a_text_of_three_lines_is_aligned_in_full():

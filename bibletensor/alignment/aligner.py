@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.cells import Cells, index_cells
-from bibletensor.alignment.hmm import train_hmm
-from bibletensor.alignment.ibm2 import train_ibm2
+from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.links import Alignment, Links, no_links
-from bibletensor.alignment.results import Training
-from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings, stem_count
-from bibletensor.corpus.stems import find_stems
+from bibletensor.alignment.models import model_of
+from bibletensor.alignment.results import PassWatcher, ignore_pass
+from bibletensor.alignment.settings import AlignerSettings, stem_count
+from bibletensor.corpus.stems import conflate_together
 from bibletensor.corpus.text import Text
 
 
@@ -29,9 +28,10 @@ class Bitext(NamedTuple):
 
     def usable_verses(self) -> Int[Tensor, "verse"]:
         """List the sentence pairs that have words on both sides, and are not too long."""
-        is_usable = torch.minimum(self.source.lengths, self.target.lengths) > 0
+        shorter, longer = torch.stack([self.source.lengths, self.target.lengths]).aminmax(dim=0)
+        is_usable = shorter > 0
         if self.longest is not None:
-            is_usable &= torch.maximum(self.source.lengths, self.target.lengths) <= self.longest
+            is_usable &= longer <= self.longest
         return is_usable.nonzero().squeeze(1)
 
     def select(self, verses: Int[Tensor, "verse"]) -> "Bitext":
@@ -50,7 +50,8 @@ class Bitext(NamedTuple):
 
         forward = spread(alignment.forward, self.target)
         reverse = spread(alignment.reverse, self.source)
-        return alignment._replace(forward=forward, reverse=reverse)
+        scores = self._no_scores().index_copy_(1, verses, alignment.verse_scores)
+        return alignment._replace(forward=forward, reverse=reverse, verse_scores=scores)
 
     def unaligned(self) -> Alignment:
         """Return an alignment with no links and no passes."""
@@ -58,54 +59,50 @@ class Bitext(NamedTuple):
         curves = torch.zeros(2, 0, device=device)
         forward = no_links(len(self.target.tokens), device)
         reverse = no_links(len(self.source.tokens), device)
-        return Alignment(forward, reverse, log_likelihood=curves, tension=curves)
+        return Alignment(forward, reverse, log_likelihood=curves, tension=curves, verse_scores=self._no_scores())
+
+    def _no_scores(self) -> Float[Tensor, "direction verse"]:
+        return torch.full((2, self.source.sentence_count), torch.nan, device=self.source.device)
 
 
-def train_model(cells: Cells, settings: AlignerSettings) -> Training:
-    """Train the model that the settings are for."""
-    if isinstance(settings, HmmSettings):
-        return train_hmm(cells, settings)
-    if isinstance(settings, Ibm2Settings):
-        return train_ibm2(cells, settings)
-    raise TypeError("Give HmmSettings or Ibm2Settings.")
-
-
-def align_texts(source: Text, target: Text, settings: AlignerSettings, longest: int | None = None) -> Alignment:
+def align_texts(
+    source: Text, target: Text, settings: AlignerSettings, longest: int | None = None, watch: PassWatcher = ignore_pass
+) -> Alignment:
     """Train a model on one bitext, and return its links. Sentence pairs of over `longest` tokens get none."""
-    (alignment,) = align_together([Bitext(source, target, longest)], settings)
+    (alignment,) = align_together([Bitext(source, target, longest)], settings, watch)
     return alignment
 
 
-def align_together(bitexts: Sequence[Bitext], settings: AlignerSettings) -> list[Alignment]:
+def align_together(
+    bitexts: Sequence[Bitext], settings: AlignerSettings, watch: PassWatcher = ignore_pass
+) -> list[Alignment]:
     """Align several bitexts as one batch. Each has its own model, and they share the device's operations."""
     usable = [bitext.usable_verses() for bitext in bitexts]
-    members = [
-        _stemmed(bitext.select(verses), stem_count(settings))
-        for bitext, verses in zip(bitexts, usable, strict=True)
-        if len(verses)
-    ]
-    alignments = iter(_align_members(members, settings))
+    members = [bitext.select(verses) for bitext, verses in zip(bitexts, usable, strict=True) if len(verses)]
+    alignments = iter(_align_members(members, settings, watch))
     return [
         bitext.spread(next(alignments), verses) if len(verses) else bitext.unaligned()
         for bitext, verses in zip(bitexts, usable, strict=True)
     ]
 
 
-def _stemmed(bitext: Bitext, least_count: int) -> Bitext:
-    if least_count == 0:
-        return bitext
-    source = find_stems(bitext.source, least_count, bitext.source_beginnings).conflated()
-    target = find_stems(bitext.target, least_count, bitext.target_beginnings).conflated()
-    return Bitext(source, target)
-
-
-def _align_members(members: Sequence[Bitext], settings: AlignerSettings) -> list[Alignment]:
+def _align_members(members: Sequence[Bitext], settings: AlignerSettings, watch: PassWatcher) -> list[Alignment]:
     """Align bitexts all of whose verses are usable."""
     if not members:
         return []
     sources = [member.source for member in members]
     targets = [member.target for member in members]
-    batch = train_model(index_cells(sources, targets), settings).alignment
-    forward = batch.forward.split([len(text.tokens) for text in targets])
-    reverse = batch.reverse.split([len(text.tokens) for text in sources])
-    return list(map(Alignment, forward, reverse, batch.log_likelihood.unbind(-1), batch.tension.unbind(-1)))
+    if least_count := stem_count(settings):
+        sources = conflate_together(sources, least_count, [member.source_beginnings for member in members])
+        targets = conflate_together(targets, least_count, [member.target_beginnings for member in members])
+    batch = model_of(settings).train(index_cells(sources, targets), settings, watch)
+    return list(
+        map(
+            Alignment,
+            batch.forward.split([len(text.tokens) for text in targets]),
+            batch.reverse.split([len(text.tokens) for text in sources]),
+            batch.log_likelihood.unbind(-1),
+            batch.tension.unbind(-1),
+            batch.verse_scores.split([text.sentence_count for text in sources], dim=1),
+        )
+    )

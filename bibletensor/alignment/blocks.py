@@ -17,8 +17,8 @@ BAND_GROWTH = 1.12
 BAND_OFFSET = 10
 BLOCK_COST = 20_000  # A further block costs about as much time as this many cells of padding.
 
-# Tiled blocks. Each side of a verse is padded to the next of these widths.
-TILE_WIDTHS = (4, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128, 192, 256, 400, 512, 1024, 2048, 4096)
+# Tiled blocks. Each side of a verse is padded to the next of these widths. More widths would mean more launches.
+TILE_WIDTHS = (8, 16, 24, 32, 48, 64, 128, 400, 1024, 2048, 4096)
 TILE_CELLS = 1 << 14  # A tile has about this many cells at most, unless one verse has more.
 MOST_TILE_COLUMNS = 64
 VECTOR_COLUMNS = 8  # A tile that is at least this wide is a multiple of it.

@@ -34,3 +34,4 @@ class Direction(NamedTuple):
 FORWARD = Direction(given=SOURCE, emitted=TARGET)
 REVERSE = Direction(given=TARGET, emitted=SOURCE)
 DIRECTIONS = BothWays(FORWARD, REVERSE)
+WAYS = range(len(DIRECTIONS))  # A direction's number is its index in `BothWays`.

@@ -10,3 +10,8 @@ LOG_UNIT = float(1 << 20)  # A log likelihood of 1 is summed as this integer.
 def to_fixed_point_(counts: Float[Tensor, "*shape"]) -> Int64[Tensor, "*shape"]:
     """Turn expected counts into whole multiples of 1 / COUNT_UNIT, rounding down. This overwrites its argument."""
     return counts.mul_(COUNT_UNIT).long()
+
+
+def fixed_point_log(values: Float[Tensor, "*shape"]) -> Int64[Tensor, "*shape"]:
+    """Return logarithms as whole multiples of 1 / LOG_UNIT."""
+    return values.log().mul_(LOG_UNIT).long()

@@ -41,3 +41,4 @@ class Alignment(NamedTuple):
     reverse: Links  # Of the source's tokens.
     log_likelihood: Float[Tensor, "direction iteration *member"]  # Per token, as the pass began.
     tension: Float[Tensor, "direction iteration *member"]
+    verse_scores: Float[Tensor, "direction verse"]  # The log likelihood per token, or NaN for a verse not aligned.

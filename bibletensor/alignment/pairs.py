@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from jaxtyping import Float, Int16, UInt8
 from torch import Tensor
 
 from bibletensor.alignment.aligner import Bitext, align_together
 from bibletensor.alignment.links import Links
+from bibletensor.alignment.results import PassWatcher, ignore_pass
 from bibletensor.alignment.settings import AlignerSettings, stem_count
 from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.text import offsets_of, run_sums
 
 FULL_WEIGHT = 255  # A posterior of 1 is packed as this.
 ESCAPE = 255  # This stands for a position too far into its verse to fit a byte.
@@ -31,6 +34,20 @@ class PackedLinks:
         positions = links.positions.short() + 1
         weights = (links.posteriors * FULL_WEIGHT).ceil_().clamp_(1, FULL_WEIGHT).masked_fill_(positions == 0, 0)
         return cls(positions.clamp(max=ESCAPE).byte(), positions[positions >= ESCAPE], weights.byte())
+
+    @classmethod
+    def pack_together(cls, parts: Sequence[Links]) -> list[Self]:
+        """Pack several texts' links with the operations that one takes."""
+        if not parts:
+            return []
+        sizes = [len(links.positions) for links in parts]
+        whole = cls.pack(Links(*map(torch.cat, zip(*parts, strict=True))))
+        far_sizes = [0] * len(parts)
+        if len(whole.far_positions):
+            ends = offsets_of(torch.tensor(sizes, device=whole.positions.device))
+            far_sizes = run_sums(whole.positions == ESCAPE, ends).tolist()
+        pieces = (whole.positions.split(sizes), whole.far_positions.split(far_sizes), whole.weights.split(sizes))
+        return list(map(cls, *pieces))
 
     def places(self) -> Int16[Tensor, "token"]:
         """Return each partner's place in its verse, counted from 0, or NO_LINK."""
@@ -54,17 +71,17 @@ class PairAlignment:
         return PairAlignment(self.second, self.first, self.log_likelihood.flip(0), self.tension.flip(0))
 
 
-def align_bibles(pairs: Sequence[tuple[Bible, Bible]], settings: AlignerSettings) -> list[PairAlignment]:
+def align_bibles(
+    pairs: Sequence[tuple[Bible, Bible]], settings: AlignerSettings, watch: PassWatcher = ignore_pass
+) -> list[PairAlignment]:
     """Align, in lower case and as one batch, the verses that both Bibles of each pair have."""
     bitexts = [_shared_verses(first, second, settings) for first, second in pairs]
+    alignments = align_together(bitexts, settings, watch)
+    firsts = PackedLinks.pack_together([alignment.reverse for alignment in alignments])
+    seconds = PackedLinks.pack_together([alignment.forward for alignment in alignments])
     return [
-        PairAlignment(
-            first=PackedLinks.pack(alignment.reverse),
-            second=PackedLinks.pack(alignment.forward),
-            log_likelihood=alignment.log_likelihood,
-            tension=alignment.tension,
-        )
-        for alignment in align_together(bitexts, settings)
+        PairAlignment(first, second, alignment.log_likelihood, alignment.tension)
+        for first, second, alignment in zip(firsts, seconds, alignments, strict=True)
     ]
 
 

@@ -1,12 +1,12 @@
 """What training returns, in a form that is the same for both models."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.alignment.directions import BothSides
-from bibletensor.alignment.links import Alignment
 
 
 class ParameterTables(NamedTuple):
@@ -20,16 +20,25 @@ class ParameterTables(NamedTuple):
     by_direction: Float[Tensor, "direction value"]
 
 
-class Parameters(Protocol):
-    """The parameters of either model."""
+class Fit(NamedTuple):
+    """The parameters that EM found in one bitext."""
 
-    def to_tables(self) -> ParameterTables:
-        """Group the parameters of a batch of one bitext. Each model says here what the rows mean."""
+    tables: ParameterTables
+    pair_words: BothSides[Int[Tensor, "pair"]]  # The pairs that the tables are for: pruning may have dropped some.
 
 
-class Training(NamedTuple):
-    """The links of a batch, and the parameters that gave them."""
+class Shares(NamedTuple):
+    """How much of all that a model has read is in the newer of two texts."""
 
-    alignment: Alignment
-    parameters: Parameters
-    pair_words: BothSides[Int[Tensor, "pair"]]  # The pairs that the parameters are for: pruning may have dropped some.
+    by_pair: BothSides[Float[Tensor, "pair"]]  # The share of the tokens of each of a pair's two words.
+    overall: float  # The share of all tokens.
+
+
+# This is given each pass's log likelihood. It stays on the device, so the host waits only if the watcher reads it.
+PassWatcher = Callable[[Float[Tensor, "direction member"]], None]
+# To go on from an earlier model, this adds what it knew to what an M-step found in the new text.
+Blend = Callable[[ParameterTables], ParameterTables]
+
+
+def ignore_pass(log_likelihood: Float[Tensor, "direction member"]) -> None:
+    """Watch nothing."""

@@ -69,6 +69,10 @@ class Side:
         sums = torch.zeros_like(self.lexicon.counts).index_add_(0, self.words, values)
         return sums.masked_fill_(~self.lexicon.is_word, 0)
 
+    def verse_sums(self, values: Int[Tensor, "slot"]) -> Int[Tensor, "verse"]:
+        """Sum the slots' values by verse."""
+        return run_sums(self.in_token_order(values), offsets_of(self.lengths))
+
     def member_sums(self, values: Int[Tensor, "slot"]) -> Int[Tensor, "member"]:
         """Sum the slots' values by member. They must be 0 for padding."""
         member_count = len(self.token_offsets) - 1

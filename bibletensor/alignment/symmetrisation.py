@@ -1,15 +1,18 @@
 """One set of links from the two directions (Koehn, Och and Marcu 2003), as fast_align's `atools` makes it."""
 
+from collections.abc import Callable
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.alignment.links import NO_LINK, Alignment, Links
-from bibletensor.corpus.text import Text, offsets_of, ragged_range
+from bibletensor.corpus.text import Text, ragged_range
 from bibletensor.errors import require_choice
+
+Name = TypeVar("Name")
 
 SURE_POSTERIORS = {"posterior": 0.4, "grow-posterior": 0.35}  # These modes keep the links of at least this probability.
 GROWTH_STEPS = 2  # The mode `grow-posterior` reaches this many tokens past a sure link.
@@ -34,11 +37,29 @@ class TokenPairs(NamedTuple):
 
     def by_sentence(self, source: Text, target: Text) -> list[list[tuple[int, int]]]:
         """List each sentence pair's links, as (source, target) positions that count from 0."""
-        source_positions = source.positions()[self.source].tolist()
-        target_positions = target.positions()[self.target].tolist()
-        links = list(zip(source_positions, target_positions, strict=True))
-        link_counts = source.sentence_ids()[self.source].bincount(minlength=source.sentence_count)
-        return [links[start:end] for start, end in pairwise(offsets_of(link_counts).tolist())]
+        return self.in_sentences(self.named(source, target, lambda *positions: positions), source)
+
+    def named(self, source: Text, target: Text, name: Callable[[int, int], Name]) -> list[Name]:
+        """Give each link what a function makes of its two positions. Equal links share one call."""
+        source_positions = source.positions()[self.source]
+        target_positions = target.positions()[self.target]
+        width = int(target.lengths.max()) if len(self.target) else 1
+        keys = source_positions * width + target_positions
+        distinct, places = keys.int().unique(return_inverse=True)
+        names = [name(*divmod(key, width)) for key in distinct.tolist()]
+        return list(map(names.__getitem__, places.tolist()))
+
+    def in_sentences(self, values: list[Name], source: Text) -> list[list[Name]]:
+        """Cut a value for each link into a list for each sentence pair."""
+        starts = torch.searchsorted(self.source, source.offsets)
+        return [values[start:end] for start, end in pairwise(starts.tolist())]
+
+    def probabilities(self, alignment: Alignment, source: Text, target: Text) -> Float[Tensor, "link"]:
+        """Return each link's probability in the direction that chose it, or the greater if both did."""
+        is_forward = partner_tokens(alignment.forward, target, source)[self.target] == self.source
+        is_reverse = partner_tokens(alignment.reverse, source, target)[self.source] == self.target
+        forward = alignment.forward.posteriors[self.target] * is_forward
+        return forward.maximum(alignment.reverse.posteriors[self.source] * is_reverse)
 
 
 def partner_tokens(links: Links, text: Text, other: Text) -> Int[Tensor, "token"]:

@@ -1,83 +1,56 @@
-"""A trained aligner that is kept, to align new text without training again."""
+"""A trained aligner that is kept, to align new text or to go on learning from it.
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import count
-from typing import Self
+Going on is incremental EM. What the earlier texts taught stays fixed while the new text's
+passes run, and each pass uses the two together. So a text of any length can be learned from a part at a time.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import pad
 
-from bibletensor.alignment.aligner import Bitext, train_model
-from bibletensor.alignment.cells import Cells, index_cells
-from bibletensor.alignment.directions import BothSides
-from bibletensor.alignment.hmm import LEAST_COUNT, HmmParameters, decode_hmm
-from bibletensor.alignment.ibm2 import LEAST_PROBABILITY, Ibm2Parameters, decode_ibm2
-from bibletensor.alignment.keys import pack_key
+from bibletensor.alignment.aligner import Bitext
+from bibletensor.alignment.cells import index_cells
+from bibletensor.alignment.directions import BothSides, BothWays
+from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.links import Alignment
-from bibletensor.alignment.results import ParameterTables
-from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings, stem_count
-from bibletensor.alignment.sides import Lexicon
-from bibletensor.corpus.stems import STEM_LENGTHS, Stems, find_stems
-from bibletensor.corpus.text import Text, look_up
+from bibletensor.alignment.models import AlignmentModel, model_of
+from bibletensor.alignment.results import Blend, ParameterTables, PassWatcher, Shares, ignore_pass
+from bibletensor.alignment.settings import AlignerSettings, stem_count
+from bibletensor.alignment.vocabulary import Vocabulary, lexicon_words
+from bibletensor.corpus.stems import find_stems
+from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError
 from bibletensor.runtime.records import Stored
 
 WORD_BITS = 32  # A pair's key has its source word above this many bits of its target word.
 
+Words = BothSides[list[str]]  # Each language's words, which are numbered from 1.
+PairWords = BothSides[Int[Tensor, "pair"]]
 
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """One language's side of a trained aligner."""
 
-    words: list[str]  # Whole words and stems. They are numbered from 1, since 0 is padding.
-    stems: dict[str, str]  # The stem of each word that training cut.
-    parameters: Float[Tensor, "word_parameter word+2"]  # The last column is for unknown words.
+class Translations(NamedTuple):
+    """The pairs of words that an aligner lists."""
 
-    @classmethod
-    def of(cls, stems: Stems, lexicon: Lexicon, parameters: Float[Tensor, "word_parameter word+1"]) -> Self:
-        """Spell out the words of a lexicon. An unknown word gets the least value that any word has."""
-        spellings = stems.spellings()
-        words = [stems.text.words[word] for word in lexicon.ids[1:].tolist()]
-        unknown = parameters[:, 1:].amin(1, keepdim=True)
-        return cls([spellings.get(word, word) for word in words], spellings, torch.cat([parameters, unknown], 1))
+    words: PairWords  # Each is an index into its vocabulary's `words`.
+    probabilities: BothWays[Float[Tensor, "pair"]]  # t(target | source) and t(source | target)
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return dict(zip(self.words, count(1)))
 
-    def stem(self, word: str) -> str:
-        """Cut a word as training did. If training cut any word, a new one takes its longest known beginning."""
-        if word in self.stems:
-            return self.stems[word]
-        if not self.stems or word in self._numbers:
-            return word
-        beginnings = (word[:length] for length in reversed(STEM_LENGTHS))
-        return next((beginning for beginning in beginnings if beginning in self._numbers), word)
+class _Knowledge(NamedTuple):
+    """What an aligner knows about some words and pairs."""
 
-    def numbers(self, text: Text, lexicon: Lexicon) -> Int[Tensor, "word"]:
-        """Give each word of a new text's lexicon its number here: 0 for padding, and -1 if it is unknown."""
-        by_text_id = look_up(text.words, self._numbers, text.device)
-        return pad(by_text_id[lexicon.ids[1:]], (1, 0))
-
-    def to_stored(self) -> Stored:
-        """Describe the vocabulary as aligner files hold it."""
-        return {"words": self.words, "stems": self.stems, "values": self.parameters}
-
-    @classmethod
-    def from_stored(cls, stored: Stored) -> Self:
-        """Rebuild the vocabulary that `to_stored` described."""
-        return cls(words=stored["words"], stems=stored["stems"], parameters=stored["values"])
+    tables: ParameterTables
+    counts: BothSides[Int[Tensor, "word"]]
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedAligner:
     """Either model's parameters, keyed by words and not by one text's numbers for them."""
 
-    source: Vocabulary
-    target: Vocabulary
+    vocabularies: BothSides[Vocabulary]
     pair_keys: Int[Tensor, "pair"]  # These rise.
     pair_parameters: Float[Tensor, "pair_parameter pair+1"]  # The last column is for pairs that are not listed.
     direction_parameters: Float[Tensor, "direction value"]
@@ -88,30 +61,116 @@ class TrainedAligner:
         return self.pair_keys.device
 
     @classmethod
-    def train(cls, source: Text, target: Text, settings: AlignerSettings) -> Self:
-        """Train on a bitext. Only the pairs whose parameters rose above the model's floor are listed."""
+    def train(
+        cls,
+        source: Text,
+        target: Text,
+        settings: AlignerSettings,
+        earlier: "TrainedAligner | None" = None,
+        watch: PassWatcher = ignore_pass,
+    ) -> "TrainedAligner":
+        """Train on a bitext, and keep what an earlier aligner with the same settings has learned."""
         bitext = Bitext(source, target)
         verses = bitext.usable_verses()
         if len(verses) == 0:
-            raise UserError("No line has words on both sides, so there is no model to save.")
+            raise UserError("No line has words on both sides, so there is no model to keep.")
         usable = bitext.select(verses)
-        source_stems = find_stems(usable.source, stem_count(settings))
-        target_stems = find_stems(usable.target, stem_count(settings))
-        cells = index_cells([source_stems.conflated()], [target_stems.conflated()])
-        training = train_model(cells, settings)
-        tables = training.parameters.to_tables()
+        stems = []
+        texts = []
+        for language, text in enumerate((usable.source, usable.target)):
+            if earlier:
+                spellings = earlier.vocabularies[language].stems_for_training(text, stem_count(settings))
+            else:
+                spellings = find_stems(text, stem_count(settings)).spellings()
+            stems.append(spellings)
+            texts.append(_respelled(text, spellings))
+        cells = index_cells(texts[:1], texts[1:])
+        words = BothSides(*(lexicon_words(text, side.lexicon) for text, side in zip(texts, cells.sides, strict=True)))
+        counts = BothSides(*(side.lexicon.counts for side in cells.sides))
 
-        floor = LEAST_COUNT if isinstance(settings, HmmSettings) else LEAST_PROBABILITY
-        is_listed = (tables.by_pair > floor).any(0)
-        keys = pack_key(training.pair_words.source.long(), training.pair_words.target, bits=WORD_BITS)
-        listed_keys, order = keys[is_listed].sort()
+        model = model_of(settings)
+        blend = earlier._blend(words, cells.pair_words, counts, model) if earlier else None
+        fit = model.fit(cells, settings, watch, blend)
+        later = cls._of(words, BothSides(*stems), fit.pair_words, _Knowledge(fit.tables, counts), model)
+        del cells, blend, fit  # Joining two aligners needs the memory.
+        return earlier._joined(later, model) if earlier else later
+
+    @classmethod
+    def _of(
+        cls,
+        words: Words,
+        stems: BothSides[dict[str, str]],
+        pair_words: PairWords,
+        knowledge: _Knowledge,
+        model: AlignmentModel,
+    ) -> Self:
+        """Only the pairs whose parameters rose above the model's floor are listed."""
+        tables = knowledge.tables
+        listed = (tables.by_pair > model.floor).any(0).nonzero().squeeze(1)
+        keys, order = pack_key(pair_words.source[listed].long(), pair_words.target[listed], bits=WORD_BITS).sort()
         return cls(
-            source=Vocabulary.of(source_stems, cells.sides.source.lexicon, tables.by_word.source),
-            target=Vocabulary.of(target_stems, cells.sides.target.lexicon, tables.by_word.target),
-            pair_keys=listed_keys,
-            pair_parameters=pad(tables.by_pair[:, is_listed][:, order], (0, 1), value=floor),
+            vocabularies=BothSides(*map(Vocabulary.of, words, stems, tables.by_word, knowledge.counts)),
+            pair_keys=keys,
+            pair_parameters=pad(tables.by_pair[:, listed[order]], (0, 1), value=model.floor),
             direction_parameters=tables.by_direction,
         )
+
+    def _look_up(self, words: Words, pair_words: PairWords) -> _Knowledge:
+        """Find the parameters of other words and pairs."""
+        source, target = self.vocabularies
+        source_numbers = source.numbers(words.source)
+        target_numbers = target.numbers(words.target)
+        # An unknown word's -1 makes a negative key, which no listed pair has.
+        keys = pack_key(source_numbers[pair_words.source], target_numbers[pair_words.target], bits=WORD_BITS)
+        columns = torch.searchsorted(self.pair_keys, keys)
+        if len(self.pair_keys):
+            columns.masked_fill_(self.pair_keys[columns.clamp_(max=len(self.pair_keys) - 1)] != keys, -1)
+        by_word = BothSides(source.parameters[:, source_numbers], target.parameters[:, target_numbers])
+        tables = ParameterTables(self.pair_parameters[:, columns], by_word, self.direction_parameters)
+        return _Knowledge(tables, BothSides(source.counts[source_numbers], target.counts[target_numbers]))
+
+    def _blend(
+        self, words: Words, pair_words: PairWords, counts: BothSides[Int[Tensor, "word"]], model: AlignmentModel
+    ) -> Blend:
+        """Return a function that adds this aligner's knowledge to that of a text which has these words so often."""
+        known = self._look_up(words, pair_words)
+        by_word = (new / (old + new).clamp(min=1) for old, new in zip(known.counts, counts, strict=True))
+        by_pair = BothSides(*(shares[numbers] for shares, numbers in zip(by_word, pair_words, strict=True)))
+        old_size = sum(int(vocabulary.counts.sum()) for vocabulary in self.vocabularies)
+        new_size = sum(int(new.sum()) for new in counts)
+        shares = Shares(by_pair, overall=new_size / (old_size + new_size))
+        return lambda tables: model.combine(known.tables, tables, shares)
+
+    def _joined(self, later: "TrainedAligner", model: AlignmentModel) -> Self:
+        """Combine two aligners over all their words and pairs. This one's words keep their numbers."""
+        both = list(zip(self.vocabularies, later.vocabularies, strict=True))
+        words = BothSides(*(list(dict.fromkeys(old.words + new.words)) for old, new in both))
+        renumbered = [
+            replace(old, words=all_words).numbers(new.words)[numbers]
+            for (old, new), all_words, numbers in zip(both, words, later._pair_words(), strict=True)
+        ]
+        keys = torch.cat([self.pair_keys, pack_key(*renumbered, bits=WORD_BITS)]).unique()
+        pair_words = BothSides(*unpack_key(keys, 2, bits=WORD_BITS))
+        added = later._look_up(words, pair_words)
+        tables = self._blend(words, pair_words, added.counts, model)(added.tables)
+        counts = [
+            pad(old.counts[:-1], (0, len(new) - len(old.counts) + 1)) + new
+            for old, new in zip(self.vocabularies, added.counts, strict=True)
+        ]
+        stems = BothSides(*(vocabulary.stems for vocabulary in later.vocabularies))
+        return self._of(words, stems, pair_words, _Knowledge(tables, BothSides(*counts)), model)
+
+    def _pair_words(self) -> PairWords:
+        return BothSides(*unpack_key(self.pair_keys, 2, bits=WORD_BITS))
+
+    def strongest(self, pair_count: int) -> Self:
+        """Forget the weakest pairs, if more than this many are listed."""
+        if len(self.pair_keys) <= pair_count:
+            return self
+        strengths = self.pair_parameters[:, :-1].amax(0)
+        is_kept = strengths > strengths.kthvalue(len(strengths) - pair_count).values
+        parameters = self.pair_parameters[:, pad(is_kept, (0, 1), value=True)]
+        return replace(self, pair_keys=self.pair_keys[is_kept], pair_parameters=parameters)
 
     def align(self, source: Text, target: Text, settings: AlignerSettings) -> Alignment:
         """Align a bitext, given the settings that the aligner was trained with."""
@@ -120,36 +179,29 @@ class TrainedAligner:
         if len(verses) == 0:
             return bitext.unaligned()
         usable = bitext.select(verses)
-        texts = BothSides(usable.source.map_words(self.source.stem), usable.target.map_words(self.target.stem))
-        cells = index_cells([texts.source], [texts.target])
-        alignment = _decode(cells, settings, self._tables_for(texts, cells))
+        texts = [usable.source.map_words(self.vocabularies.source.stem)]
+        texts.append(usable.target.map_words(self.vocabularies.target.stem))
+        cells = index_cells(texts[:1], texts[1:])
+        words = BothSides(*(lexicon_words(text, side.lexicon) for text, side in zip(texts, cells.sides, strict=True)))
+        alignment = model_of(settings).decode(cells, settings, self._look_up(words, cells.pair_words).tables)
         only_member = alignment._replace(
             log_likelihood=alignment.log_likelihood.squeeze(-1), tension=alignment.tension.squeeze(-1)
         )
         return bitext.spread(only_member, verses)
 
-    def _tables_for(self, texts: BothSides[Text], cells: Cells) -> ParameterTables:
-        """Look up the parameters of a new bitext's words and pairs."""
-        source_numbers = self.source.numbers(texts.source, cells.sides.source.lexicon)
-        target_numbers = self.target.numbers(texts.target, cells.sides.target.lexicon)
-        # An unknown word's -1 makes a negative key, which no listed pair has, and picks a vocabulary's last column.
-        keys = pack_key(
-            source_numbers[cells.pair_words.source], target_numbers[cells.pair_words.target], bits=WORD_BITS
-        )
-        columns = torch.searchsorted(self.pair_keys, keys)
-        is_unlisted = pad(self.pair_keys, (0, 1))[columns] != keys
-        columns.masked_fill_(is_unlisted, len(self.pair_keys))
-        return ParameterTables(
-            by_pair=self.pair_parameters[:, columns],
-            by_word=BothSides(self.source.parameters[:, source_numbers], self.target.parameters[:, target_numbers]),
-            by_direction=self.direction_parameters,
-        )
+    def translations(self, settings: AlignerSettings) -> Translations:
+        """List the translation table, given the settings that the aligner was trained with."""
+        by_word = BothSides(*(vocabulary.parameters for vocabulary in self.vocabularies))
+        tables = ParameterTables(self.pair_parameters[:, :-1], by_word, self.direction_parameters)
+        numbers = self._pair_words()
+        probabilities = model_of(settings).translations(tables, numbers)
+        return Translations(BothSides(numbers.source - 1, numbers.target - 1), probabilities)
 
     def to_stored(self) -> Stored:
         """Describe the aligner as its file holds it."""
         return {
-            "source": self.source.to_stored(),
-            "target": self.target.to_stored(),
+            "source": self.vocabularies.source.to_stored(),
+            "target": self.vocabularies.target.to_stored(),
             "keys": self.pair_keys,
             "tables": self.pair_parameters,
             "shared": self.direction_parameters,
@@ -159,16 +211,12 @@ class TrainedAligner:
     def from_stored(cls, stored: Stored) -> Self:
         """Rebuild the aligner that `to_stored` described."""
         return cls(
-            source=Vocabulary.from_stored(stored["source"]),
-            target=Vocabulary.from_stored(stored["target"]),
+            vocabularies=BothSides(Vocabulary.from_stored(stored["source"]), Vocabulary.from_stored(stored["target"])),
             pair_keys=stored["keys"],
             pair_parameters=stored["tables"],
             direction_parameters=stored["shared"],
         )
 
 
-def _decode(cells: Cells, settings: AlignerSettings, tables: ParameterTables) -> Alignment:
-    if isinstance(settings, HmmSettings):
-        return decode_hmm(cells, settings, HmmParameters.from_tables(tables))
-    assert isinstance(settings, Ibm2Settings), "Training accepts no other settings."
-    return decode_ibm2(cells, settings, Ibm2Parameters.from_tables(tables))
+def _respelled(text: Text, spellings: dict[str, str]) -> Text:
+    return text.map_words(lambda word: spellings.get(word, word)) if spellings else text

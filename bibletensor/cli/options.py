@@ -12,7 +12,7 @@ from bibletensor.errors import UserError
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 
-OUTPUT_OPTIONS = ("out", "plot", "save")  # Any other argument that is a path is read.
+OUTPUT_OPTIONS = ("out", "plot", "save", "forward", "reverse", "scores", "table")  # Any other path is read.
 
 
 def add_tool(commands: Commands, name: str, summary: str, description: str) -> ArgumentParser:

@@ -6,12 +6,14 @@ that start with it. If there is none, it is cut to the shortest length. The rule
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
+import numpy as np
 import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from bibletensor.corpus.text import Text, intern
+from bibletensor.corpus.text import Text
 
 STEM_LENGTHS = range(4, 13)  # In characters.
 CUTS = (*STEM_LENGTHS, None)  # The ways to cut a word. The last leaves it whole.
@@ -19,9 +21,25 @@ WHOLE = CUTS.index(None)
 
 
 def number_beginnings(words: Sequence[str], device: torch.device) -> Int[Tensor, "cut word"]:
-    """Number every cut of every word, with equal numbers for equal strings. Only this step needs the host."""
-    _, numbers = intern(word[:length] for length in CUTS for word in words)
-    return numbers.view(len(CUTS), len(words)).int().to(device)
+    """Number every cut of every word, with equal numbers for equal strings. Only this step needs the host.
+
+    In alphabetical order, the words that share a beginning follow each other. A string's number is the place of the
+    first of them, times len(CUTS), plus the first cut that is long enough for the string.
+    """
+    longest = STEM_LENGTHS[-1]
+    spellings = np.array(words, dtype=f"U{longest + 1}")  # One more letter sorts a word before its extensions.
+    order = spellings.argsort(stable=True)
+    letters = spellings[order].view(np.uint32).reshape(-1, longest + 1)[:, :longest]
+    has_differed = np.logical_or.accumulate(letters != np.roll(letters, 1, axis=0), axis=1)
+    places = np.arange(len(words))
+    firsts = np.maximum.accumulate(has_differed[:, STEM_LENGTHS[0] - 1 :].T * places, axis=1)
+
+    lengths = np.fromiter(map(len, words), np.int64, len(words))[order]
+    whole_cuts = (lengths - STEM_LENGTHS[0]).clip(0, WHOLE)
+    firsts = np.vstack([firsts, np.where(whole_cuts == WHOLE, places, firsts[-1])])
+    numbers = np.empty_like(firsts, dtype=np.int32)
+    numbers[:, order] = firsts * len(CUTS) + np.minimum(whole_cuts, np.arange(len(CUTS))[:, None])
+    return torch.from_numpy(numbers).to(device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +70,35 @@ def find_stems(text: Text, least_count: int, beginnings: Int[Tensor, "cut word"]
     """Cut the words seen under `least_count` times. Pass the text's `number_beginnings` if they are at hand."""
     if beginnings is None:
         beginnings = number_beginnings(text.words, text.device)
-    number_count = beginnings.numel()
-    word_counts = text.word_counts()
+    return Stems(text, *_cut_words(text.word_counts(), beginnings, least_count))
 
+
+def conflate_together(
+    texts: Sequence[Text], least_count: int, beginnings: Sequence[Int[Tensor, "cut word"] | None]
+) -> list[Text]:
+    """Return each text's `find_stems(...).conflated()`, with few operations for each."""
+    *starts, word_count = accumulate((len(text.words) for text in texts), initial=0)
+    numbers = [
+        (number_beginnings(text.words, text.device) if known is None else known) + start * len(CUTS)
+        for text, known, start in zip(texts, beginnings, starts, strict=True)
+    ]
+    tokens = torch.cat([text.tokens + start for text, start in zip(texts, starts, strict=True)])
+    _, first_words = _cut_words(tokens.bincount(minlength=word_count), torch.cat(numbers, 1), least_count)
+    by_text = first_words.index_select(0, tokens).split([len(text.tokens) for text in texts])
+    return [replace(text, tokens=found - start) for text, found, start in zip(texts, by_text, starts, strict=True)]
+
+
+def _cut_words(
+    word_counts: Int[Tensor, "word"], beginnings: Int[Tensor, "cut word"], least_count: int
+) -> tuple[Int[Tensor, "word"], Int[Tensor, "word"]]:
+    """Return each word's cut, and the first word that has the same stem."""
     # A longer beginning is never commoner than a shorter one, so counting the common ones finds the longest.
-    longer = beginnings[1:WHOLE].long()
-    totals = word_counts.new_zeros(len(longer), number_count).scatter_add_(1, longer, word_counts.expand_as(longer))
+    longer = beginnings[1:WHOLE].div(len(CUTS), rounding_mode="trunc").long()
+    totals = torch.zeros_like(longer).scatter_add_(1, longer, word_counts.expand_as(longer))
     longest_common = (totals.gather(1, longer) >= least_count).sum(0)
     cuts = torch.where(word_counts < least_count, longest_common, WHOLE)
 
     stems = beginnings.gather(0, cuts[None]).squeeze(0).long()
-    words = torch.arange(len(stems), device=text.device)
-    first_words = stems.new_empty(number_count).scatter_reduce_(0, stems, words, "amin", include_self=False)
-    return Stems(text, cuts, first_words[stems])
+    words = torch.arange(len(stems), device=stems.device)
+    first_words = stems.new_empty(beginnings.numel()).scatter_reduce_(0, stems, words, "amin", include_self=False)
+    return cuts, first_words[stems]

@@ -4,7 +4,7 @@
 order are `diagonal`, for the opening passes, and `jumps`, whose forward-backward algorithm is `scan`.
 """
 
-from bibletensor.alignment.hmm.parameters import LEAST_COUNT, HmmParameters
-from bibletensor.alignment.hmm.training import decode_hmm, train_hmm
+from bibletensor.alignment.hmm.parameters import LEAST_COUNT, combine_hmm, hmm_translations
+from bibletensor.alignment.hmm.training import decode_hmm, fit_hmm, train_hmm
 
-__all__ = ["LEAST_COUNT", "HmmParameters", "decode_hmm", "train_hmm"]
+__all__ = ["LEAST_COUNT", "combine_hmm", "decode_hmm", "fit_hmm", "hmm_translations", "train_hmm"]

@@ -22,7 +22,7 @@ from bibletensor.alignment.cells import Cells
 from bibletensor.alignment.directions import BothSides, BothWays
 from bibletensor.alignment.fixed_point import COUNT_UNIT
 from bibletensor.alignment.hmm.jumps import estimate_jump_weights, first_jump_weights
-from bibletensor.alignment.results import ParameterTables
+from bibletensor.alignment.results import ParameterTables, Shares
 from bibletensor.alignment.sides import Lexicon
 from bibletensor.corpus.text import run_sums
 
@@ -86,11 +86,44 @@ def estimate_parameters(cells: Cells, expected: ExpectedCounts, previous: HmmPar
     counts = expected.pairs.float().mul_(1 / COUNT_UNIT)
     lexicons = (side.lexicon for side in cells.sides)
     return HmmParameters(
-        counts=counts.mul_(counts / (counts + 1)).clamp_(min=LEAST_COUNT),
+        counts=_discount_(counts),
         totals=BothSides(*(linked / COUNT_UNIT + 1 for linked in expected.linked)),
         nulls=BothSides(*map(_null_probabilities, lexicons, expected.unlinked)),
         jumps=previous.jumps if expected.jumps is None else BothWays(*map(estimate_jump_weights, expected.jumps)),
     )
+
+
+def _discount_(counts: Float[Tensor, "pair"]) -> Float[Tensor, "pair"]:
+    return counts.mul_(counts / (counts + 1)).clamp_(min=LEAST_COUNT)
+
+
+def _undiscount(discounted: Float[Tensor, "pair"]) -> Float[Tensor, "pair"]:
+    """Solve d = c² / (c + 1) for c. The floor stands for a count of 0."""
+    counts = (discounted + (discounted * (discounted + 4)).sqrt_()) / 2
+    return counts.masked_fill_(discounted <= LEAST_COUNT, 0)
+
+
+def combine_hmm(earlier_tables: ParameterTables, later_tables: ParameterTables, shares: Shares) -> ParameterTables:
+    """Join the parameters of two texts. Counts add up, and distributions are averaged by the texts' sizes."""
+    earlier = HmmParameters.from_tables(earlier_tables)
+    later = HmmParameters.from_tables(later_tables)
+
+    def average(first: Tensor, second: Tensor) -> Tensor:
+        return first.lerp(second, shares.overall)
+
+    return HmmParameters(
+        counts=_discount_(_undiscount(earlier.counts) + _undiscount(later.counts)),
+        totals=BothSides(*(first + second - 1 for first, second in zip(earlier.totals, later.totals, strict=True))),
+        nulls=BothSides(*map(average, earlier.nulls, later.nulls)),
+        jumps=BothWays(*map(average, earlier.jumps, later.jumps)),
+    ).to_tables()
+
+
+def hmm_translations(tables: ParameterTables, pair_words: BothSides[Int[Tensor, "pair"]]) -> BothWays[Tensor]:
+    """Return each pair's t(target | source) and t(source | target)."""
+    parameters = HmmParameters.from_tables(tables)
+    by_language = zip(parameters.totals, pair_words, strict=True)
+    return BothWays(*(parameters.counts / totals[words] for totals, words in by_language))
 
 
 def _null_probabilities(lexicon: Lexicon, unlinked: Int[Tensor, "word"]) -> Float[Tensor, "word"]:

@@ -7,13 +7,13 @@ from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 
 from bibletensor.alignment.cells import Cells
-from bibletensor.alignment.directions import DIRECTIONS, LANGUAGES, BothSides, BothWays
-from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, to_fixed_point_
+from bibletensor.alignment.directions import DIRECTIONS, LANGUAGES, WAYS, BothSides, BothWays
+from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, fixed_point_log, to_fixed_point_
 from bibletensor.alignment.hmm.expectation import Block, BlockLinks, BlockSide, first_step, hmm_step, ibm2_step
 from bibletensor.alignment.hmm.parameters import ExpectedCounts, HmmParameters, estimate_parameters, first_parameters
 from bibletensor.alignment.hmm.scan import LEAST_NULL
 from bibletensor.alignment.links import NO_LINK, Alignment, Links
-from bibletensor.alignment.results import Training
+from bibletensor.alignment.results import Blend, Fit, ParameterTables, PassWatcher, ignore_pass
 from bibletensor.alignment.settings import HmmSettings
 from bibletensor.alignment.sides import join_slots
 from bibletensor.corpus.text import run_sums
@@ -24,33 +24,44 @@ LEAST_POSTERIOR = 0.1  # A token whose best link is weaker has none.
 FIRST_TENSION_SHARE = 0.25
 
 
-def train_hmm(cells: Cells, settings: HmmSettings) -> Training:
+def train_hmm(cells: Cells, settings: HmmSettings, watch: PassWatcher = ignore_pass) -> Alignment:
     """Train a model for each member of the batch by EM, and align with it."""
-    passes = _Passes(cells, settings)
-    parameters = first_parameters(cells)
-    schedule = [passes.first_pass]
-    schedule += [passes.ibm2_pass] * (settings.ibm2_iterations - 1)
-    schedule += [passes.hmm_pass] * (settings.iterations - 1)
-    for run_pass in schedule:
-        parameters = estimate_parameters(cells, run_pass(parameters), parameters)
-    return Training(passes.decode(parameters), parameters, cells.pair_words)
+    passes = _Passes(cells, settings, watch)
+    return passes.decode(passes.fit(blend=None))
 
 
-def decode_hmm(cells: Cells, settings: HmmSettings, parameters: HmmParameters) -> Alignment:
+def fit_hmm(cells: Cells, settings: HmmSettings, watch: PassWatcher, blend: Blend | None) -> Fit:
+    """Train a model on one bitext, and return what this text alone adds to it."""
+    return Fit(_Passes(cells, settings, watch).fit(blend).to_tables(), cells.pair_words)
+
+
+def decode_hmm(cells: Cells, settings: HmmSettings, tables: ParameterTables) -> Alignment:
     """Align with parameters that were trained before."""
-    return _Passes(cells, settings).decode(parameters)
+    return _Passes(cells, settings, ignore_pass).decode(HmmParameters.from_tables(tables))
 
 
 class _Passes:
     """Runs a pass over all blocks, joins their results, and keeps the curve of the log likelihood."""
 
-    def __init__(self, cells: Cells, settings: HmmSettings) -> None:
+    def __init__(self, cells: Cells, settings: HmmSettings, watch: PassWatcher) -> None:
         self.cells = cells
         self.settings = settings
+        self.watch = watch
         shapes = cells.layout.shapes
         by_block = cells.layout.members.split([shape.verse for shape in shapes])
         self.tile_members = torch.cat([members[:: shape.tile] for members, shape in zip(by_block, shapes, strict=True)])
         self.log_likelihoods: list[Float[Tensor, "direction member"]] = []
+
+    def fit(self, blend: Blend | None) -> HmmParameters:
+        """Run every pass but the last, each with its M-step."""
+        parameters = first_parameters(self.cells)
+        expected = self.first_pass(parameters)
+        later_passes = [self.ibm2_pass] * (self.settings.ibm2_iterations - 1)
+        later_passes += [self.hmm_pass] * (self.settings.iterations - 1)
+        for run_pass in later_passes:
+            parameters = estimate_parameters(self.cells, expected, parameters)
+            expected = run_pass(HmmParameters.from_tables(blend(parameters.to_tables())) if blend else parameters)
+        return estimate_parameters(self.cells, expected, parameters)
 
     def first_pass(self, parameters: HmmParameters) -> ExpectedCounts:
         """Count how often, and how near the diagonal, each two words meet."""
@@ -77,28 +88,33 @@ class _Passes:
         results = self._run(lambda block, _: hmm_step(block, count_jumps=False), parameters)
         forward, reverse = (self._links(results, direction.emitted) for direction in DIRECTIONS)
         curves = torch.stack(self.log_likelihoods, 1)
-        return Alignment(forward, reverse, curves, tension=torch.full_like(curves, self.settings.tension))
+        scores = torch.stack([self._verse_scores(results, parameters, way) for way in WAYS])
+        return Alignment(forward, reverse, curves, torch.full_like(curves, self.settings.tension), scores)
 
     def _run(self, step: Callable[[Block, int], BlockLinks], parameters: HmmParameters) -> list[BlockLinks]:
         """Call a step with each block and the shard that took it, and add a point to the curves."""
-        null_probability = self.settings.null_probability
-        nulls = BothSides(*((values * null_probability).clamp_(min=LEAST_NULL) for values in parameters.nulls))
-        sources, targets = (self._block_sides(parameters, nulls[language], language) for language in LANGUAGES)
+        sources, targets = (self._block_sides(parameters, language) for language in LANGUAGES)
 
         @torch.inference_mode()  # The scan's operations are so small that this saves a tenth of their time.
         def run_block(number: int, shard: int) -> BlockLinks:
             return step(Block(self.cells.blocks[number], parameters.counts, sources[number], targets[number]), shard)
 
         results = self.cells.map_blocks(run_block)
-        self.log_likelihoods.append(torch.stack([self._log_likelihood(results, nulls, way) for way in range(2)]))
+        self.log_likelihoods.append(torch.stack([self._log_likelihood(results, parameters, way) for way in WAYS]))
+        self.watch(self.log_likelihoods[-1])
         return results
 
-    def _block_sides(self, parameters: HmmParameters, nulls: Float[Tensor, "word"], language: int) -> list[BlockSide]:
+    def _nulls(self, parameters: HmmParameters, language: int) -> Float[Tensor, "word"]:
+        """Return p0 t(word | null), which is 1 for padding."""
+        nulls = (parameters.nulls[language] * self.settings.null_probability).clamp_(min=LEAST_NULL)
+        return torch.where(self.cells.sides[language].lexicon.is_word, nulls, 1)
+
+    def _block_sides(self, parameters: HmmParameters, language: int) -> list[BlockSide]:
         """Lay one language's parameters out on every block."""
         side = self.cells.sides[language]
         is_word = side.lexicon.is_word
         scales = torch.where(is_word, (1 - self.settings.null_probability) / parameters.totals[language], 0)
-        inverse_nulls = torch.where(is_word, 1 / nulls, 0)
+        inverse_nulls = is_word / self._nulls(parameters, language)
         jumps = parameters.jumps[language][self.tile_members]  # A direction has the number of its given language.
         return list(
             map(
@@ -111,15 +127,24 @@ class _Passes:
         )
 
     def _log_likelihood(
-        self, results: Sequence[BlockLinks], nulls: BothSides[Float[Tensor, "word"]], way: int
+        self, results: Sequence[BlockLinks], parameters: HmmParameters, way: int
     ) -> Float[Tensor, "member"]:
         """Return one direction's log likelihood for each emitted token."""
         emitted = DIRECTIONS[way].emitted
         side = self.cells.sides[emitted]
-        log_odds = torch.cat([result.log_odds[way] for result in results]).mul_(LOG_UNIT).long()
-        log_nulls = nulls[emitted].log().mul_(LOG_UNIT).long() * side.lexicon.counts
-        sums = run_sums(log_nulls, side.lexicon.offsets).index_add_(0, self.cells.layout.members, log_odds)
+        log_nulls = fixed_point_log(self._nulls(parameters, emitted)) * side.lexicon.counts
+        sums = run_sums(log_nulls, side.lexicon.offsets)
+        sums.index_add_(0, self.cells.layout.members, _log_odds(results, way))
         return sums / side.token_offsets.diff() / LOG_UNIT
+
+    def _verse_scores(
+        self, results: Sequence[BlockLinks], parameters: HmmParameters, way: int
+    ) -> Float[Tensor, "verse"]:
+        """Return the same for each verse."""
+        emitted = DIRECTIONS[way].emitted
+        side = self.cells.sides[emitted]
+        log_nulls = side.verse_sums(side.by_slot(fixed_point_log(self._nulls(parameters, emitted))))
+        return (log_nulls + _log_odds(results, way)[self.cells.layout.columns]) / side.lengths / LOG_UNIT
 
     def _count_best_links(self, results: Sequence[BlockLinks]) -> Int[Tensor, "pair"]:
         bests = [best for result in results for best in result.best or ()]
@@ -150,3 +175,7 @@ class _Passes:
         posteriors = side.in_token_order(join_slots(best.weights for best in bests))
         is_weak = posteriors < LEAST_POSTERIOR
         return Links(positions.masked_fill_(is_weak, NO_LINK).long(), posteriors.masked_fill_(is_weak, 0))
+
+
+def _log_odds(results: Sequence[BlockLinks], way: int) -> Int[Tensor, "column"]:
+    return torch.cat([result.log_odds[way] for result in results]).mul_(LOG_UNIT).long()

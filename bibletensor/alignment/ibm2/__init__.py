@@ -9,7 +9,8 @@ An emitted token f links to the given token e_i, or with probability p0 to the n
 their memory accesses, but learn nothing from each other.
 """
 
-from bibletensor.alignment.ibm2.training import Ibm2Parameters, decode_ibm2, train_ibm2
+from bibletensor.alignment.ibm2.parameters import combine_ibm2, ibm2_translations
+from bibletensor.alignment.ibm2.training import decode_ibm2, fit_ibm2, train_ibm2
 from bibletensor.alignment.ibm2.translation import LEAST_PROBABILITY
 
-__all__ = ["LEAST_PROBABILITY", "Ibm2Parameters", "decode_ibm2", "train_ibm2"]
+__all__ = ["LEAST_PROBABILITY", "combine_ibm2", "decode_ibm2", "fit_ibm2", "ibm2_translations", "train_ibm2"]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bibletensor.alignment.cells import Cells
 from bibletensor.alignment.directions import Direction
-from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, to_fixed_point_
+from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, fixed_point_log, to_fixed_point_
 from bibletensor.alignment.ibm2.diagonal import DiagonalPrior
 from bibletensor.alignment.ibm2.entries import count_units
 from bibletensor.alignment.ibm2.expectation import BlockParameters, SlotLinks, SlotSums
@@ -26,6 +26,7 @@ class DirectionModel:
     tension: Float64[Tensor, "member"]
     null_probabilities: Float[Tensor, "word"]  # t(word | null)
     block_parameters: list[BlockParameters]
+    verse_scores: Float[Tensor, "verse"]  # Decoding sets these to each verse's log likelihood per token.
 
     def __init__(self, cells: Cells, direction: Direction, settings: Ibm2Settings) -> None:
         emitted = cells.sides[direction.emitted]
@@ -65,7 +66,10 @@ class DirectionModel:
     def links(self, by_block: Sequence[SlotLinks]) -> Links:
         """Link each emitted token to its best partner, unless the null link weighs as much."""
         totals = join_slots(links.totals for links in by_block)
-        self._record(totals)
+        log_weights = self._emitted.verse_sums(self._record(totals))
+        self.verse_scores = log_weights / self._emitted.lengths / LOG_UNIT + log(1 - self._settings.null_probability)
+        if self._is_uniform:
+            self.verse_scores -= self._vocabulary_sizes.log()[self._cells.layout.members[self._cells.layout.columns]]
         positions = join_slots(links.best.positions for links in by_block)
         weights = join_slots(links.best.weights for links in by_block)
         is_null = weights <= self._null_weights
@@ -107,11 +111,13 @@ class DirectionModel:
         nulls = self._emitted.split(self._null_weights)
         self.block_parameters = list(map(BlockParameters, self._rates, nulls, self._units))
 
-    def _record(self, totals: Float[Tensor, "slot"]) -> None:
-        """Add a point to the curves. A token's likelihood is (1 - p0) total / Z."""
-        sums = self._emitted.member_sums((totals / self._normalisers).log_().mul_(LOG_UNIT).long())
+    def _record(self, totals: Float[Tensor, "slot"]) -> Int[Tensor, "slot"]:
+        """Add a point to the curves. A token's likelihood is (1 - p0) total / Z, and this returns log(total / Z)."""
+        log_weights = fixed_point_log(totals / self._normalisers)
+        sums = self._emitted.member_sums(log_weights)
         mean = sums / self._emitted.token_offsets.diff() / LOG_UNIT + log(1 - self._settings.null_probability)
         if self._is_uniform:
             mean = mean - self._vocabulary_sizes.log()  # The first pass takes t as 1, and not as 1 / V.
         self.log_likelihoods.append(mean)
         self.tensions.append(self.tension.float())
+        return log_weights

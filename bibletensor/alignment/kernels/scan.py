@@ -91,7 +91,19 @@ def _prepare(scales, weights, totals, betas, width, lanes, is_lane, columns):
 
 
 @triton.jit
-def _count_jumps(weights, jump_counts, departures, odds, width, steps, lanes, is_lane, columns):
+def _longest(inverse_nulls, steps, lanes, is_lane, columns):
+    """Return the length of the longest emitted verse, or 1 if all the lanes are empty."""
+    lengths = tl.zeros([1, LANES], tl.int32)
+    start = 0
+    while start < steps:
+        _, slots, is_slot = _chunk(start, steps, lanes, is_lane, columns)
+        lengths += tl.sum((tl.load(inverse_nulls + slots, is_slot, 0.0) > 0).to(tl.int32), 0)[None, :]
+        start += CHUNK
+    return tl.maximum(tl.max(lengths), 1)
+
+
+@triton.jit
+def _count_jumps(weights, jump_counts, departures, odds, step_slots, width, steps, lanes, is_lane, columns):
     """Add up each move over the steps and the lanes. By now the odds have been multiplied by the betas."""
     start = 0
     while start < width:
@@ -102,8 +114,8 @@ def _count_jumps(weights, jump_counts, departures, odds, width, steps, lanes, is
             moves = tl.zeros([CHUNK, CHUNK], tl.float32)
             step = 1
             while step < steps:
-                arrival = tl.load(odds + step * width * columns + slots, is_slot, 0.0)
-                departure = tl.load(departures + (step - 1) * width * columns + other_slots, is_other_slot, 0.0)
+                arrival = tl.load(odds + step * step_slots + slots, is_slot, 0.0)
+                departure = tl.load(departures + (step - 1) * step_slots + other_slots, is_other_slot, 0.0)
                 moves += tl.dot(arrival, tl.trans(departure), input_precision="ieee")
                 step += 1
             distances = start - other + tl.arange(0, CHUNK)[:, None] - tl.arange(0, CHUNK)[None, :]
@@ -126,6 +138,9 @@ def _scan_kernel(
     weights = all_weights + middle
     step_slots = width * columns
     lengths, opening_sum = _prepare(scales, weights, totals, betas, width, lanes, is_lane, columns)
+    # Past the longest of these verses there is only padding, whose posteriors stay 0.
+    width = tl.max(lengths)
+    steps = _longest(inverse_nulls, steps, lanes, is_lane, columns)
 
     # The forward pass. A step's departures are stored as they come, and are divided by their sum when they are used.
     log_sums = tl.zeros([1, LANES], tl.float32)
@@ -207,7 +222,9 @@ def _scan_kernel(
         step -= 1
 
     if count_jumps != 0:
-        _count_jumps(weights, all_jump_counts + middle, departures, odds, width, steps, lanes, is_lane, columns)
+        _count_jumps(
+            weights, all_jump_counts + middle, departures, odds, step_slots, width, steps, lanes, is_lane, columns
+        )
 
 
 def jump_posteriors(
@@ -216,7 +233,8 @@ def jump_posteriors(
     """Launch the kernel."""
     width, steps, columns = counts.shape
     tile = columns // len(weights)
-    posteriors, departures, odds = (counts.new_empty(steps, width, columns) for _ in range(3))
+    posteriors = counts.new_zeros(steps, width, columns)
+    departures, odds = counts.new_empty(2, steps, width, columns)
     totals, betas = counts.new_empty(2, width, columns)
     sums = counts.new_empty(steps, columns)
     jump_counts = weights.new_zeros(weights.shape, dtype=torch.int64)

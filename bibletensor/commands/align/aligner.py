@@ -1,8 +1,8 @@
-"""The work behind `align`: from tokenised sentences to links, at once or through an aligner that is kept."""
+"""From tokenised sentences to links, at once or through an aligner that is kept."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,8 +13,8 @@ from bibletensor.alignment.directions import BothSides
 from bibletensor.alignment.settings import ALIGNERS, AlignerSettings, HmmSettings, aligner_name
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
 from bibletensor.alignment.trained import TrainedAligner
+from bibletensor.corpus.characters import normalise
 from bibletensor.corpus.text import Text
-from bibletensor.corpus.tokeniser import normalise
 from bibletensor.errors import UserError, require_choice
 from bibletensor.formats.bitext import LONGEST_SIDE
 from bibletensor.runtime.devices import resolve_device
@@ -42,7 +42,7 @@ def align(
     """
     settings = settings or HmmSettings()
     mode = link_mode(links, settings)
-    source, target = _prepare(sources, targets, keep_case, resolve_device(device))
+    source, target = prepare(sources, targets, keep_case, resolve_device(device))
     alignment = align_texts(source, target, settings)
     return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
@@ -67,13 +67,18 @@ class Aligner:
     ) -> Self:
         """Train on pairs of tokenised sentences. The default model is the HMM."""
         settings = settings or HmmSettings()
-        source, target = _prepare(sources, targets, keep_case, resolve_device(device))
+        source, target = prepare(sources, targets, keep_case, resolve_device(device))
         return cls(TrainedAligner.train(source, target, settings), settings, keep_case)
+
+    def train_more(self, sources: Sentences, targets: Sentences) -> Self:
+        """Return an aligner that has also learned from these pairs, with the same settings."""
+        source, target = prepare(sources, targets, self.keep_case, self.trained.device)
+        return replace(self, trained=TrainedAligner.train(source, target, self.settings, earlier=self.trained))
 
     def align(self, sources: Sentences, targets: Sentences, links: str | None = None) -> SentenceLinks:
         """Return the links of each pair of tokenised sentences, as `align` does, and learn nothing from them."""
         mode = link_mode(links or self.links, self.settings)
-        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
+        source, target = prepare(sources, targets, self.keep_case, self.trained.device)
         alignment = self.trained.align(source, target, self.settings)
         return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
@@ -112,7 +117,7 @@ def link_mode(links: str | None, settings: AlignerSettings) -> str:
     return links
 
 
-def _prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
+def prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
     """Check the sentences, and put them on the device with their words in the form that the models know."""
 
     def form(word: str) -> str:
