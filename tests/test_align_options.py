@@ -14,7 +14,8 @@ from bitexts import as_texts, translated_bitext
 import bibletensor
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.trained import TrainedAligner
-from bibletensor.formats.bitext import read_parts
+from bibletensor.formats.bitext import as_text
+from bibletensor.formats.sentence_pairs import read_parts
 
 STORED = Path(__file__).parent / "stored"
 MODELS = pytest.mark.parametrize("model", ["hmm", "ibm2"])
@@ -203,7 +204,15 @@ def test_a_model_over_the_budget_keeps_its_strongest_pairs(bitext):
 def test_parts_hold_every_line_once(bitext):
     parts = list(read_parts([Path("in.txt")], most_cells=2000))
     assert len(parts) > 3
-    assert [sentence for source, _ in parts for sentence in source.sentences()] == bitext[0]
+    assert [sentence for part in parts for sentence in as_text(part.source, True).sentences()] == bitext[0]
+
+
+def test_a_file_that_another_process_reads_gives_the_same_links_and_errors(cli, bitext, monkeypatch):
+    expected = cli("align", "in.txt", "--memory", 0.0005)
+    monkeypatch.setattr("bibletensor.cli.tools.align.READ_AHEAD_BYTES", 0)
+    assert cli("align", "in.txt", "--memory", 0.0005) == expected
+    Path("in.txt").write_text("a ||| b\nc\n")
+    assert "in.txt, line 2: found 0" in cli("align", "in.txt", status=1).err
 
 
 def test_a_pipe_is_answered_line_by_line(cli, bitext):

@@ -1,7 +1,7 @@
 """One set of links from the two directions (Koehn, Och and Marcu 2003), as fast_align's `atools` makes it."""
 
 from collections.abc import Callable
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -152,19 +152,33 @@ class _Growth:
 
     def grow_diagonally(self) -> None:
         """Add each link that has a free token and touches a chosen link, by a side or a corner, until none does."""
-        keys = self.union.keys
-        steps = [row * self.union.row_length + column for row, column in product((-1, 0, 1), repeat=2)]
-        wanted = keys[:, None] + keys.new_tensor(steps)
-        neighbours = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
-        is_neighbour = (keys[neighbours] == wanted) & (self.verses[neighbours] == self.verses[:, None])
+        neighbours = self._neighbours(self._has_free_token().nonzero().squeeze(1))
         while True:
             size_before = int(self.is_chosen.sum())
-            has_free_token = self.is_source_free[self.pairs.source] | self.is_target_free[self.pairs.target]
-            for links in self._turns(has_free_token):
-                touches_chosen = (self.is_chosen[neighbours[links]] & is_neighbour[links]).any(1)
+            for links in self._turns(self._has_free_token()):
+                touches_chosen = self.is_chosen.take(neighbours.index_select(0, links)).any(1)
                 self._add(links, is_allowed=touches_chosen, needs_both_free=False)
             if int(self.is_chosen.sum()) == size_before:
                 return
+
+    def _has_free_token(self) -> Bool[Tensor, "link"]:
+        return self.is_source_free.take(self.pairs.source) | self.is_target_free.take(self.pairs.target)
+
+    def _neighbours(self, links: Int[Tensor, "candidate"]) -> Int[Tensor, "link neighbour"]:
+        """List the links around each of these. A link stands in itself for a neighbour that it lacks."""
+        keys = self.union.keys
+        own_keys = keys.take(links)
+        own_verses = self.verses.take(links)
+        columns = []
+        for row in (-1, 0, 1):
+            # A row's keys are consecutive, so one search finds all three.
+            leftmost = own_keys + (row * self.union.row_length - 1)
+            first = (links - 1).clamp_(min=0) if row == 0 else torch.searchsorted(keys, leftmost)
+            for step in (0, 1, 2):
+                others = (first + step).clamp_(max=len(keys) - 1)
+                is_near = (keys.take(others) - leftmost - 1).abs_() <= 1
+                columns.append(torch.where(is_near & (self.verses.take(others) == own_verses), others, links))
+        return keys.new_empty(len(keys), len(columns)).index_copy_(0, links, torch.stack(columns, 1))
 
     def add_final(self, needs_both_free: bool) -> None:
         """Add the forward links and then the reverse links that still have one free token, or both."""
@@ -184,10 +198,12 @@ class _Growth:
     def _add(
         self, links: Int[Tensor, "candidate"], is_allowed: Bool[Tensor, "candidate"] | bool, needs_both_free: bool
     ) -> None:
-        sources = self.pairs.source[links]
-        targets = self.pairs.target[links]
+        sources = self.pairs.source.take(links)
+        targets = self.pairs.target.take(links)
+        is_source_free = self.is_source_free.take(sources)
+        is_target_free = self.is_target_free.take(targets)
         combine = torch.logical_and if needs_both_free else torch.logical_or
-        is_added = combine(self.is_source_free[sources], self.is_target_free[targets]) & is_allowed
-        self.is_chosen[links] |= is_added
-        self.is_source_free[sources] &= ~is_added
-        self.is_target_free[targets] &= ~is_added
+        is_added = combine(is_source_free, is_target_free) & is_allowed
+        self.is_chosen.scatter_(0, links, is_added)  # No candidate was chosen before.
+        self.is_source_free.scatter_(0, sources, is_source_free & ~is_added)
+        self.is_target_free.scatter_(0, targets, is_target_free & ~is_added)

@@ -3,7 +3,8 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, TextIO
@@ -14,8 +15,16 @@ from bibletensor.errors import UserError, require_range
 if TYPE_CHECKING:
     from bibletensor.commands.align.run import AlignedPart, AlignRun
     from bibletensor.evaluation.alignment import GoldLinks, Link
+    from bibletensor.formats.sentence_pairs import Part
 
 DEFAULT_GIGABYTES = 4.0  # It does not follow the machine, since a text that needs more is trained in other parts.
+# The budget is shared between the part at work and the model's list of word pairs. The sizes are those at the peak.
+PART_SHARE = 0.6
+CELL_BYTES = 36
+PAIR_BYTES = 160
+GIGABYTE = 10**9
+
+READ_AHEAD_BYTES = 500_000
 SHOWN_BAD_LINES = 10
 LINE_FILES = ("forward", "reverse", "scores")  # Like the links, these have a line for each line read.
 
@@ -55,17 +64,41 @@ def add_command(commands: Commands) -> None:
 
 
 def run_align(options: Namespace) -> None:
-    """Do what the arguments ask. All of them are checked before the bitext is read."""
+    """Do what the arguments ask."""
     _check(options)
+    with _reading(options) as parts:
+        _align(options, parts)
+
+
+def _is_pipe(options: Namespace) -> bool:
+    return options.targets is None and not options.bitext.is_file()
+
+
+def _reading(options: Namespace) -> "AbstractContextManager[Iterator[Part]]":
+    """Read the bitext in parts. Large files are read in another process, from before torch is imported."""
+    from bibletensor.formats.sentence_pairs import read_parts
+    from bibletensor.runtime.read_ahead import read_ahead
+
+    paths = [options.bitext, options.targets] if options.targets else [options.bitext]
+    most_cells = PART_SHARE * options.memory * GIGABYTE / CELL_BYTES
+    eager = bool(options.load) and _is_pipe(options)
+    read = partial(read_parts, paths, options.encoding, most_cells, options.skip_bad, eager)
+    # Another process could not open this one's /dev/stdin or /dev/fd/3, so it is given only files named outright.
+    are_plain = all(path.is_file() and path.absolute().parts[1] not in ("dev", "proc") for path in paths)
+    return read_ahead(read) if are_plain and paths[0].stat().st_size > READ_AHEAD_BYTES else nullcontext(read())
+
+
+def _align(options: Namespace, read: "Iterator[Part]") -> None:
     from bibletensor.commands.align.aligner import link_mode
     from bibletensor.commands.align.results import table_lines
     from bibletensor.evaluation.alignment import describe_error, read_gold_links
 
-    bad_lines = _BadLines(options.skip_bad)
-    run = _make_run(options, bad_lines)
+    run = _make_run(options)
     mode = link_mode(options.links or (run.aligner.links if run.aligner else None), run.settings)
     gold = read_gold_links(options.gold) if options.gold else []
-    parts = run.apply() if options.load else run.train(keep_model=bool(options.save or options.table))
+    read = _naming_bad_lines(read)
+    keep_model = bool(options.save or options.table)
+    parts = run.apply(read, quiet=_is_pipe(options)) if options.load else run.train(read, keep_model)
 
     found: list[list[Link]] = []
     with ExitStack() as stack:
@@ -79,7 +112,6 @@ def run_align(options: Namespace) -> None:
             _write(getattr(options, name), options, spool)
     if options.table and run.aligner:
         _write(options.table, options, table_lines(run.aligner))
-    bad_lines.summarise()
     if options.gold:
         _tell(describe_error(found, gold, options.gold))
 
@@ -96,7 +128,7 @@ def _check(options: Namespace) -> None:
         require_free(getattr(options, name), options.overwrite)
 
 
-def _make_run(options: Namespace, bad_lines: "_BadLines") -> "AlignRun":
+def _make_run(options: Namespace) -> "AlignRun":
     from bibletensor.alignment.settings import ALIGNERS
     from bibletensor.commands.align import Aligner
     from bibletensor.commands.align.run import AlignRun
@@ -107,13 +139,10 @@ def _make_run(options: Namespace, bad_lines: "_BadLines") -> "AlignRun":
     stored = options.load or options.start_from
     aligner = Aligner.load(stored, options.device) if stored else None
     return AlignRun(
-        paths=[options.bitext, options.targets] if options.targets else [options.bitext],
-        encoding=options.encoding,
         settings=aligner.settings if aligner else settings,
         keep_case=aligner.keep_case if aligner else options.keep_case,
         device=resolve_device(options.device),
-        gigabytes=options.memory,
-        on_bad_line=bad_lines.meet,
+        most_pairs=int((1 - PART_SHARE) * options.memory * GIGABYTE / PAIR_BYTES),
         show_progress=(lambda _: None) if options.quiet else _tell,
         aligner=aligner,
     )
@@ -161,20 +190,13 @@ def _tell(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-class _BadLines:
-    """Stops at a bad line, or else names the first few and counts them all."""
-
-    def __init__(self, skip: bool) -> None:
-        self._skip = skip
-        self._count = 0
-
-    def meet(self, error: UserError) -> None:
-        if not self._skip:
-            raise UserError(f"{error} To pass over such lines, add --skip-bad.")
-        self._count += 1
-        if self._count <= SHOWN_BAD_LINES:
-            _tell(f"Passed over {error}")
-
-    def summarise(self) -> None:
-        if self._count:
-            _tell(f"Lines passed over, each with an empty line of links: {self._count:,}")
+def _naming_bad_lines(parts: "Iterable[Part]") -> "Iterator[Part]":
+    """Name the first few lines that were passed over, and at the end count them all."""
+    total = 0
+    for part in parts:
+        for problem in part.passed_over[: max(0, SHOWN_BAD_LINES - total)]:
+            _tell(f"Passed over {problem}")
+        total += len(part.passed_over)
+        yield part
+    if total:
+        _tell(f"Lines passed over, each with an empty line of links: {total:,}")

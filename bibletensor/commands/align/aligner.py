@@ -16,7 +16,7 @@ from bibletensor.alignment.trained import TrainedAligner
 from bibletensor.corpus.characters import normalise
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError, require_choice
-from bibletensor.formats.bitext import LONGEST_SIDE
+from bibletensor.formats.sentence_pairs import LONGEST_SIDE
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.runtime.records import DamagedRecord, encode, stored_records
@@ -42,7 +42,7 @@ def align(
     """
     settings = settings or HmmSettings()
     mode = link_mode(links, settings)
-    source, target = prepare(sources, targets, keep_case, resolve_device(device))
+    source, target = _prepare(sources, targets, keep_case, resolve_device(device))
     alignment = align_texts(source, target, settings)
     return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
@@ -67,18 +67,18 @@ class Aligner:
     ) -> Self:
         """Train on pairs of tokenised sentences. The default model is the HMM."""
         settings = settings or HmmSettings()
-        source, target = prepare(sources, targets, keep_case, resolve_device(device))
+        source, target = _prepare(sources, targets, keep_case, resolve_device(device))
         return cls(TrainedAligner.train(source, target, settings), settings, keep_case)
 
     def train_more(self, sources: Sentences, targets: Sentences) -> Self:
         """Return an aligner that has also learned from these pairs, with the same settings."""
-        source, target = prepare(sources, targets, self.keep_case, self.trained.device)
+        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
         return replace(self, trained=TrainedAligner.train(source, target, self.settings, earlier=self.trained))
 
     def align(self, sources: Sentences, targets: Sentences, links: str | None = None) -> SentenceLinks:
         """Return the links of each pair of tokenised sentences, as `align` does, and learn nothing from them."""
         mode = link_mode(links or self.links, self.settings)
-        source, target = prepare(sources, targets, self.keep_case, self.trained.device)
+        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
         alignment = self.trained.align(source, target, self.settings)
         return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
@@ -117,7 +117,7 @@ def link_mode(links: str | None, settings: AlignerSettings) -> str:
     return links
 
 
-def prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
+def _prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
     """Check the sentences, and put them on the device with their words in the form that the models know."""
 
     def form(word: str) -> str:

@@ -1,10 +1,9 @@
-"""The course of the command `align`: read the bitext in parts that fit the memory, train, and align."""
+"""The course of the command `align`: learn from a bitext that comes in parts, and align them."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -17,16 +16,11 @@ from bibletensor.alignment.links import Alignment
 from bibletensor.alignment.results import PassWatcher
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.trained import TrainedAligner
-from bibletensor.commands.align.aligner import Aligner, prepare
+from bibletensor.commands.align.aligner import Aligner
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError
-from bibletensor.formats.bitext import BadLineHandler, read_parts
-
-# The budget is shared between the part at work and the model's list of word pairs. The sizes are those at the peak.
-PART_SHARE = 0.6
-CELL_BYTES = 36
-PAIR_BYTES = 160
-GIGABYTE = 10**9
+from bibletensor.formats.bitext import as_text
+from bibletensor.formats.sentence_pairs import Part
 
 
 class AlignedPart(NamedTuple):
@@ -41,24 +35,20 @@ class AlignedPart(NamedTuple):
 class AlignRun:
     """One run of the command. It is told how to report, and leaves its model in `aligner` if it needed one."""
 
-    paths: Sequence[Path]
-    encoding: str | None
     settings: AlignerSettings
     keep_case: bool
     device: torch.device
-    gigabytes: float
-    on_bad_line: BadLineHandler
+    most_pairs: int  # A model that learns from several parts lists no more pairs of words than this.
     show_progress: Callable[[str], None]
     aligner: Aligner | None = None
 
-    def apply(self) -> Iterator[AlignedPart]:
-        """Align with the model as it is. The lines of a pipe are answered as they come."""
-        is_pipe = len(self.paths) == 1 and not self.paths[0].is_file()
-        return self._align(self._read(eager=is_pipe), quiet=is_pipe)
+    def apply(self, parts: Iterable[Part], quiet: bool) -> Iterator[AlignedPart]:
+        """Align each part as it comes, with the model as it is."""
+        return self._align(map(self._texts, parts), quiet)
 
-    def train(self, keep_model: bool) -> Iterator[AlignedPart]:
+    def train(self, read: Iterable[Part], keep_model: bool) -> Iterator[AlignedPart]:
         """Learn from the whole text, going on from the model if there is one, and then align it."""
-        parts = self._read(eager=False)
+        parts = map(self._texts, read)
         waiting = list(islice(parts, 2))
         if len(waiting) == 1 and not keep_model and self.aligner is None:
             ((source, target),) = waiting
@@ -77,10 +67,8 @@ class AlignRun:
             spool.seek(0)
             yield from self._align((pickle.load(spool) for _ in line_counts), quiet=False)
 
-    def _read(self, eager: bool) -> Iterator[BothSides[Text]]:
-        most_cells = PART_SHARE * self.gigabytes * GIGABYTE / CELL_BYTES
-        for source, target in read_parts(self.paths, self.encoding, most_cells, self.on_bad_line, eager):
-            yield prepare(source, target, self.keep_case, self.device)
+    def _texts(self, part: Part) -> BothSides[Text]:
+        return BothSides(*(as_text(side, self.keep_case).to(self.device) for side in (part.source, part.target)))
 
     def _learn(self, part: BothSides[Text], first_line: int) -> None:
         if len(Bitext(*part).usable_verses()) == 0:
@@ -89,8 +77,7 @@ class AlignRun:
         earlier = self.aligner.trained if self.aligner else None
         trained = TrainedAligner.train(*part, self.settings, earlier, watch)
         if earlier:
-            most_pairs = int((1 - PART_SHARE) * self.gigabytes * GIGABYTE / PAIR_BYTES)
-            trained = trained.strongest(max(most_pairs, len(earlier.pair_keys)))
+            trained = trained.strongest(max(self.most_pairs, len(earlier.pair_keys)))
         self.aligner = replace(self.aligner or Aligner(trained, self.settings, self.keep_case), trained=trained)
 
     def _align(self, parts: Iterable[BothSides[Text]], quiet: bool) -> Iterator[AlignedPart]:
