@@ -1,5 +1,7 @@
 """Word alignment. Start reading at `aligner`, which runs `hmm` or `ibm2` on the `cells` of a batch of bitexts.
 
+`trained` keeps a model for other texts, and `kernels` has the steps that a GPU runs fused.
+
 The words used throughout:
 
 - A *bitext* is two texts whose sentences, here called verses, translate each other: the source and the target.
