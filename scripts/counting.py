@@ -1,14 +1,14 @@
 """Counts of what a GPU would be asked to do. They are taken on any device, with the batches that a GPU gets."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from time import thread_time
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -18,6 +18,7 @@ from bibletensor.runtime import devices
 WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", "bincount", "masked_select", "equal"}
 # These launch nothing.
 FREE = {"empty", "empty_like", "new_empty", "empty_strided", "_unsafe_view", "scalar_tensor", "_local_scalar_dense"}
+UPLOAD = "lift_fresh"  # A tensor that is made from a list or an array is a copy to the device.
 # These touch their first tensor only where it is indexed.
 GATHERS = {"index_select", "index", "gather", "take"}
 SCATTERS = {"scatter_add_", "scatter_", "index_add_", "index_put_"}
@@ -30,6 +31,14 @@ class Counts:
     launches: int = 0
     host_reads: int = 0
     bytes_moved: int = 0
+    python_seconds: float = 0  # This is the CPU time outside torch's operations.
+
+    def add(self, other: "Counts", times: float = 1) -> None:
+        """Add other counts, as often as the work that they stand for is done."""
+        self.launches += round(times * other.launches)
+        self.host_reads += round(times * other.host_reads)
+        self.bytes_moved += round(times * other.bytes_moved)
+        self.python_seconds += times * other.python_seconds
 
 
 def _tensors(value: Any) -> list[Tensor]:
@@ -51,38 +60,54 @@ def _bytes_moved(name: str, read: list[Tensor], written: list[Tensor]) -> int:
     return sum(sizes)
 
 
-class _Operations(TorchDispatchMode):
+class Counter(TorchDispatchMode):
+    """Counts this thread's operations, and the time between them, into whichever `Counts` is being charged."""
+
     def __init__(self, counts: Counts) -> None:
         super().__init__()
         self.counts = counts
+        self._resumed = thread_time()
+
+    @contextmanager
+    def charging(self, counts: Counts) -> Iterator[None]:
+        """Charge the enclosed work to other counts."""
+        self.stop_clock()
+        outer = self.counts
+        self.counts = counts
+        try:
+            yield
+        finally:
+            self.stop_clock()
+            self.counts = outer
+
+    def stop_clock(self) -> None:
+        """Charge the time since the last operation."""
+        now = thread_time()
+        self.counts.python_seconds += now - self._resumed
+        self._resumed = now
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.stop_clock()
         kwargs = kwargs or {}
-        result = function(*args, **kwargs)
+        with self:  # Under inference mode, an operation such as `to` or `pad` arrives before it is taken apart.
+            result = function.decompose(*args, **kwargs) if torch.is_inference_mode_enabled() else NotImplemented
+        if result is NotImplemented:
+            result = function(*args, **kwargs)
+            self._count(function, _tensors(args), _tensors(result), kwargs)
+        self._resumed = thread_time()
+        return result
+
+    def _count(self, function: Any, read: list[Tensor], written: list[Tensor], kwargs: dict[str, Any]) -> None:
         name = function.overloadpacket.__name__
-        read = _tensors(args)
-        written = _tensors(result)
         is_masked = name == "index" and any(index.dtype == torch.bool for index in read[1:])
         is_unsized = name == "repeat_interleave" and not kwargs.get("output_size")
         if name in WAITING or is_masked or is_unsized:
             self.counts.host_reads += 1
         wraps_its_arguments = name.startswith(("sparse_csr_tensor", "_sparse_compressed_tensor", "sparse_compressed"))
-        if not (function.is_view or name in FREE or wraps_its_arguments):
+        if name == UPLOAD or not (function.is_view or name in FREE or wraps_its_arguments):
             self.counts.launches += 1
             dense = [[values for values in part if values.layout == torch.strided] for part in (read, written)]
             self.counts.bytes_moved += _bytes_moved(name, *dense)
-        return result
-
-
-class _Copies(TorchFunctionMode):
-    def __init__(self, counts: Counts) -> None:
-        super().__init__()
-        self.counts = counts
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function in (Tensor.tolist, Tensor.cpu):
-            self.counts.host_reads += 1
-        return function(*args, **(kwargs or {}))
 
 
 def as_on_a_gpu() -> AbstractContextManager[object]:
@@ -90,9 +115,28 @@ def as_on_a_gpu() -> AbstractContextManager[object]:
     return patch.object(devices, "WIDE_TYPES", {"cpu", "cuda"})
 
 
+@contextmanager
+def counting(counts: Counts) -> Iterator[Counter]:
+    """Give the enclosed work a GPU's batches, and count what it asks of the device."""
+    counter = Counter(counts)
+
+    def as_host_read(name: str) -> AbstractContextManager[object]:
+        method = getattr(Tensor, name)
+
+        def read(values: Tensor) -> Any:
+            counter.counts.host_reads += 1
+            return method(values)
+
+        return patch.object(Tensor, name, read)
+
+    with as_on_a_gpu(), as_host_read("tolist"), as_host_read("cpu"), counter:
+        yield counter
+    counter.stop_clock()
+
+
 def count_operations(work: Callable[[], object]) -> Counts:
-    """Do some work with a GPU's batches, and count what it asks of the device."""
+    """Do some work with a GPU's batches, and return what it asks of the device."""
     counts = Counts()
-    with as_on_a_gpu(), _Copies(counts), _Operations(counts):
+    with counting(counts):
         work()
     return counts

@@ -3,13 +3,19 @@
 import argparse
 import ctypes
 import multiprocessing
+import os
 import platform
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import median_high
+from threading import Event, Thread
 from typing import Generic, NamedTuple, TypeVar
 
+import psutil
 import torch
 
 from bibletensor.corpus.bible import Bible
@@ -21,6 +27,7 @@ Result = TypeVar("Result")
 Preparation = Callable[..., Callable[[], object]]  # It does what is not to be measured, and returns the work that is.
 
 RESET_PEAK = "5"  # Writing this to /proc/self/clear_refs makes Linux forget a process's peak memory.
+GAUGE_SECONDS = 0.25
 
 
 class Timing(NamedTuple, Generic[Result]):
@@ -35,6 +42,47 @@ class Cost(NamedTuple):
 
     seconds: float
     megabytes: float
+
+
+class ProcessCost(NamedTuple):
+    """What a command took, with all the processes that it started."""
+
+    seconds: float
+    core_seconds: float
+    gigabytes: float  # This is the peak of their resident memory, with shared pages counted once.
+
+
+def whole_process(arguments: Sequence[object], package: Path | None = None, is_shown: bool = False) -> ProcessCost:
+    """Run Python with these arguments, and with bibletensor from the folder `package` if one is given."""
+    environment = os.environ | ({"PYTHONPATH": str(package)} if package else {})
+    command = [sys.executable, "-P", *map(str, arguments)]
+    sizes = [0]
+    has_ended = Event()
+
+    def gauge(process: psutil.Process) -> None:
+        while not has_ended.wait(GAUGE_SECONDS):
+            with suppress(psutil.Error):
+                sizes.append(sum(member.memory_full_info().pss for member in [process, *process.children(True)]))
+
+    before = os.times()
+    start = time.perf_counter()
+    errors = None if is_shown else subprocess.PIPE
+    with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=errors, text=True) as process:
+        Thread(target=gauge, args=(process,), daemon=True).start()
+        _, said = process.communicate()
+    seconds = time.perf_counter() - start
+    has_ended.set()
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed.\n{said or ''}")
+    after = os.times()
+    core_seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return ProcessCost(seconds, core_seconds, max(sizes) / 1e9)
+
+
+def print_markdown(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print a table as Markdown."""
+    lines = [header, ["---"] * len(header), *rows]
+    print("".join(f"| {' | '.join(map(str, line))} |\n" for line in lines), flush=True)
 
 
 def arguments(description: str | None, *sections: str) -> argparse.Namespace:

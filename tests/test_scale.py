@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from lxml import html
 
 import bibletensor
 from bibletensor.pipeline import forecast
@@ -92,6 +93,23 @@ def test_optuna_finds_the_best_trial(cli):
     trials = [json.loads(path.read_text())["mean_accuracy"] for path in Path("s").glob("*/metrics.json")]
     assert len(trials) == 3
     assert yaml.safe_load(Path("s/optimization_results.yaml").read_text())["best_value"] == max(trials)
+
+
+def test_a_sweep_ends_with_a_table_of_its_jobs_even_if_one_fails_and_has_a_report(cli, data):
+    Path("bibles/ita.txt").write_text("66001001\tRivelazione")
+    sweep = ["languages=[nld],[nld,ita]", "projection.dictionary_threshold=0.05,0.25", "tagger=tnt", "sources=[eng]"]
+    said = cli("train", "-m", *data, *sweep, "out=sweep", status=1).out
+    accuracy = json.loads(Path("sweep/1/metrics.json").read_text())["mean_accuracy"]
+    assert re.search(r"job +languages +projection.dictionary_threshold +accuracy +on 12 tags +state", said)
+    assert re.search(rf"1 +\['nld'\] +0.25 +{accuracy:.1f} +[\d.]+ +finished", said)
+    assert re.search(r"2 +\['nld', 'ita'\] +0.05 .* failed: ita", said)
+
+    Path("sweep/7").mkdir()
+    assert "sweep/report.html" in cli("report", "sweep").out
+    page = html.parse("sweep/report.html").getroot()
+    assert [row[0].text for row in page.get_element_by_id("jobs").iter("tr")] == ["job", "0", "1", "2", "3"]
+    _, dutch = page.get_element_by_id("languages").iter("tr")
+    assert [dutch[0].text, dutch[2].text] == ["nld", f"{accuracy:.1f}"]
 
 
 def test_submitit_runs_a_sweep(cli):

@@ -9,7 +9,8 @@ from time import monotonic
 from typing import NamedTuple
 
 from bibletensor.alignment.pairs import align_bibles
-from bibletensor.alignment.settings import AlignerSettings, HmmSettings, Ibm2Settings
+from bibletensor.alignment.settings import AlignerSettings, HmmSettings
+from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.errors import RunStopped
 from bibletensor.pipeline.alignments import CELL_BYTES, Pair, aligning_bytes, link_bytes, missing_pairs, wanted_pairs
@@ -18,15 +19,14 @@ from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.rounds import model_name
 from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.targets import voters_of
-from bibletensor.runtime.devices import is_wide, shard_count
-from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.devices import is_wide
 from bibletensor.runtime.memory import GIGABYTE
 from bibletensor.taggers.protocol import SharedData
 
 LONG_RUN = 2e9  # This much work takes about a minute on a laptop. A shorter run gets no forecast.
 LINK_WORK = 0.2  # This is the work of counting one link's vote.
 TOKEN_WORK = 15  # This is the work of labelling one token. The learner adds its own.
-HMM_PASS_WORK = 3  # A pass of the HMM costs this many passes of IBM-2.
+HMM_PASS_WORK = 2.4  # A pass of the HMM costs this many passes of IBM-2.
 UNIT_PASSES = 6  # The unit of work is indexing a cell, which costs as much as a pass, and five passes of IBM-2.
 MODEL_BYTES = 5 << 20
 GPU_TRIAL_PAIRS = 32
@@ -69,7 +69,7 @@ def _announce(context: Context, shared: SharedData, folder: RunFolder) -> None:
     aligning = _cell_work(context.settings.aligner) * sum(tensor.overlap.cells(*pair) for pair in missing)
     work = aligning + preparation.work + _training_work(context, trainings, tensor)
     if work >= LONG_RUN and pairs:
-        seconds = work * _seconds_a_cell(pairs, tensor, context.executor)
+        seconds = work * _seconds_a_cell(context, missing or pairs, tensor)
         links = "stay on the device" if budget.kept else "stream from the cache"
         models = _size(MODEL_BYTES * len(trainings))
         context.note(f"Expected time: about {_duration(seconds)}, {aligning / max(1, work):.0%} of it aligning.")
@@ -112,22 +112,28 @@ def _cell_work(settings: AlignerSettings) -> float:
     return (1 + passes) / UNIT_PASSES
 
 
-def _seconds_a_cell(pairs: Sequence[Pair], tensor: AlignmentTensor, executor: Executor) -> float:
-    """Time IBM-2 on a few pairs, which are evenly spaced in order of size."""
-    device = executor.device
-    count = GPU_TRIAL_PAIRS if is_wide(device) else CPU_TRIAL_PAIRS * shard_count(device, len(pairs))
+def _seconds_a_cell(context: Context, pairs: Sequence[Pair], tensor: AlignmentTensor) -> float:
+    """Time the run's aligner on a few pairs, which are evenly spaced in order of size. Their links are kept."""
+    executor = context.executor
+    aligner = context.settings.aligner
+    at_once = executor.budget.workers(1, len(pairs))
+    count = GPU_TRIAL_PAIRS if is_wide(executor.device) else CPU_TRIAL_PAIRS * at_once
     by_size = sorted(pairs, key=lambda pair: -tensor.overlap.cells(*pair))
     trial = [by_size[int((step + 0.5) * len(by_size) / count)] for step in range(count)]
 
     def seconds(batch: list[Pair]) -> float:
+        store = LinkStore(aligner, context.cache)
         bibles = [(tensor.bibles[first], tensor.bibles[second]) for first, second in batch]
         for first, second in bibles:
             first.shared_passages(second)  # This lower-cases both, which a run does only once.
         start = monotonic()
-        align_bibles(bibles, Ibm2Settings(learn_tension=False))
+        if any(store.has(*pair) for pair in bibles):
+            align_bibles(bibles, aligner)
+        else:
+            store.add(bibles)
         return monotonic() - start
 
-    return CELL_BYTES * executor.rehearse(seconds, aligning_bytes(trial, tensor), len(pairs))
+    return CELL_BYTES * executor.rehearse(seconds, aligning_bytes(trial, tensor), len(pairs)) / _cell_work(aligner)
 
 
 def _duration(seconds: float) -> str:

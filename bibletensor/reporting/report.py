@@ -13,9 +13,10 @@ import yaml
 from bibletensor.corpus.problems import SHOWN_REFERENCES
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
-from bibletensor.pipeline.run_folder import CONFIG, Metrics, model_path, read_metrics, samples_path
+from bibletensor.pipeline.run_folder import CONFIG, METRICS, Metrics, model_path, read_metrics, samples_path
 from bibletensor.reporting.pages import render
 from bibletensor.reporting.plots import inline_svg, training_plots
+from bibletensor.reporting.sweeps import Job, jobs_table, languages_table, read_jobs
 from bibletensor.reporting.tables import format_cell, run_table
 from bibletensor.reporting.verdicts import HEADLINES, UNJUDGED, Verdict, judge, language_title, next_steps
 from bibletensor.runtime.files import read_bytes, read_start, write_atomically
@@ -49,8 +50,9 @@ class VerseLayout(NamedTuple):
 
 
 def write_report(run: Path, out: Path | None = None, overwrite: bool = False) -> Path:
-    """Write a run's report, and return its path. Unless asked, replace nothing but a report that no one has edited."""
-    metrics = read_metrics(run)
+    """Write the report of a run or a sweep, and return its path. Unless asked, replace only an unedited report."""
+    jobs = [] if (run / METRICS).exists() else read_jobs(run)
+    metrics = {} if jobs else read_metrics(run)
     out = out or run / "report.html"
     if out.is_file() and not overwrite:
         if _is_report(out) and not _CHECKSUM.search(read_start(out)):
@@ -59,7 +61,7 @@ def write_report(run: Path, out: Path | None = None, overwrite: bool = False) ->
             raise UserError(
                 f"{out} is not a report, or has been edited. Choose another file with --out, or add --overwrite."
             )
-    page = _render_report(run, metrics).encode(errors="replace")
+    page = (_render_sweep(run, jobs) if jobs else _render_report(run, metrics)).encode(errors="replace")
     checksum = hashlib.sha256(page).hexdigest()
     write_atomically(out, page.replace(_NO_CHECKSUM, f'<meta name="checksum" content="{checksum}">'.encode(), 1))
     manifest = Manifest(run)
@@ -81,6 +83,17 @@ def _is_unedited_report(path: Path) -> bool:
     if not stated:
         return False
     return stated[1].decode() == hashlib.sha256(page.replace(stated[0], _NO_CHECKSUM, 1)).hexdigest()
+
+
+def _render_sweep(sweep: Path, jobs: Sequence[Job]) -> str:
+    return render(
+        "sweep.html",
+        mark=_GENERATOR + _NO_CHECKSUM.decode(),
+        name=sweep.resolve().name,
+        jobs=jobs_table(jobs),
+        languages=languages_table(jobs),
+        format_cell=format_cell,
+    )
 
 
 def _render_report(run: Path, metrics: Metrics) -> str:

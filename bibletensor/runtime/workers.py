@@ -46,7 +46,7 @@ class _Relay(Monitor):
         worker_loop.send(EVENT, ("spread", (name, values.cpu(), step)))
 
 
-def _task_message(task: Callable[[Any], Any]) -> bytes:
+def pickle_task(task: Callable[[Any], Any]) -> bytes:
     """Pickle a function with all that it refers to, but for what belongs to this process alone."""
     import cloudpickle
 
@@ -176,7 +176,7 @@ class Workers:
             future.add_done_callback(partial(_give_up_if_out_of_memory, waiting))
             waiting.put((batch, future))
         sized_task = partial(_with_threads, task, threads_each)
-        message = _task_message(sized_task)
+        message = pickle_task(sized_task)
         lines = [Thread(target=worker.work, args=(message, waiting, monitor)) for worker in self._workers[:count]]
         for line in lines:
             line.start()

@@ -51,7 +51,7 @@ class StackedSettings(TaggerSettings):
     takes_word_votes: ClassVar[bool] = True
     takes_relatives: ClassVar[bool] = True
     screens_ballots: ClassVar[bool] = True
-    token_work: ClassVar[float] = 400  # Most of this is aligning the pieces.
+    token_work: ClassVar[float] = 200  # Most of this is aligning the pieces.
 
     teachers: int | None = None  # If it is set, this many of the run's sources teach a network. It may be 0.
     network: str | None = None  # This is a file of taught networks, to use in place of the shipped one.

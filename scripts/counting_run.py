@@ -1,0 +1,183 @@
+"""What a whole run asks of a GPU, counted on a CPU without doing all of its arithmetic.
+
+It starts from a finished run and its cache. In a copy of both, one in EVERY of each stage's results is taken away, at
+even steps of size, and the run is resumed under a GPU's batching. What it does outside the jobs is thus counted for all
+the languages. The jobs that it does again are scaled by their number. The aligner is counted apart, on one batch.
+"""
+
+import os
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from counting import Counter, Counts, as_on_a_gpu, count_operations, counting
+
+from bibletensor import TrainSettings
+from bibletensor.alignment.blocks import plan_blocks
+from bibletensor.alignment.store import LinkStore
+from bibletensor.corpus.bible import Bible
+from bibletensor.pipeline import train
+from bibletensor.pipeline.alignments import aligning_bytes, wanted_pairs
+from bibletensor.runtime.cache import STAGE_VERSIONS, Cache, stored_files
+from bibletensor.runtime.devices import smaller_batches, torch_threads
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.memory import GPU_SHARE, Budget, split_into_batches
+from bibletensor.runtime.workers import pickle_task
+
+EVERY = 8
+HALVINGS = 3  # The aligner's batch keeps one verse in 2³, and its blocks are as many times smaller.
+GPU_GIGABYTES = GPU_SHARE * 80
+SERIAL = "outside the jobs"
+ALIGNING = "Aligning words and pieces"
+READ_BACK = "Checking links"  # A fresh run does this within the aligner's jobs.
+
+IMPORT_SECONDS = time.process_time()
+
+
+@dataclass
+class Stage:
+    """A stage's counts at full scale, and what they were taken from."""
+
+    counted: str = "all"
+    counts: Counts = field(default_factory=Counts)
+
+
+class _CountingExecutor(Executor):
+    """Runs every job in this thread, and charges it to its stage if a worker process could have taken it."""
+
+    counter: Counter
+
+    def __init__(self, taken_away: Mapping[Path, Path]) -> None:
+        super().__init__("cpu", GPU_GIGABYTES)
+        self.stages: dict[str, Stage] = defaultdict(Stage)
+        self._taken_away = dict(taken_away)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executor, ("cpu", GPU_GIGABYTES)
+
+    def map(
+        self, stage: str, function: Any, sizes: Any, stage_size: Any = None, watch: Any = None, in_workers: bool = True
+    ) -> Any:
+        def run(job: Callable[[Any], Any]) -> Any:
+            return Executor.map(self, stage, job, sizes, stage_size, watch, in_workers)
+
+        is_spread = in_workers or stage == READ_BACK
+        return self._counted(stage, run, function, len(sizes), stage_size) if is_spread else run(function)
+
+    def map_batches(self, stage: str, function: Any, sizes: Any, stage_size: int, watch: Any = None) -> Any:
+        def run(job: Callable[[Any], Any]) -> Any:
+            return Executor.map_batches(self, stage, job, sizes, stage_size, watch)
+
+        return self._counted(stage, run, function, len(sizes), stage_size)
+
+    def _counted(self, stage: str, run: Callable[[Any], Any], function: Any, jobs: int, all_jobs: int | None) -> Any:
+        counts = Counts()
+
+        def charged(job: Any) -> Any:
+            with self.counter.charging(counts):
+                return function(job)
+
+        if jobs:
+            pickle_task(function)  # The first process does this for its workers.
+        outcome = run(charged)
+        if jobs:
+            all_jobs = all_jobs or jobs
+            self.stages[stage].counted = "all" if jobs == all_jobs else f"{jobs} of {all_jobs}"
+            self.stages[stage].counts.add(counts, all_jobs / jobs)
+        # A GPU's batches round otherwise, so the later stages get the first run's results, whose links are cached.
+        for path in list(filter(Path.exists, self._taken_away)):
+            self._taken_away.pop(path).replace(path)
+        return outcome
+
+
+def _spread_sample(paths: Iterable[Path]) -> list[Path]:
+    by_size = sorted(paths, key=lambda path: path.stat().st_size)
+    count = -(-len(by_size) // EVERY)
+    return [by_size[int((step + 0.5) * len(by_size) / count)] for step in range(count)]
+
+
+def _thin_copy(settings: TrainSettings, scratch: Path) -> dict[Path, Path]:
+    """Link a run and its cache into a folder, less a sample. Return where each entry that was taken away has gone."""
+    for name, folder in (("run", settings.out), ("cache", settings.cache)):
+        shutil.copytree(str(folder), scratch / name, copy_function=os.link)
+    for model in _spread_sample(scratch.glob("run/models/???.safetensors")):
+        model.unlink()
+    stages = [stage for stage in STAGE_VERSIONS if stage != "links"]
+    entries = [path for stage in stages for path in _spread_sample(stored_files(scratch / "cache", stage))]
+    return {path: path.rename(scratch / path.name) for path in entries}
+
+
+def _thinned(bible: Bible) -> Bible:
+    chapter_plus_verse = bible.references // 1000 + bible.references
+    verses = (chapter_plus_verse % (1 << HALVINGS) == 0).nonzero().squeeze(1)
+    thin = replace(bible, text=bible.text.select(verses), references=bible.references[verses], ends=bible.ends[verses])
+    _ = thin.beginnings, thin.digest  # A process works these out once for each Bible, and not for each batch.
+    return thin
+
+
+def _block_count(pairs: list[tuple[Bible, Bible]], longest: int) -> int:
+    def lengths() -> Iterator[torch.Tensor]:
+        for first, second in pairs:
+            both = torch.stack([spans.lengths for spans in first.shared_spans(second)])
+            yield both[:, (both.amin(0) > 0) & (both.amax(0) <= longest)]
+
+    by_pair = [both for both in lengths() if both.numel()]
+    with as_on_a_gpu():
+        return len(plan_blocks(*torch.cat(by_pair, 1), [both.shape[1] for both in by_pair]).shapes)
+
+
+def _count_aligner(context: Any, shared: Any, scratch: Path) -> Stage:
+    """Count the middle batch of the run's pairs on thinned Bibles, and scale it to all the pairs in the cache.
+
+    Fewer verses have fewer shapes of block, so the launches are also scaled by the true number of blocks.
+    """
+    aligner = context.settings.aligner
+    with as_on_a_gpu():
+        sizes = aligning_bytes(wanted_pairs(context, shared), shared.tensor)
+        batches = split_into_batches(sizes, replace(context.executor.budget, kept=0).batch_bytes())
+    batch = sorted(batches, key=len)[len(batches) // 2]
+    bibles = shared.tensor.bibles
+    thin = {name: _thinned(bibles[name]) for name in {name for pair in batch for name in pair}}
+    thin_pairs = [(thin[first], thin[second]) for first, second in batch]
+    store = LinkStore(aligner, Cache(str(scratch / "thin"), context.cache.device))
+    with smaller_batches(HALVINGS):
+        counts = count_operations(lambda: store.add(thin_pairs))
+        thin_blocks = _block_count(thin_pairs, aligner.longest_verse)
+    blocks = _block_count([(bibles[first], bibles[second]) for first, second in batch], aligner.longest_verse)
+
+    all_pairs = len(stored_files(context.cache.folder, "links"))
+    stage = Stage(f"{len(batch)} of {all_pairs:,} pairs, thinned")
+    stage.counts.add(counts, all_pairs / len(batch) * max(1, blocks / thin_blocks))
+    stage.counts.bytes_moved = round(counts.bytes_moved * all_pairs / len(batch) * (1 << HALVINGS))
+    return stage
+
+
+def count_run(settings: TrainSettings) -> dict[str, Stage]:
+    """Return the counts of each stage of a finished run, of what it does outside their jobs, and of all of it."""
+    if not Path(str(settings.out), "metrics.json").exists():
+        raise SystemExit(f"{settings.out} holds no run to count. Make it first, with: --only run")
+    serial = Stage(counts=Counts(python_seconds=IMPORT_SECONDS))
+    with TemporaryDirectory(dir=Path(str(settings.out)).parent) as folder, torch_threads(1):
+        scratch = Path(folder)
+        executor = _CountingExecutor(_thin_copy(settings, scratch))
+        copy = replace(settings, out=str(scratch / "run"), cache=str(scratch / "cache"), device="cpu")
+        with (
+            patch.object(Budget, "workers", lambda *_, **__: 1),  # Operations are counted in this thread alone.
+            patch.object(train, "announce") as announce,  # Its trial pairs are among those of the aligner.
+            counting(serial.counts) as executor.counter,
+        ):
+            failures = train.run_training(copy, executor)["failures"]
+        assert not failures, failures
+        context, shared, _ = announce.call_args.args
+        stages = dict(executor.stages) | {ALIGNING: _count_aligner(context, shared, scratch), SERIAL: serial}
+    whole = Stage("")
+    for stage in stages.values():
+        whole.counts.add(stage.counts)
+    return stages | {"all": whole}
