@@ -1,24 +1,25 @@
-"""The hot paths against memory bandwidth, what a GPU is asked to do, growth with the verses, and 100 languages."""
+"""The hot paths against memory bandwidth and as a GPU gets them, growth with the verses, and a stand-in large run."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, islice, product
+from itertools import cycle, islice, product
 from pathlib import Path
 from string import ascii_lowercase
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import benchmark_hundred
 import torch
 from benchmark_sampler import bengali_files, blocked, prepare
 from counting import as_on_a_gpu, count_operations
-from timing import arguments, peak_growth, read_bible, timed
+from timing import arguments, peak_growth, print_markdown, read_bible, timed
 
 import bibletensor
 from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.ibm2 import train_ibm2
 from bibletensor.alignment.pairs import LINK_BYTES, align_bibles
-from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import format_reference
@@ -27,13 +28,13 @@ from bibletensor.formats.treebanks import read_treebank
 from bibletensor.projection.voters import OneHot
 from bibletensor.projection.voting import count_votes
 from bibletensor.runtime.devices import is_wide
-from bibletensor.runtime.records import encode
 from bibletensor.taggers.supervision import Supervision
 
 SAMPLED = ("eng", "deu", "eus", "wol")  # These are two whole Bibles and two New Testaments.
 PAPER_ALIGNER = bibletensor.TrainSettings.paper().aligner
 REPEATS = 5
 GPU_BATCH_PAIRS = 16
+STAND_IN_SOURCES = 17
 
 # The least that each step must move, in bytes for an item.
 INDEX_BYTES = 4  # It writes a cell's index.
@@ -81,9 +82,11 @@ def hot_paths(data: Path, bibles: dict[str, Bible], device: torch.device) -> Non
     bandwidth = 2 * source.nbytes / timed(lambda: target.copy_(source), REPEATS).seconds
     print(f"A copy moves {bandwidth / 1e9:.0f} GB/s")
 
+    rows = []
+
     def report(name: str, seconds: float, items: int, item_bytes: int) -> None:
         share = items * item_bytes / seconds / bandwidth
-        print(f"  {name}: {items / seconds / 1e6:.1f} M a second; at {item_bytes} bytes each, {share:.1%} of that")
+        rows.append([name, f"{items / seconds / 1e6:.1f}", item_bytes, f"{share:.1%}"])
 
     pairs = GPU_BATCH_PAIRS if is_wide(device) else 1
     english, german = (passages.text for passages in bibles["eng"].shared_passages(bibles["deu"]))
@@ -95,30 +98,19 @@ def hot_paths(data: Path, bibles: dict[str, Bible], device: torch.device) -> Non
     report("EM pass in both directions, cells", (aligning - indexing) / PAPER_ALIGNER.iterations, cells, EM_BYTES)
     for name, step in other_steps(data, bibles, device).items():
         report(name, timed(step.work, REPEATS).seconds, step.items, step.item_bytes)
+    print_markdown(["path", "millions a second", "bytes for each", "share of the bandwidth"], rows)
 
 
 def operations(data: Path, bibles: dict[str, Bible], device: torch.device) -> None:
-    """Print the launches, host reads and bytes of each hot path, under a GPU's batching."""
-
-    def report(name: str, work: Callable[[], object], parts: int = 1) -> None:
-        counts = count_operations(work)
-        print(
-            f"  {name}: {counts.launches / parts:,.0f} launches, {counts.host_reads / parts:,.0f} host reads, "
-            f"{counts.bytes_moved / parts / 1e9:.2f} GB"
-        )
-
-    def align_and_encode(batch: list[tuple[Bible, Bible]], settings: AlignerSettings) -> list[bytes]:
-        return [encode(value=pair) for pair in align_bibles(batch, settings)]
-
-    print("Counts, for each pair of", ", ".join(bibles))
-    pairs = list(combinations(bibles.values(), 2))
-    for settings, batch in product((PAPER_ALIGNER, bibletensor.HmmSettings()), (pairs, 3 * pairs)):
-        name = f"{type(settings).__name__}, {len(batch)} to a batch"
-        report(name, partial(align_and_encode, batch, settings), len(batch))
+    """Print the launches, host reads and bytes of each hot path that is not alignment, under a GPU's batching."""
     with as_on_a_gpu():
         steps = other_steps(data, bibles, device)
+    rows = []
     for name, step in steps.items():
-        report(f"{name} ({step.items:,})", step.work)
+        counts = count_operations(step.work)
+        gigabytes = f"{counts.bytes_moved / 1e9:.2f}"
+        rows.append([f"{name} ({step.items:,})", f"{counts.launches:,}", counts.host_reads, gigabytes])
+    print_markdown(["work", "launches", "host reads", "GB moved"], rows)
 
 
 def write_bible(path: Path, bible: Bible, verses: Iterable[int]) -> None:
@@ -130,38 +122,51 @@ def write_bible(path: Path, bible: Bible, verses: Iterable[int]) -> None:
     path.write_text("".join(lines), encoding="utf-8")
 
 
-def paper_run(data: Path, folder: Path, device: torch.device) -> Callable[[], object]:
-    """Read the Bibles in `folder` into the cache, and return the paper's recipe on them, from token ids."""
+def default_run(data: Path, folder: Path, device: torch.device) -> Callable[[], object]:
+    """Read the Bibles in `folder` into the cache, and return the default recipe on them, from token ids."""
     files = bibletensor.DataSettings(str(folder / "bibles"), str(data / "treebanks"))
-    settings = bibletensor.TrainSettings.paper(data=files, device=str(device), cache=str(folder / "cache"))
+    settings = bibletensor.TrainSettings(data=files, device=str(device), cache=str(folder / "cache"))
     bibletensor.alignment_tensor(settings)
-    return lambda: bibletensor.train(replace(settings, out=str(folder / "run"), sources=["eng", "deu"]))
+    run = replace(settings, out=str(folder / "run"), languages=["fra"], sources=["eng", "deu"])
+    return lambda: bibletensor.train(run, quiet=True)
 
 
 def growth(data: Path, bibles: dict[str, Bible], device: torch.device) -> None:
     """Print the time and memory of a run on a tenth of the verses, and on all of them."""
-    whole = {name: bibles.get(name) or read_bible(data, name) for name in ("eng", "deu", "fra", "spa")}
+    whole = {name: bibles.get(name) or read_bible(data, name) for name in ("eng", "deu", "fra")}
     for thinning in (10, 1):
         with TemporaryDirectory() as scratch:
             for name, bible in whole.items():
                 chapter_plus_verse = bible.references // 1000 + bible.references
                 verses = (chapter_plus_verse % thinning == 0).nonzero().flatten().tolist()
                 write_bible(Path(scratch, "bibles", f"{name}.txt"), bible, verses)
-            seconds, megabytes = peak_growth(paper_run, data, Path(scratch), device)
-        print(f"{len(verses):,} verses of 4 Bibles: recipe=paper takes {seconds:.1f} s and {megabytes:.0f} MB more")
+            seconds, megabytes = peak_growth(default_run, data, Path(scratch), device)
+        print(f"{len(verses):,} verses of 3 Bibles: the run takes {seconds:.1f} s and {megabytes:.0f} MB more")
 
 
 def hundred(data: Path, bibles: dict[str, Bible], device: torch.device, languages: int = 100) -> None:
-    """Time a stand-in for 100 Bibles: copies of four, each without another verse, under ISO 639's private codes."""
-    private_codes = ("q" + "".join(letters) for letters in product(ascii_lowercase, repeat=2))
-    names = [*bibles, *islice(private_codes, languages - len(bibles))]
+    """Time a stand-in for the 100 languages, for a machine that has only a part of the data.
+
+    It has copies of four Bibles, each without another verse, under ISO 639's private codes. The first 17 are sources.
+    """
+    names = ["q" + "".join(letters) for letters in islice(product(ascii_lowercase, repeat=2), languages)]
     with TemporaryDirectory() as scratch:
-        for number, name in enumerate(names):
-            bible = bibles[SAMPLED[number % len(SAMPLED)]]
-            verses = [verse for verse in range(len(bible.references)) if verse != number]
-            write_bible(Path(scratch, "bibles", f"{name}.txt"), bible, verses)
-        seconds = timed(paper_run(data, Path(scratch), device)).seconds
-    print(f"{languages} languages, copies of four, 2 sources: recipe=paper takes {seconds:.0f} s from token ids")
+        folder = Path(scratch)
+        (folder / "treebanks").mkdir()
+        for number, (name, original) in enumerate(zip(names, cycle(bibles))):
+            verses = [verse for verse in range(len(bibles[original].references)) if verse != number]
+            write_bible(folder / "bibles" / f"{name}.txt", bibles[original], verses)
+            for treebank in data.glob(f"treebanks/{original}-*"):
+                shutil.copyfile(treebank, folder / "treebanks" / treebank.name.replace(original, name))
+        settings = bibletensor.TrainSettings(
+            data=bibletensor.DataSettings(str(folder / "bibles"), str(folder / "treebanks")),
+            languages=names,
+            sources=names[:STAND_IN_SOURCES],
+            device=str(device),
+            cache=str(folder / "cache"),
+            out=str(folder / "run"),
+        )
+        benchmark_hundred.run(settings)
 
 
 SECTIONS = {"paths": hot_paths, "operations": operations, "growth": growth, "hundred": hundred}
@@ -171,6 +176,6 @@ if __name__ == "__main__":
     sampled = {name: read_bible(options.data, name).to(options.device) for name in SAMPLED}
     for section in options.only:
         if section == "hundred" and not is_wide(options.device) and len(options.only) > 1:
-            print("On a CPU, 100 languages take most of an hour. Ask for them with: --only hundred")
+            print("On a CPU, 100 languages take a long time. Ask for them with: --only hundred")
         else:
             SECTIONS[section](options.data, sampled, options.device)

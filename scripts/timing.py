@@ -110,7 +110,7 @@ def timed(function: Callable[[], Result], repeats: int = 1) -> Timing[Result]:
 
 
 def peak_growth(prepare: Preparation, *arguments: object) -> Cost:
-    """Measure the work that `prepare(*arguments)` returns, in a process of its own. This needs Linux."""
+    """Measure the work that `prepare(*arguments)` returns, in one process that starts no worker. This needs Linux."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(_measure, (prepare, *arguments))
 
