@@ -9,20 +9,22 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
 from counting import Counter, Counts, as_on_a_gpu, count_operations, counting
+from torch import Tensor
 
 from bibletensor import TrainSettings
 from bibletensor.alignment.blocks import plan_blocks
 from bibletensor.alignment.store import LinkStore
-from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.bible import Bible, spans_of_pairs
+from bibletensor.corpus.text import offsets_of
 from bibletensor.pipeline import train
 from bibletensor.pipeline.alignments import aligning_bytes, wanted_pairs
 from bibletensor.runtime.cache import STAGE_VERSIONS, Cache, stored_files
@@ -114,29 +116,34 @@ def _thin_copy(settings: TrainSettings, scratch: Path) -> dict[Path, Path]:
     return {path: path.rename(scratch / path.name) for path in entries}
 
 
-def _thinned(bible: Bible) -> Bible:
-    chapter_plus_verse = bible.references // 1000 + bible.references
-    verses = (chapter_plus_verse % (1 << HALVINGS) == 0).nonzero().squeeze(1)
+class _Blocks(NamedTuple):
+    count: int
+    verses: Tensor  # These references give each block a verse.
+
+
+def _plan(pairs: list[tuple[Bible, Bible]], longest: int) -> _Blocks:
+    lengths = torch.stack([spans.lengths for spans in spans_of_pairs(pairs)])
+    is_usable = (lengths.amin(0) > 0) & (lengths.amax(0) <= longest)
+    verse_counts = [int(part.sum()) for part in is_usable.split([len(first.references) for first, _ in pairs])]
+    with as_on_a_gpu():
+        layout = plan_blocks(*lengths[:, is_usable], verse_counts)
+    first_columns = offsets_of(torch.tensor([shape.verse for shape in layout.shapes]))
+    references = torch.cat([first.references for first, _ in pairs])[is_usable]
+    return _Blocks(len(layout.shapes), references[torch.isin(layout.columns, first_columns)])
+
+
+def _thinned(bible: Bible, wanted: Tensor) -> Bible:
+    is_regular = (bible.references // 1000 + bible.references) % (1 << HALVINGS) == 0
+    verses = (is_regular | torch.isin(bible.references, wanted)).nonzero().squeeze(1)
     thin = replace(bible, text=bible.text.select(verses), references=bible.references[verses], ends=bible.ends[verses])
     _ = thin.beginnings, thin.digest  # A process works these out once for each Bible, and not for each batch.
     return thin
 
 
-def _block_count(pairs: list[tuple[Bible, Bible]], longest: int) -> int:
-    def lengths() -> Iterator[torch.Tensor]:
-        for first, second in pairs:
-            both = torch.stack([spans.lengths for spans in first.shared_spans(second)])
-            yield both[:, (both.amin(0) > 0) & (both.amax(0) <= longest)]
-
-    by_pair = [both for both in lengths() if both.numel()]
-    with as_on_a_gpu():
-        return len(plan_blocks(*torch.cat(by_pair, 1), [both.shape[1] for both in by_pair]).shapes)
-
-
 def _count_aligner(context: Any, shared: Any, scratch: Path) -> Stage:
     """Count the middle batch of the run's pairs on thinned Bibles, and scale it to all the pairs in the cache.
 
-    Fewer verses have fewer shapes of block, so the launches are also scaled by the true number of blocks.
+    The Bibles keep a verse of each shape of block. If there are still fewer blocks, the counts are scaled by that too.
     """
     aligner = context.settings.aligner
     with as_on_a_gpu():
@@ -144,13 +151,13 @@ def _count_aligner(context: Any, shared: Any, scratch: Path) -> Stage:
         batches = split_into_batches(sizes, replace(context.executor.budget, kept=0).batch_bytes())
     batch = sorted(batches, key=len)[len(batches) // 2]
     bibles = shared.tensor.bibles
-    thin = {name: _thinned(bibles[name]) for name in {name for pair in batch for name in pair}}
+    blocks, wanted = _plan([(bibles[first], bibles[second]) for first, second in batch], aligner.longest_verse)
+    thin = {name: _thinned(bibles[name], wanted) for name in {name for pair in batch for name in pair}}
     thin_pairs = [(thin[first], thin[second]) for first, second in batch]
     store = LinkStore(aligner, Cache(str(scratch / "thin"), context.cache.device))
     with smaller_batches(HALVINGS):
         counts = count_operations(lambda: store.add(thin_pairs))
-        thin_blocks = _block_count(thin_pairs, aligner.longest_verse)
-    blocks = _block_count([(bibles[first], bibles[second]) for first, second in batch], aligner.longest_verse)
+        thin_blocks, _ = _plan(thin_pairs, aligner.longest_verse)
 
     all_pairs = len(stored_files(context.cache.folder, "links"))
     stage = Stage(f"{len(batch)} of {all_pairs:,} pairs, thinned")

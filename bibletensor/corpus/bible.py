@@ -1,29 +1,24 @@
 """A tokenised translation, and the passages that two translations share."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import torch
-from jaxtyping import Bool, Int64
+from jaxtyping import Int64
 from torch import Tensor
 
 from bibletensor.corpus.cleaning import CleanedVerses, clean_verses
 from bibletensor.corpus.orthography import tokenise_verses
 from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import Verse
+from bibletensor.corpus.spans import Spans, Verses, shared_spans
 from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser
-
-
-class Spans(NamedTuple):
-    """Runs of tokens in one Bible."""
-
-    starts: Int64[Tensor, "span"]  # This is the index of each one's first token.
-    lengths: Int64[Tensor, "span"]
 
 
 class Passages(NamedTuple):
@@ -31,17 +26,6 @@ class Passages(NamedTuple):
 
     text: Text  # It is in lower case, with a sentence for each passage.
     tokens: Int64[Tensor, "token"]  # This is the index of each token in the whole Bible.
-
-
-class _Lookup(NamedTuple):
-    places: Int64[Tensor, "value"]
-    is_found: Bool[Tensor, "value"]
-
-
-def _look_up(rising: Int64[Tensor, "verse"], values: Int64[Tensor, "value"]) -> _Lookup:
-    """Find where each value is among some in rising order. One that is missing gets a place too, which is valid."""
-    places = torch.searchsorted(rising, values).clamp_(max=len(rising) - 1)
-    return _Lookup(places, rising[places] == values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,45 +73,55 @@ class Bible:
         """Number the beginnings of the lower-case words, which serve as their stems."""
         return number_beginnings(self.lower_case.words, self.text.device)
 
+    @property
+    def verses(self) -> Verses:
+        """Where each verse lies, among the references and among the tokens."""
+        return Verses(self.references, self.ends, self.text.offsets[:-1], self.text.offsets[1:])
+
     def shared_spans(self, other: "Bible") -> tuple[Spans, Spans]:
-        """Find the shortest runs of verses that start and end alike in this Bible and in the other.
-
-        They are single verses, unless one Bible has a bridge. Empty spans stand among them, so that no size has to be
-        read from the device.
-        """
-        if not (len(self.references) and len(other.references)):
-            nothing = Spans(self.references[:0], self.references[:0])
-            return nothing, nothing
-        first = _look_up(other.references, self.references)
-        last = _look_up(other.ends, self.ends)
-        # A verse is in one passage with the next if a verse of the other Bible overlaps both.
-        covering = last.places[:-1]
-        is_parted = (other.references[covering] > self.ends[:-1]) | (other.ends[covering] < self.references[1:])
-        passages = offsets_of(is_parted)
-        last_verses = torch.searchsorted(passages, passages, right=True).sub_(1)
-        is_shared = first.is_found & last.is_found[last_verses]
-
-        def spans(starts: Int64[Tensor, "verse"], ends: Int64[Tensor, "verse"]) -> Spans:
-            return Spans(starts, (ends - starts).mul_(is_shared))
-
-        here = spans(self.text.offsets[:-1], self.text.offsets[1:][last_verses])
-        there = spans(other.text.offsets[first.places], other.text.offsets[1:][last.places[last_verses]])
-        return here, there
+        """Return the `shared_spans` of this Bible and another."""
+        return spans_of_pairs([(self, other)])
 
     def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:
-        """Return the text of the shared spans that are not empty, in this Bible and in the other."""
-        here, there = self.shared_spans(other)
-        shared = here.lengths.nonzero().squeeze(1)
-        return self._passages(here, shared), other._passages(there, shared)
-
-    def _passages(self, spans: Spans, chosen: Int64[Tensor, "passage"]) -> Passages:
-        lengths = spans.lengths[chosen]
-        tokens = ragged_range(spans.starts[chosen], lengths)
-        text = Text(self.lower_case.words, self.lower_case.tokens.index_select(0, tokens), offsets_of(lengths))
-        return Passages(text, tokens)
+        """Return the text of the runs of verses that both have, in this Bible and in the other."""
+        (passages,) = shared_passages([(self, other)])
+        return passages
 
     def to(self, device: torch.device) -> Self:
         """Return this Bible with its tensors on a device."""
         return replace(
             self, text=self.text.to(device), references=self.references.to(device), ends=self.ends.to(device)
         )
+
+
+def spans_of_pairs(pairs: Sequence[tuple[Bible, Bible]]) -> tuple[Spans, Spans]:
+    """Return the `shared_spans` of each pair in turn: one for each verse of its first Bible."""
+    firsts, seconds = zip(*pairs, strict=True)
+    return shared_spans(
+        Verses.join([bible.verses for bible in firsts]), Verses.join([bible.verses for bible in seconds])
+    )
+
+
+def shared_passages(pairs: Sequence[tuple[Bible, Bible]]) -> list[tuple[Passages, Passages]]:
+    """Return the text of each pair's shared spans that are not empty, in its first Bible and in its second."""
+    if not pairs:
+        return []
+    here, there = spans_of_pairs(pairs)
+    shared = here.lengths.nonzero().squeeze(1)
+    first_verses = offsets_of(shared.new_tensor([len(first.references) for first, _ in pairs]))
+    first_passages = torch.searchsorted(shared, first_verses)
+    bounds = list(pairwise(first_passages.tolist()))
+
+    def side(spans: Spans, bibles: Sequence[Bible]) -> list[Passages]:
+        lengths = spans.lengths[shared]
+        offsets = offsets_of(lengths)
+        tokens = ragged_range(spans.starts[shared], lengths).split(offsets[first_passages].diff().tolist())
+        found = []
+        for bible, chosen, (start, end) in zip(bibles, tokens, bounds, strict=True):
+            words = bible.lower_case
+            text = Text(words.words, words.tokens.index_select(0, chosen), offsets[start : end + 1] - offsets[start])
+            found.append(Passages(text, chosen))
+        return found
+
+    firsts, seconds = zip(*pairs, strict=True)
+    return list(zip(side(here, firsts), side(there, seconds), strict=True))

@@ -82,12 +82,12 @@ def _describe_votes(votes: Int[Tensor, "token tag"], tagset: Sequence[str]) -> l
 
 def _describe_links(links: TokenLinks, text: Text, voter: Voter) -> dict[str, Any]:
     """Describe the voter's verses that the links reach. They are several where the target has a bridge."""
-    positions = links.weights.nonzero().squeeze(1)
-    partners = links.partners[positions]
-    verses = torch.searchsorted(text.offsets, partners.to(text.device), right=True) - 1
-    start = int(text.offsets[verses.min()])
-    end = int(text.offsets[verses.max() + 1])
-    rows = zip(positions.tolist(), partners.tolist(), links.weights[positions].tolist(), strict=True)
+    entries = enumerate(zip(links.partners.tolist(), links.weights.tolist(), strict=True))
+    rows = [(position, partner, weight) for position, (partner, weight) in entries if weight]
+    partners = [partner for _, partner, _ in rows]
+    outermost = text.offsets.new_tensor([min(partners), max(partners)])
+    first_verse, last_verse = (after - 1 for after in torch.searchsorted(text.offsets, outermost, right=True).tolist())
+    start, *_, end = text.offsets[first_verse : last_verse + 2].tolist()
     return {
         "words": [text.words[word] for word in text.tokens[start:end].tolist()],
         "tags": [voter.tagset[tag] for tag in voter.tags[start:end].tolist()],

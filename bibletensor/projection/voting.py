@@ -10,7 +10,7 @@ The first is the vote of Agić, Hovy and Søgaard (2015), "If all you have is a 
 numbers, so the sums are exact in any order and on any device.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -22,6 +22,9 @@ from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks
 from bibletensor.projection.labels import Labels, choose_labels
 from bibletensor.projection.settings import ProjectionSettings
 from bibletensor.projection.voters import OneHot
+from bibletensor.runtime.devices import batch_elements
+
+UNPACKED_ELEMENTS = 4  # Unpacking a link takes as much memory as this many elements of a batch.
 
 Ballots = OneHot | Int[Tensor, "voter_token column"]
 
@@ -73,6 +76,14 @@ def _add_rows(totals: Int[Tensor, "row column"], rows: Int[Tensor, " target_toke
         totals.index_add_(0, rows, product.to(totals.dtype))
 
 
+def _unpack_in_groups(tensor: AlignmentTensor, target: str, voters: Sequence[str], mutual: bool) -> Iterator[Tensor]:
+    """Give each voter's block. A GPU unpacks many at once, and a CPU as many as fit its cache."""
+    tokens = tensor.bibles[target].text.tokens
+    step = max(1, batch_elements(tokens.device) // (UNPACKED_ELEMENTS * max(1, len(tokens))))
+    for start in range(0, len(voters), step):
+        yield from (tensor.block(target, voter, mutual) for voter in voters[start : start + step])
+
+
 def count_votes(
     tensor: AlignmentTensor,
     target: str,
@@ -84,7 +95,7 @@ def count_votes(
     traced_tokens: Int[Tensor, " traced_token"] | None = None,
     blocks: Mapping[str, Tensor] | None = None,
 ) -> Votes:
-    """Count each voter's ballots across its links to the target. Its block is unpacked, unless `blocks` has it.
+    """Count each voter's ballots across its links to the target. Their blocks are unpacked, unless they are given.
 
     The votes by token are summed over the voters, so for those all ballots must have the same columns.
     """
@@ -94,10 +105,12 @@ def count_votes(
     word_votes = {}
     traced = {}
     kept_blocks = {}
-    for voter, cast in voters.items():
-        block = (blocks or {}).get(voter)
-        if block is None:
-            block = tensor.block(target, voter, mutual=settings.links == "intersect")
+    mutual = settings.links == "intersect"
+    if blocks is None:
+        in_turn = _unpack_in_groups(tensor, target, list(voters), mutual)
+    else:
+        in_turn = (blocks[voter] for voter in voters)
+    for (voter, cast), block in zip(voters.items(), in_turn, strict=True):
         if traced_tokens is not None:
             traced[voter] = TokenLinks.of(block, traced_tokens)
         full_vote = cast.full_value if isinstance(cast, OneHot) else 1

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 import torch
 from torch import Tensor
 
@@ -29,6 +29,7 @@ from bibletensor.runtime.files import read_bytes
 
 Record = TypeVar("Record")
 Stored = dict[str, Any]  # A stored object is nested dictionaries of tensors and JSON values.
+Arrays = dict[str, np.ndarray[Any, Any]]  # Tensors are packed and unpacked on the host.
 
 MARK = "bibletensor"
 MOST_FIELD_BYTES = 1 << 28
@@ -53,34 +54,34 @@ def _reading() -> Iterator[None]:
         raise DamagedRecord from error
 
 
-def _flatten_tensor(values: Tensor, path: str, tensors: dict[str, Tensor]) -> Any:
-    values = values.detach().cpu().contiguous()
-    is_mostly_zeros = values.ndim == 2 and 2 * values.count_nonzero() < values.numel()
+def _flatten_tensor(values: Tensor, path: str, arrays: Arrays) -> Any:
+    array = values.detach().cpu().contiguous().numpy()
+    is_mostly_zeros = array.ndim == 2 and 2 * np.count_nonzero(array) < array.size
     if not is_mostly_zeros:
-        tensors[path] = values.clone()
+        arrays[path] = array
         return path
-    mask = values != 0
-    tensors[path] = values[mask]
-    tensors[f"{path}.mask"] = torch.from_numpy(np.packbits(mask.numpy()))
-    return {"masked": path, "shape": values.shape}
+    mask = array != 0
+    arrays[path] = array[mask]
+    arrays[f"{path}.mask"] = np.packbits(mask)
+    return {"masked": path, "shape": array.shape}
 
 
-def _flatten(value: Any, path: str, tensors: dict[str, Tensor]) -> Any:
-    """Move a value's tensors into `tensors`, and return the JSON value that stands for it."""
+def _flatten(value: Any, path: str, arrays: Arrays) -> Any:
+    """Move a value's tensors into `arrays`, and return the JSON value that stands for it."""
     if isinstance(value, Tensor):
-        return _flatten_tensor(value, path, tensors)
+        return _flatten_tensor(value, path, arrays)
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
-        return {key: _flatten(part, f"{path}.{key}", tensors) for key, part in value.items()}
+        return {key: _flatten(part, f"{path}.{key}", arrays) for key, part in value.items()}
     return value
 
 
-def _checksum(tensors: dict[str, Tensor]) -> str:
+def _checksum(arrays: Arrays) -> str:
     digest = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.numpy().reshape(-1).data)
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} torch.{array.dtype} {list(array.shape)}".encode())
+        digest.update(array.reshape(-1).data)
     return digest.hexdigest()
 
 
@@ -91,10 +92,10 @@ def _header(content: bytes) -> dict[str, Any]:
 
 def encode(**records: Any) -> bytes:
     """Return the bytes of a file that holds these records, by name."""
-    tensors: dict[str, Tensor] = {}
-    plain = json.dumps({name: _flatten(record, name, tensors) for name, record in records.items()})
-    tensors["fields"] = torch.frombuffer(bytearray(zlib.compress(plain.encode())), dtype=torch.uint8)
-    return safetensors.torch.save(tensors, {MARK: _checksum(tensors)})
+    arrays: Arrays = {}
+    plain = json.dumps({name: _flatten(record, name, arrays) for name, record in records.items()})
+    arrays["fields"] = np.frombuffer(zlib.compress(plain.encode()), dtype=np.uint8)
+    return safetensors.numpy.save(arrays, {MARK: _checksum(arrays)})
 
 
 class Records:
@@ -102,10 +103,10 @@ class Records:
 
     def __init__(self, content: bytes, device: torch.device) -> None:
         with _reading():
-            self._tensors = safetensors.torch.load(content)
-            if _header(content)["__metadata__"][MARK] != _checksum(self._tensors):
+            self._arrays = safetensors.numpy.load(content)
+            if _header(content)["__metadata__"][MARK] != _checksum(self._arrays):
                 raise DamagedRecord
-            packed = self._tensors["fields"].numpy().tobytes()
+            packed = self._arrays["fields"].tobytes()
             self.plain: dict[str, Any] = json.loads(zlib.decompressobj().decompress(packed, MOST_FIELD_BYTES))
         self._device = device
 
@@ -120,7 +121,7 @@ class Records:
             return self._restore(self.plain[name], name)
 
     def _restore(self, value: Any, path: str) -> Any:
-        if path in self._tensors:
+        if path in self._arrays:
             return self._tensor(value)
         if isinstance(value, dict):
             return {key: self._restore(part, f"{path}.{key}") for key, part in value.items()}
@@ -138,13 +139,13 @@ class Records:
 
     def _tensor(self, value: Any) -> Tensor:
         if not isinstance(value, dict):
-            return self._tensors[value].to(self._device)
+            return torch.from_numpy(self._arrays[value]).to(self._device)
         rows, columns = value["shape"]
         path = value["masked"]
-        bits = np.unpackbits(self._tensors[f"{path}.mask"].numpy())[: rows * columns]
-        mask = torch.from_numpy(bits.reshape(rows, columns)).bool()
-        values = self._tensors[path]
-        return values.new_zeros(mask.shape).masked_scatter_(mask, values).to(self._device)
+        mask = np.unpackbits(self._arrays[f"{path}.mask"])[: rows * columns].reshape(rows, columns).view(bool)
+        matrix = np.zeros(mask.shape, self._arrays[path].dtype)
+        matrix[mask] = self._arrays[path]
+        return torch.from_numpy(matrix).to(self._device)
 
 
 @contextmanager

@@ -1,14 +1,15 @@
 """Held-out curves: while a tagger learns, a run may score it on text that it does not learn from."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from bibletensor.taggers.protocol import Log, Tagger
 
 HELD_OUT_CURVE = "held_out_accuracy"
 
 
-class ScoringLog(NamedTuple):
+@dataclass(frozen=True)
+class ScoringLog:
     """A `Log` that can also score a tagger. The scores are only shown, and never bear on training."""
 
     log: Log
@@ -28,5 +29,5 @@ def log_held_out(log: Log, tagger_so_far: Callable[[], Tagger], step: int) -> No
 def prefixed(log: Log, prefix: str) -> Log:
     """Return a log that does all that this one does, under longer names."""
     if isinstance(log, ScoringLog):
-        return log._replace(log=prefixed(log.log, prefix))
+        return ScoringLog(prefixed(log.log, prefix), log.accuracy)
     return lambda name, value, step: log(prefix + name, value, step)

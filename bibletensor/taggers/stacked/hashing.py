@@ -1,12 +1,13 @@
 """Words as hashes: whole, in three forms, and by their affixes. Model files depend on these values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, Self
 from zlib import crc32
 
+import numpy as np
 import torch
 from anyascii import anyascii
 from jaxtyping import Float, Int
@@ -14,7 +15,6 @@ from torch import Tensor
 
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.linear import NO_FEATURE
-from bibletensor.taggers.spelling import final_letters
 
 BUCKETS = 1 << 16
 CAPITAL_BUCKET = 1  # Bucket 0 is NO_FEATURE, and the affixes take those from 2 on.
@@ -64,21 +64,31 @@ def sounds(word: str) -> str:
 def hash_words(words: Sequence[str], device: torch.device) -> Int[Tensor, " word"]:
     """Return a 32-bit key for each word, exactly as it is spelled."""
     keys = [crc32(word.encode(errors="replace")) for word in words]
-    return torch.tensor(keys, dtype=torch.int64, device=device).int()
+    return torch.from_numpy(np.array(keys, dtype=np.uint32).view(np.int32)).to(device)
 
 
-def _hash_endings(
-    words: Sequence[str], lengths: Sequence[int], salt: int, device: torch.device
-) -> Int[Tensor, "word length"]:
-    """Return the bucket of each ending, by a polynomial hash. A word that is too short gets NO_FEATURE."""
+def _hash_affixes(spellings: Mapping[Form, Sequence[str]], device: torch.device) -> Int[Tensor, "word slot"]:
+    """Return the bucket of each affix, by a polynomial hash. A word that is too short gets NO_FEATURE.
+
+    The suffixes and the prefixes of each form are an *end*, which has a salt of its own.
+    """
+    ends = []
+    powers = []
+    slots = []
+    for form, words in spellings.items():
+        ends.append([word[: -LONGEST_AFFIX - 1 : -1] for word in words])
+        ends.append(words)  # NumPy keeps only their first letters.
+        for salt, lengths in enumerate(AFFIX_LENGTHS[form], 2 * form):
+            first_power = POWERS_FOR_EACH_SALT * salt + 2
+            powers.append([pow(MULTIPLIER, first_power + place, PRIME) for place in range(LONGEST_AFFIX)])
+            slots += [salt * LONGEST_AFFIX + length - 1 for length in lengths]
+    code_points = np.array(ends, dtype=f"U{LONGEST_AFFIX}").view(np.int32).reshape(len(ends), -1, LONGEST_AFFIX)
+    letters = torch.from_numpy(code_points).to(device).transpose(0, 1).contiguous()
+    chosen = torch.tensor(slots, device=device)
+    sums = (letters * torch.tensor(powers, device=device)).cumsum_(2).flatten(1).index_select(1, chosen)
     first_bucket = CAPITAL_BUCKET + 1
-    letters = final_letters(words, LONGEST_AFFIX, device)
-    first_power = POWERS_FOR_EACH_SALT * salt + 2
-    powers = torch.tensor(
-        [pow(MULTIPLIER, first_power + place, PRIME) for place in range(LONGEST_AFFIX)], device=device
-    )
-    buckets = (letters * powers).cumsum(1) % PRIME % (BUCKETS - first_bucket) + first_bucket
-    return buckets.masked_fill_(letters == 0, NO_FEATURE)[:, [length - 1 for length in lengths]]
+    buckets = sums.remainder_(PRIME).int().remainder_(BUCKETS - first_bucket).add_(first_bucket)
+    return buckets.masked_fill_(letters.flatten(1).index_select(1, chosen) == 0, NO_FEATURE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +105,9 @@ class HashedWords:
         lower_case = list(map(str.lower, words))
         latin = list(map(romanised, lower_case))
         spellings = {Form.LOWER_CASE: lower_case, Form.ROMANISED: latin, Form.SOUNDS: list(map(sounds, latin))}
-        affixes = []
-        for form, spelled in spellings.items():
-            backwards = [word[::-1] for word in spelled]
-            affixes.append(_hash_endings(spelled, AFFIX_LENGTHS[form].suffixes, 2 * form, device))
-            affixes.append(_hash_endings(backwards, AFFIX_LENGTHS[form].prefixes, 2 * form + 1, device))
-        keys = torch.stack([hash_words(spelled, device) for spelled in spellings.values()], 1)
+        keys = hash_words([word for forms in zip(*spellings.values(), strict=True) for word in forms], device)
         lengths = torch.tensor(list(map(len, latin)), dtype=torch.int64, device=device)
-        return cls(keys, torch.cat(affixes, 1).int(), lengths)
+        return cls(keys.view(len(words), len(Form)), _hash_affixes(spellings, device), lengths)
 
 
 @dataclass(frozen=True, eq=False)

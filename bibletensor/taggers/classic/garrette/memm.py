@@ -92,7 +92,7 @@ class Memm:
         epochs: int,
         generator: torch.Generator,
         log: Log,
-    ) -> Self:
+    ) -> "Memm":
         """Learn from the tokens that have a tag, with the features that occur at least `cutoff` times."""
         device = tagged.text.device
         tag_count = len(tagged.tagset)
@@ -110,7 +110,7 @@ class Memm:
         sizes = [window_size, states, states**2]
         optimiser = Adagrad(torch.zeros(sum(sizes), tag_count, device=device), LEARNING_RATE)
 
-        def so_far() -> Self:
+        def so_far() -> "Memm":
             weights, previous_tag, previous_two = optimiser.weights.split(sizes)
             history = previous_two.view(states, states, tag_count) + previous_tag
             return cls(features, weights, history, constraints, backoff)
