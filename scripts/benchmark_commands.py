@@ -68,9 +68,8 @@ def commands_for(inputs: Inputs, folder: Path) -> dict[str, list[object]]:
         "load and tag": f"b.load({str(model)!r}).tag(open({str(raw)!r}, encoding='utf-8').read())",
         "evaluate": f"b.evaluate(b.load({str(model)!r}), {str(dev)!r})",
     }
-    return {f"`{name}`": ["-m", "bibletensor", *arguments] for name, arguments in tools.items()} | {
-        f"Python: `{name}`": ["-c", f"import bibletensor as b; {call}"] for name, call in calls.items()
-    }
+    from_python = {f"Python: {name}": ["-c", f"import bibletensor as b; {call}"] for name, call in calls.items()}
+    return {name: ["-m", "bibletensor", *arguments] for name, arguments in tools.items()} | from_python
 
 
 def commands(options: argparse.Namespace) -> None:

@@ -93,8 +93,8 @@ def test_the_default_writes_text_metrics_suffixes_curves_and_a_model(cli):
     assert metrics()["unseen_word_rate"] == pytest.approx(66.667)
     assert read_tagged(Path("run/tagged.conllu")) == read_tagged(Path("text.txt"))
     assert Path("run/suffixes.tsv").read_text() == "ek\t180\nun\t180\n"
-    curves = {f"sampler/{name}" for name in ("log_joint", "alpha", "beta", "temperature", "changed", "chain_agreement")}
-    assert curves | {"accuracy/by_sweep"} <= set(EventAccumulator("run/tensorboard").Reload().Tags()["scalars"])
+    varying = {f"sampler/{name}" for name in ("log_joint", "changed", "chain_agreement")}  # The rest stay constant.
+    assert varying | {"accuracy/final"} == set(EventAccumulator("run/tensorboard").Reload().Tags()["scalars"])
     assert bibletensor.load("run/models/bhmm.safetensors").tag(["ta", "zozek", "zozun"]) == [
         ("ta", "D"),
         ("zozek", "V"),
