@@ -5,8 +5,13 @@ logistic regression knows only the language's own words, affixes and neighbours.
 
     q_i(g) ∝ P_network(g | i) (votes_i(g) + 0.1),
 
-over the groups g of the 12 universal tags, and in tagging each tag's probability is multiplied by
-P_Bible(its group) + 0.03. Within a group the network decides, as the Bible is a poor guide to names and auxiliaries.
+over the groups g of the 12 universal tags. In tagging, each tag's probability is multiplied by
+
+    (P_Bible(g | i) + 0.03) ^ (1 / (1 + κ / 0.06)) / (P_Bible(g) + 0.03) ^ 0.45
+
+for its group. A near relative, of kinship κ, knows modern words better than the Bible does. The divisor takes out part
+of the Bible's mix of tags, which has fewer adjectives and more pronouns than modern text. Within a group the network
+decides, as the Bible is a poor guide to names and auxiliaries.
 """
 
 import torch
@@ -16,6 +21,7 @@ from torch import Tensor
 from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
 from bibletensor.taggers.protocol import Log, no_log
+from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.hashing import BUCKETS
 from bibletensor.taggers.stacked.shares import shares
 
@@ -27,6 +33,8 @@ DAMPING = 0.4
 FEATURE_DROPOUT = 0.3  # The affixes must also learn to do without the word.
 VOTE_SMOOTHING = 0.1
 FLOOR = 0.03
+HALVING_KINSHIP = 0.06
+PRIOR_POWER = 0.45
 LOGGED_STEPS = 5
 
 
@@ -67,8 +75,13 @@ def bible_scores(
     weights: Float[Tensor, "bucket group"],
     slots: Int[Tensor, "place slot"],
     is_clitic: Bool[Tensor, " place"],
+    evidence: Evidence,
     tagset: tuple[str, ...],
 ) -> Float[Tensor, "place tag"]:
     """Return what to add to the network's scores. It is 0 for a split-off clitic, which the Bible never has alone."""
-    by_group = (linear_scores(slots, weights).float().softmax(1) + FLOOR).log()
-    return (by_group @ tag_groups(tagset, slots.device).T).masked_fill_(is_clitic[:, None], 0)
+    groups = tag_groups(tagset, slots.device)
+    strength = 1 / (1 + evidence.borrowed.nearest_kinship / HALVING_KINSHIP)
+    prior = evidence.bigrams.sum(0)[:-1] @ groups
+    by_group = strength * (linear_scores(slots, weights).float().softmax(1) + FLOOR).log()
+    by_group -= PRIOR_POWER * (prior + FLOOR).log()
+    return (by_group @ groups.T).masked_fill_(is_clitic[:, None], 0)

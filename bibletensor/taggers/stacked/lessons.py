@@ -21,16 +21,18 @@ LESSON_TOKENS = 14_000  # This many are taken from each teacher's treebank.
 MOST_STEPS = 800
 LEAST_STEPS = 10
 PLACES_FOR_A_STEP = 500  # Fewer lessons get fewer steps, so that the network does not learn just their ways.
+HELD_OUT_PARTS = 25  # The last of this many parts of each lesson is only scored, for a held-out curve.
+HELD_OUT_RUNS = 200
 RUNS = 40
 RUN_PLACES = 24
 RATE = 6e-3
-WEIGHT_DECAY = 1.0
+WEIGHT_DECAY = 0.4
 LABEL_SMOOTHING = 0.1
 KINSHIP_DISCOUNT = 8  # A lesson is drawn 1 + 8 κ times less often, as most targets have no near relative.
 
 # These shares of an older Bible's words are not found in lower case, romanised, and as sounds.
 HIDDEN_SHARES = (0.4, 0.4, 0.1)
-MIRRORED_SHARE = 0.4
+MIRRORED_SHARE = 0.3
 UNCASED_SHARE = 0.3
 MISLINKED_SHARE = 0.3
 FREQUENT = 1.0  # A frequent word has more than this `romanised_frequency`, which is about one token in 500.
@@ -138,6 +140,8 @@ class _Curriculum:
         self._words = torch.cat([row.place_words + first for row, first in zip(rows, first_words, strict=False)])
         self._has_mixed_case = torch.cat([row.has_mixed_case for row in rows])
         self._offsets = offsets_of(self._tags.new_tensor([len(row.place_words) for row in rows]))
+        self._held_out_lengths = (self._offsets.diff() // HELD_OUT_PARTS).clamp(min=1)
+        self._taught_lengths = self._offsets.diff() - self._held_out_lengths
         self._bigrams = torch.stack([lesson.bigrams for lesson in lessons])
         self._weights = torch.stack([lesson.weight for lesson in lessons])
         traits = dict(zip(WORD_TRAITS, self._features.traits.unbind(1), strict=True))
@@ -148,7 +152,7 @@ class _Curriculum:
         """Draw runs from the lessons, and make some of them harder."""
         device = generator.device
         lessons = torch.multinomial(self._weights, RUNS, replacement=True, generator=generator)
-        places = self._offsets[lessons, None] + draw_runs(self._offsets.diff()[lessons], RUN_PLACES, generator)
+        places = self._offsets[lessons, None] + draw_runs(self._taught_lengths[lessons], RUN_PLACES, generator)
         features = self._features.at(self._words[places])
         if len(self._strangers):
             chosen = torch.randint(len(self._strangers), places.shape, generator=generator, device=device)
@@ -164,18 +168,31 @@ class _Curriculum:
         tags[:turned] = tags[:turned].flip(1)
         return _Batch(inputs, tags)
 
+    def held_out(self, generator: torch.Generator) -> _Batch:
+        """Draw runs, as they are, from the parts of the lessons that `draw` leaves alone."""
+        lessons = torch.multinomial(self._weights, HELD_OUT_RUNS, replacement=True, generator=generator)
+        starts = self._offsets[lessons] + self._taught_lengths[lessons]
+        places = starts[:, None] + draw_runs(self._held_out_lengths[lessons], RUN_PLACES, generator)
+        features = self._features.at(self._words[places])
+        return _Batch(place_inputs(features, self._has_mixed_case[places], self._bigrams[lessons]), self._tags[places])
+
 
 @with_gradients()
 def teach(lessons: Sequence[Lesson], generator: torch.Generator, log: Log = no_log) -> Network:
     """Train a network to give the lessons' tags from their evidence."""
     curriculum = _Curriculum(lessons)
+    held_out = curriculum.held_out(generator)
     network = Network.untaught(len(lessons[0].tagged.tagset), generator)
 
     def next_loss() -> Tensor:
         batch = curriculum.draw(generator)
         return tagging_loss(network(batch.inputs, noise=generator), batch.tags, LABEL_SMOOTHING)
 
+    def check(step: int) -> None:
+        log("held_out_loss", float(tagging_loss(network(held_out.inputs), held_out.tags, LABEL_SMOOTHING)), step)
+
     places = sum(len(lesson.tagged.tags) for lesson in lessons)
     steps = min(MOST_STEPS, LEAST_STEPS + places // PLACES_FOR_A_STEP)
-    descend([{"params": network.parameters(), "lr": RATE, "weight_decay": WEIGHT_DECAY}], next_loss, steps, log)
+    groups = [{"params": network.parameters(), "lr": RATE, "weight_decay": WEIGHT_DECAY}]
+    descend(groups, next_loss, steps, log, check)
     return network

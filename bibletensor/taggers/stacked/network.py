@@ -57,7 +57,7 @@ class Scores(NamedTuple):
     context_units: Float[Tensor, "run place hidden"]
 
 
-def _dropout(values: Tensor, rate: float, noise: torch.Generator | None, whole_places: bool = False) -> Tensor:
+def dropout(values: Tensor, rate: float, noise: torch.Generator | None, whole_places: bool = False) -> Tensor:
     """Draw from a generator of the caller's, since `nn.Dropout`'s is shared by the languages that train at once."""
     if noise is None:
         return values
@@ -71,13 +71,20 @@ def restrict(scores: Float[Tensor, "... tag"], allowed: Bool[Tensor, "... tag+1"
     return pad(scores, (0, 1)).masked_fill(~allowed, -torch.inf).softmax(-1)
 
 
+class BlankLinear(nn.Linear):
+    """A layer whose weights are left for its owner to fill, so that making one draws no shared random numbers."""
+
+    def reset_parameters(self) -> None:
+        """Leave the weights as they are."""
+
+
 class GatedLayer(nn.Module):
     """A hidden layer that gives a correction to the scores, and a gate for each opinion."""
 
     def __init__(self, features: int, opinions: int, tags: int, device: torch.device) -> None:
         super().__init__()
-        self.inward = nn.utils.skip_init(nn.Linear, features, HIDDEN, device=device)
-        self.outward = nn.utils.skip_init(nn.Linear, HIDDEN, tags + opinions, bias=False, device=device)
+        self.inward = BlankLinear(features, HIDDEN, device=device)
+        self.outward = BlankLinear(HIDDEN, tags + opinions, bias=False, device=device)
 
     def reset(self, generator: torch.Generator) -> None:
         """Draw weights under which the layer changes nothing yet."""
@@ -94,7 +101,7 @@ class GatedLayer(nn.Module):
         """Weigh the opinions by the features, which are joined along their last axis."""
         opinions, tags = log_opinions.shape[-2:]
         hidden = self.inward(torch.cat(features, -1)).relu()
-        correction, gates = self.outward(_dropout(hidden, HIDDEN_DROPOUT, noise)).split([tags, opinions], -1)
+        correction, gates = self.outward(dropout(hidden, HIDDEN_DROPOUT, noise)).split([tags, opinions], -1)
         return LayerOutput(hidden, correction + (GATE_SCALE * gates[..., None] * log_opinions).sum(-2))
 
 
@@ -144,14 +151,14 @@ class Network(nn.Module):
     def forward(self, inputs: Inputs, lexical: Tensor | float = 0, noise: torch.Generator | None = None) -> Scores:
         """Score every place. `lexical` is added to the word layer's scores, and `noise` turns dropout on."""
         log_opinions = (inputs.opinions + OPINION_FLOOR).log()
-        word_lifts = _dropout(WORD_LIFT_SCALE * inputs.lifts.flatten(-2), WORD_LIFT_DROPOUT, noise, whole_places=True)
+        word_lifts = dropout(WORD_LIFT_SCALE * inputs.lifts.flatten(-2), WORD_LIFT_DROPOUT, noise, whole_places=True)
         features = [inputs.opinions.sqrt().flatten(-2), inputs.traits, inputs.attachment, word_lifts]
         word = self.word(features, log_opinions, noise)
         word_scores = log_opinions[..., Opinions._fields.index("blend"), :] + word.change + lexical
 
         guessed = restrict(word_scores, inputs.allowed)
         lifts = _context_lifts(guessed, inputs)
-        window = _dropout(_window(guessed), WINDOW_DROPOUT, noise, whole_places=True)
+        window = dropout(_window(guessed), WINDOW_DROPOUT, noise, whole_places=True)
         features = [word.hidden, guessed[..., :-1], CONTEXT_LIFT_SCALE * lifts.flatten(-2), window]
         context = self.context(features, lifts, noise)
         context_scores = word_scores + context.change + UNTAUGHT_CONTEXT_GATE * lifts.sum(-2)

@@ -118,7 +118,7 @@ class Stacked:
         """Add to the network's scores what only this language's Bible can say."""
         if self.bible_model is not None:
             is_clitic = traits[:, WORD_TRAITS.index("is_clitic")] > 0
-            scores = scores + bible_scores(self.bible_model, slots, is_clitic, self.tagset)
+            scores = scores + bible_scores(self.bible_model, slots, is_clitic, self.evidence, self.tagset)
         if self.tagset == UD and self.evidence.capitalised_nouns > USUAL_CAPITALISED_NOUNS:
             evidence_lost = log(self.evidence.capitalised_nouns / USUAL_CAPITALISED_NOUNS)
             scores = _doubt_names(scores, evidence_lost * traits[:, TRAITS.index("capitalised_inside")])
