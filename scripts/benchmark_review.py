@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from bibletensor import Model
 from bibletensor.commands.review import choose_words
+from bibletensor.commands.word_use import tag_text
 from bibletensor.corpus.answers import Answers, TaggedWords
 from bibletensor.corpus.references import select_books
 from bibletensor.corpus.text import TaggedText, Text
@@ -93,8 +94,8 @@ def label_tokens(sentences: list[TaggedWords], count: int) -> Answers:
 def language_curves(model: Model, speaker: Speaker, bible: Text) -> dict[str, list[float]]:
     """Return the accuracy with no answers and after each amount of them, for each way of giving them."""
     usual = speaker.usual_tags()
-    from_text = choose_words(model, speaker.known.text, max(AMOUNTS))
-    from_bible = choose_words(model, bible, max(AMOUNTS))
+    from_text = choose_words(model, speaker.known.text, tag_text(model, speaker.known.text), max(AMOUNTS))
+    from_bible = choose_words(model, bible, tag_text(model, bible), max(AMOUNTS))
     sentences = speaker.sentences()
     ways = {
         "words from modern text": lambda count: answer_words(from_text[:count], usual),

@@ -13,6 +13,7 @@ from lxml import etree, html
 
 import bibletensor
 from bibletensor.commands.review import choose_words
+from bibletensor.commands.word_use import tag_text
 from bibletensor.corpus.references import format_reference
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.verse_ranges import parse_ranges
@@ -174,8 +175,8 @@ def test_words_are_chosen_by_the_doubt_summed_over_their_tokens(model, monkeypat
     confidences = torch.tensor([0.7, 0.9, 0.5, 0.5, 0.7, 0.55])
     probabilities = torch.stack([confidences, 1 - confidences], dim=1)
     monkeypatch.setattr(type(model), "probabilities", lambda model, text: probabilities)
-    assert choose_words(model, text, most=9) == ["een", "hond", "kat"]
-    assert choose_words(model, text, most=1) == ["een"]
+    assert choose_words(model, text, tag_text(model, text), most=9) == ["een", "hond", "kat"]
+    assert choose_words(model, text, tag_text(model, text), most=1) == ["een"]
 
 
 def test_a_sheet_from_the_bible_has_short_translated_examples(cli, sample_run):

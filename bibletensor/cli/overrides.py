@@ -15,9 +15,11 @@ PATH_KEYS = frozenset(
         "data.raw",
         "data.treebanks",
         "dictionaries",
+        "encoder",
         "labelled",
         "lexicon",
         "out",
+        "tagger.network",
         "text",
         "unlabelled",
     }

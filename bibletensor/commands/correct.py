@@ -13,6 +13,7 @@ from bibletensor.errors import UserError
 from bibletensor.taggers.model import Model
 
 MOST_COMPARED_WORDS = 20_000
+MOST_ENCODED_WORDS = 1000  # A model with an encoder is far slower, so fewer of its words are compared.
 
 
 class Change(NamedTuple):
@@ -47,7 +48,8 @@ def correct(model: Model, *files: str | os.PathLike[str], encoding: str | None =
 def compare(before: Model, after: Model) -> Changes:
     """Find what changed, for the newly answered words and for the commonest words of the Bible."""
     answered = [word for word, tags in after.answers.items() if before.answers.get(word) != tags]
-    ranked = before.dictionary.weights.sum(1).argsort(descending=True, stable=True)[:MOST_COMPARED_WORDS]
+    most = MOST_COMPARED_WORDS if before.encoder is None else MOST_ENCODED_WORDS
+    ranked = before.dictionary.weights.sum(1).argsort(descending=True, stable=True)[:most]
     known = [before.dictionary.words[word] for word in ranked.tolist()]
     others = _changed([word for word in known if word.lower() not in after.answers], before, after)
     earlier_sentences = set(map(tuple, before.labelled))

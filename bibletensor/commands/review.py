@@ -10,7 +10,15 @@ import torch
 
 from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.commands.glossing import GlossedBible, gloss_bible, read_first_bible
-from bibletensor.commands.word_use import Concordance, Place, answered_words, format_shares, leading_tags, tag_text
+from bibletensor.commands.word_use import (
+    Concordance,
+    Place,
+    Tagging,
+    answered_words,
+    format_shares,
+    leading_tags,
+    tag_text,
+)
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.corpus.text import Text, count_pairs
@@ -29,7 +37,7 @@ _OPENS = regex.compile(r"[\p{Ps}¿¡]")
 _CLOSES = regex.compile(r"[\p{Pe}\p{Terminal_Punctuation}]+")
 
 
-def choose_words(model: Model, text: Text, most: int) -> list[str]:
+def choose_words(model: Model, text: Text, tagging: Tagging, most: int) -> list[str]:
     """Return the lower-case words of a text whose answers should help most, the best first.
 
     A word's worth is the doubt to expect of it in other text: the mean entropy of its tokens' tags, times its count
@@ -39,7 +47,7 @@ def choose_words(model: Model, text: Text, most: int) -> list[str]:
     words = text.map_words(str.lower)
     counts = words.word_counts()
     worth = counts - COUNT_DISCOUNT
-    probabilities = tag_text(model, text).probabilities
+    probabilities = tagging.probabilities
     if probabilities is not None:
         groups = probabilities @ tag_groups(model.tagset, probabilities.device)
         doubts = torch.special.entr(groups).sum(1).lerp(torch.special.entr(probabilities).sum(1), FINE_DOUBT_WEIGHT)
@@ -63,7 +71,8 @@ def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encodin
         raise UserError(f"{inputs.bible.files} is a Bible, and has no tagger to review. Give a run, or add --model.")
     written = read_first_bible(inputs)
     text = read_text(text_path, model.tokeniser, encoding) if text_path else written.bible.text
-    chosen = choose_words(model, text, most)
+    tagging = tag_text(model, text)
+    chosen = choose_words(model, text, tagging, most)
     if not chosen:
         raise UserError(f"{text_path or inputs.bible.files} has no word that is still unanswered. Give other text.")
     glossed = gloss_bible(inputs, written)
@@ -74,7 +83,7 @@ def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encodin
     in_bible = Concordance(glossed.words, glossed.has_usual_gloss())
     in_text = Concordance(words) if text_path else None
     rows: list[list[Cell]] = []
-    for word, count, (tag, others) in zip(chosen, counts, _opinions(model, text, words, ids), strict=True):
+    for word, count, (tag, others) in zip(chosen, counts, _opinions(model, tagging, words, ids), strict=True):
         bible_word = glossed.words.word_ids.get(word)
         verses = [] if bible_word is None else in_bible.places(bible_word, EXAMPLES)
         sentences = in_text.places(words.word_ids[word], EXAMPLES - 1 if verses else EXAMPLES) if in_text else []
@@ -102,9 +111,8 @@ class Opinion(NamedTuple):
     others: dict[str, float]  # These are the runners-up, with their mean probabilities.
 
 
-def _opinions(model: Model, text: Text, words: Text, ids: list[int]) -> list[Opinion]:
-    """Sum up a model's tags for some of `words`, which is `text` in lower case."""
-    tagging = tag_text(model, text)
+def _opinions(model: Model, tagging: Tagging, words: Text, ids: list[int]) -> list[Opinion]:
+    """Sum up a model's tags for some of `words`, which is the tagged text in lower case."""
     counts = count_pairs(words.tokens, tagging.tags, (len(words.words), len(model.tagset)))
     weights = counts.float()
     if tagging.probabilities is not None:

@@ -152,6 +152,10 @@ class Text:
         tokens = offsets_of(is_used).index_select(0, self.tokens)
         return replace(self, words=list(compress(self.words, is_used.tolist())), tokens=tokens)
 
+    def sample(self, tokens: int) -> Self:
+        """Return sentences from all over the text, as many as it takes to reach that many tokens."""
+        return self.select(self.within(self.scattered(), tokens)).compact()
+
     def map_words(self, function: Callable[[str], str]) -> Self:
         """Replace each word by what a function makes of it. Words that become equal are merged."""
         words, renaming = intern(map(function, self.words))
@@ -206,6 +210,11 @@ class TaggedText:
     def select(self, sentences: Int[Tensor, " chosen"]) -> Self:
         """Return these sentences, with their tags."""
         return replace(self, text=self.text.select(sentences), tags=self.tags[self.text.token_ids(sentences)])
+
+    def sample(self, tokens: int) -> Self:
+        """Return the sentences of `Text.sample`, with their tags."""
+        chosen = self.select(self.text.within(self.text.scattered(), tokens))
+        return replace(chosen, text=chosen.text.compact())
 
     def to(self, device: torch.device) -> Self:
         """Return the text and its tags on a device."""

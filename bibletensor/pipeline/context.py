@@ -7,6 +7,7 @@ from bibletensor.data.discovery import Inputs, find_inputs
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
+from bibletensor.taggers.encoder.loading import EncoderName, identify
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Context:
     inputs: Inputs
     cache: Cache
     executor: Executor
+    encoder: EncoderName | None = None
 
     @property
     def tagset(self) -> tuple[str, ...]:
@@ -44,3 +46,8 @@ def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
         takes_relatives=settings.tagger.takes_relatives,
     )
     return replace(inputs, notes=[*settings.idle_notes(), *inputs.notes])
+
+
+def find_encoder(settings: TrainSettings) -> EncoderName | None:
+    """Find the pretrained encoder that a run will use, if it uses one."""
+    return identify(settings.encoder) if settings.encoder is not None and settings.tagger.takes_encoder else None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from math import nan
 from typing import Any
@@ -132,8 +132,7 @@ def _log(fitting: Fitting, name: str, stage: str, trained_on: TaggedText | None)
     @cache
     def sample() -> TaggedText:
         dev = without_trained_sentences(fitting.texts.dev[name], [trained_on.text] if trained_on else []).gold
-        chosen = dev.select(dev.text.within(dev.text.scattered(), HELD_OUT_TOKENS))
-        return replace(chosen, text=chosen.text.compact())
+        return dev.sample(HELD_OUT_TOKENS)
 
     def accuracy(tagger: Tagger) -> float:
         tagset = class_names(context.tagset) if context.settings.tagger.induces_classes else context.tagset

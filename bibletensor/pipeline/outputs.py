@@ -16,10 +16,11 @@ from bibletensor.pipeline.settings import TrainSettings, plain_settings
 from bibletensor.pipeline.sources import supervised_name
 from bibletensor.runtime.cache import file_digest
 from bibletensor.runtime.executor import Executor
+from bibletensor.taggers.encoder.loading import EncoderName
 from bibletensor.taggers.registry import tagger_name
 
 
-def open_folder(settings: TrainSettings, inputs: Inputs, executor: Executor) -> RunFolder:
+def open_folder(settings: TrainSettings, inputs: Inputs, encoder: EncoderName | None, executor: Executor) -> RunFolder:
     """Return the run's folder, once it is known that the run may write there."""
     files = {name: _files_read(name, settings, inputs) for name in inputs.languages}
     contents: dict[str, Any] = {
@@ -30,6 +31,8 @@ def open_folder(settings: TrainSettings, inputs: Inputs, executor: Executor) -> 
     }
     if settings.data.encoding is not None:
         contents["encoding"] = settings.data.encoding
+    if encoder is not None:
+        contents["encoder"] = encoder
     other_files = settings.tagger.input_files()
     other_files += [path for treebanks in inputs.relatives.values() for path in treebanks.train + treebanks.tag_maps]
     if other_files:

@@ -79,6 +79,7 @@ class TrainSettings(RunSettings):
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
     tagger: Learner = field(default_factory=DEFAULT_LEARNER)
+    encoder: str | None = None  # This pretrained encoder is one more opinion. It is a hub name or a folder.
     cache: str | None = None  # The default is the user's cache folder.
     partners: int | None = None  # This many other targets join the sources in a second round. The default is all.
     memory: float | None = None  # Each process may use this many gigabytes. The default follows from what is free.
@@ -102,6 +103,8 @@ class TrainSettings(RunSettings):
         notes = idle_notes(self.tagger, "tagger.")
         if self.data.raw is not None and not self.tagger.takes_raw_text:
             notes.append(describe_idle("data.raw", taggers_that("takes_raw_text")))
+        if self.encoder is not None and not self.tagger.takes_encoder:
+            notes.append(describe_idle("encoder", taggers_that("takes_encoder")))
         if self.projection.kept_verses < 1 and not self.tagger.takes_token_labels:
             notes.append(describe_idle("projection.kept_verses", taggers_that("takes_token_labels")))
         if self.tagger.induces_classes:

@@ -37,6 +37,7 @@ def choose_targets(
         cache=context.cache,
         seed=settings.seed,
         relatives=relatives,
+        encoder=context.encoder,
     )
     reachable = []
     for name in shared.targets:

@@ -6,7 +6,7 @@ read → tokenise → match verses → align → project → fit → score
 
 from bibletensor.pipeline.alignments import align
 from bibletensor.pipeline.bibles import describe_bibles, match_verses, read_bibles
-from bibletensor.pipeline.context import Context, find_files
+from bibletensor.pipeline.context import Context, find_encoder, find_files
 from bibletensor.pipeline.fitting import Fitting
 from bibletensor.pipeline.forecast import announce
 from bibletensor.pipeline.outputs import finish, open_folder
@@ -53,12 +53,13 @@ def run_training(settings: TrainSettings, executor: Executor) -> Metrics:
         note(line)
     if settings.last_round < settings.rounds:
         note("This tagger's classes have no names and cannot vote, so the run has no second round.")
-    folder = open_folder(settings, inputs, executor)
+    encoder = find_encoder(settings)
+    folder = open_folder(settings, inputs, encoder, executor)
     if folder.is_finished():
         note(f"{folder.path} already holds this run, finished.")
         return folder.results()
     if "data" in folder.metrics:
         note(f"Resuming the run in {folder.path}.")
     with executor, collecting_seldom():
-        train(Context(settings, inputs, Cache(settings.cache, executor.device), executor), folder)
+        train(Context(settings, inputs, Cache(settings.cache, executor.device), executor, encoder), folder)
     return folder.results()

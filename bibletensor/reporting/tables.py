@@ -91,6 +91,7 @@ def _columns(metrics: Metrics) -> list[_Column]:
         _Column("voted %", first, "coverage", "The Bible's words that got a vote from another language."),
         _Column("agreed %", first, "agreement", "The winning tag's share of such a word's votes."),
         _Column("unknown %", first, "unknown_rate", "The test file's words that are not in the Bible."),
+        _Column("encoder", last, "encoder", "Whether the pretrained encoder knows the language, and so is used."),
         *accuracies,
         _Column("on 12 tags", last, "accuracy_12_tags", "The accuracy on 12 broader tags.", has_mean=True),
         _Column("left out", last, LEFT_OUT, "Test sentences that were also trained on, and so are not scored."),

@@ -9,6 +9,7 @@ import langcodes
 
 from bibletensor.evaluation.scores import Scores
 from bibletensor.reporting.tables import LEFT_OUT, format_range
+from bibletensor.taggers.protocol import ENCODER_NOT_USED, ENCODER_USED
 
 # A tagger gets the first headline whose least accuracy it reaches.
 HEADLINES = {
@@ -18,6 +19,10 @@ HEADLINES = {
     0: "rough, and in need of a speaker's answers.",
 }
 LEAST_TEST_WORDS = 500  # A score on fewer can be 5 points off by chance.
+ENCODER_SENTENCES = {
+    ENCODER_USED: "The pretrained encoder knows this language, so the tagger uses it, and needs it wherever it runs.",
+    ENCODER_NOT_USED: "The pretrained encoder does not know this language, so the tagger neither uses nor needs it.",
+}
 UNJUDGED = "not judged, for want of enough tagged text."
 
 
@@ -51,6 +56,8 @@ def judge(scores: Scores) -> Verdict:
     measured = scores.get("accuracy")
     estimate = scores.get("estimate")
     details = _describe_test(scores) + _describe_estimate(scores)
+    if "encoder" in scores:
+        details.append(ENCODER_SENTENCES[scores["encoder"]])
     if measured is not None and scores["tokens"] >= LEAST_TEST_WORDS:
         return Verdict(_headline(measured), f"{measured:.0f}%", details)
     if estimate is None:

@@ -36,6 +36,8 @@ STAGE_VERSIONS = {
     "pieces": 1,
     "links": 4,
     "tags": 2,
+    "features": 1,
+    "probes": 1,
     "networks": 3,
 }
 LONGEST_WRITE_SECONDS = 600

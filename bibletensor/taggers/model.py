@@ -21,7 +21,7 @@ from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.taggers.model_file import ModelParts, encode_model, read_model
-from bibletensor.taggers.protocol import CorrectableTagger, ProbabilisticTagger, Tagger
+from bibletensor.taggers.protocol import CorrectableTagger, EncodingTagger, ProbabilisticTagger, Tagger
 
 BLANK_TAG = "X"  # This is the tag of an empty token, where the tagset has it.
 
@@ -85,6 +85,11 @@ class Model:
     def learns_from_answers(self) -> bool:
         """Whether answers also bear on other words. If not, they only overrule the tags of their own."""
         return isinstance(self.tagger, CorrectableTagger)
+
+    @property
+    def encoder(self) -> str | None:
+        """The hub name or the folder of the pretrained encoder that tagging needs, if it needs one."""
+        return self.tagger.encoder_name if isinstance(self.tagger, EncodingTagger) else None
 
     @property
     def lexicon(self) -> Lexicon:
@@ -165,6 +170,13 @@ class Model:
             return model
         tagger = self.tagger.corrected(every_answer.in_forms(tokeniser.lookup_form))
         return replace(model, tagger=tagger, labelled=every_answer.sentences)
+
+    def without_encoder(self) -> Self:
+        """Return a model that needs no encoder. It keeps the answers, but not the estimate, which counted on that."""
+        if not isinstance(self.tagger, EncodingTagger) or self.encoder is None:
+            return self
+        light = replace(self, tagger=self.tagger.without_encoder(), estimate=None, estimate_range=None)
+        return light.corrected(Answers({}, [])) if self.answers or self.labelled else light
 
     def to_bytes(self) -> bytes:
         """Return what `save` writes."""

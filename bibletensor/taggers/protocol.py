@@ -26,7 +26,11 @@ from bibletensor.projection.voting import Projection
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.records import Stored
+from bibletensor.taggers.encoder.loading import EncoderName
 from bibletensor.taggers.supervision import Supervision
+
+ENCODER_USED = "used"  # A learner that was given an encoder reports one of these two, as the score `encoder`.
+ENCODER_NOT_USED = "not used"
 
 Log = Callable[[str, float, int], None]  # It takes a curve's name, a value and the step.
 
@@ -72,6 +76,20 @@ class CorrectableTagger(Protocol):
         ...
 
 
+@runtime_checkable
+class EncodingTagger(Protocol):
+    """A tagger that may read a pretrained encoder, and can do without it."""
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The hub name or the folder of the encoder, if the tagger needs one."""
+        ...
+
+    def without_encoder(self) -> Tagger:
+        """Return the rest of the tagger, with no correction."""
+        ...
+
+
 @dataclass(frozen=True, eq=False)
 class SharedData:
     """What all the targets of a run have in common."""
@@ -85,6 +103,7 @@ class SharedData:
     cache: Cache
     seed: int
     relatives: Mapping[str, TagDictionary] = field(default_factory=dict)  # These count treebanks with no Bible.
+    encoder: EncoderName | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +150,7 @@ class Learner:
     takes_token_labels: ClassVar[bool] = True  # If not, `projection.kept_verses` is noted as idle.
     takes_word_votes: ClassVar[bool] = False  # If so, the projection also counts the votes by word and voter.
     takes_relatives: ClassVar[bool] = False  # If so, it is also given the treebanks that have no Bible.
+    takes_encoder: ClassVar[bool] = False  # If not, `encoder` is noted as idle.
     screens_ballots: ClassVar[bool] = False  # See `Voter.ballots`.
     token_work: ClassVar[float] = 0  # Fitting a Bible token takes as long as aligning this many IBM-2 cells.
 

@@ -46,7 +46,7 @@ def run_correct(options: Namespace) -> None:
     if changes.others:
         commonest = changes.others.most_common(SHOWN_KINDS_OF_CHANGE)
         kinds = ", ".join(f"{count:,} {was} to {now}" for (was, now), count in commonest)
-        print(f"Other words of the Bible that changed with them: {changes.others.total():,} ({kinds}).")
+        print(f"Common words of the Bible that changed with them: {changes.others.total():,} ({kinds}).")
     print(
         f"The new model is {options.out}. It holds {len(after.answers):,} words and {len(after.labelled):,} sentences."
     )

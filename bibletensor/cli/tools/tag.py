@@ -27,6 +27,7 @@ def add_command(commands: Commands) -> None:
     tag.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark (default: UTF-8)")
     tag.add_argument("--confidence", action="store_true", help="add each tag's probability to MISC: Confidence=0.93")
     tag.add_argument("--heads", action="store_true", help="write a flat tree, as the official UD scorer needs one")
+    tag.add_argument("--no-encoder", action="store_true", help="tag without the encoder that a model was trained with")
     add_output(tag)
     tag.set_defaults(action=run_tag)
 
@@ -39,8 +40,9 @@ def run_tag(options: Namespace) -> None:
     from bibletensor.corpus.problems import describe_problem
     from bibletensor.taggers.model import Model
 
+    model = Model.load(options.model, options.device)
     pieces = tag_file(
-        Model.load(options.model, options.device),
+        model.without_encoder() if options.no_encoder else model,
         options.file,
         options.format,
         confidence=options.confidence,

@@ -85,7 +85,8 @@ def adapt(tagger: Stacked, tagged: TaggedText, schedule: Schedule, generator: to
 
 
 def adapt_to_raw_text(tagger: Stacked, raw: Text, generator: torch.Generator, log: Log) -> Stacked:
-    """Tune a tagger on its own surer guesses."""
-    sample = raw.select(raw.within(raw.scattered(), MOST_RAW_TOKENS)).compact()
+    """Tune a tagger on its own surer guesses. If an encoder helps to make them, it so teaches the light tagger."""
+    sample = raw.sample(MOST_RAW_TOKENS)
     guessed = TaggedText(sample, confident_guesses(sample, tagger.probabilities(sample)), tagger.tagset)
-    return adapt(tagger, guessed, GUESSED_SCHEDULE, generator, prefixed(log, "raw_"))
+    light = adapt(tagger.without_encoder(), guessed, GUESSED_SCHEDULE, generator, prefixed(log, "raw_"))
+    return replace(light, encoder=tagger.encoder)

@@ -13,6 +13,7 @@ from bibletensor.taggers.stacked.evidence import Evidence
 
 # scripts/fit_estimate.py writes this regression for each tagset, and docs/results.md has its error.
 FIT = Path(__file__).parent / "weights" / "estimate.json"
+ENCODER_SIGNAL = "encoder_agreement"  # Only a tagger with an encoder has this signal, and it has a fit of its own.
 MOST_KINSHIP = 0.2  # The fit has seen little above this.
 LOWEST = 20.0
 HIGHEST = 97.0
@@ -42,7 +43,8 @@ def measure_signals(evidence: Evidence, probabilities: Float[Tensor, "token tag"
 
 def estimate(signals: dict[str, float], tagset: tuple[str, ...]) -> Estimate:
     """Return the accuracy to expect on modern text, in the tagset that the tagger writes."""
-    fit = next(fit for name, fit in json.loads(FIT.read_bytes()).items() if TAGSETS[name] == tagset)
+    fits = json.loads(FIT.read_bytes())["with_encoder" if ENCODER_SIGNAL in signals else "light"]
+    fit = next(fit for name, fit in fits.items() if TAGSETS[name] == tagset)
     middle = fit["intercept"] + sum(weight * signals[name] for name, weight in fit["weights"].items())
     middle = min(HIGHEST - fit["margin"] / 2, max(LOWEST, middle))
     return Estimate(round(middle, 1), round(middle - fit["margin"], 1), round(min(HIGHEST, middle + fit["margin"]), 1))

@@ -130,6 +130,12 @@ class Gatherer:
         ballots = {voter_name: voter.ballots(screened=True) for voter_name, voter in voters.items()}
         return count_votes(tensor or self._shared.tensor, name, ballots, self._shared.projection)
 
+    def mean_votes(self, votes: Votes, voters: int) -> Float[Tensor, "token tag"]:
+        """Return each token's votes as the mean voter casts them, so that a row sums to 1 at most."""
+        assert votes.by_token is not None
+        full_vote = FULL_RELIABILITY * (FULL_WEIGHT if self._shared.projection.vote == "weighted" else 1)
+        return votes.by_token / (full_vote * voters)
+
     def attachment(
         self, name: str, voters: Mapping[str, Voter], tag_votes: Votes, tensor: AlignmentTensor | None = None
     ) -> Float[Tensor, "word attachment"]:

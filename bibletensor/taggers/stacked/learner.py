@@ -3,26 +3,40 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
-from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.corpus.tagsets import UD, conversion, shape_tags
+from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError, require_range
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.voters import FULL_RELIABILITY
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.monitor import Monitor
-from bibletensor.taggers.protocol import Fitted, Log, PreparationPlan, SharedData, TaggerSettings, TargetData, no_log
+from bibletensor.taggers.encoder.frozen import frozen_encoder
+from bibletensor.taggers.protocol import (
+    ENCODER_NOT_USED,
+    ENCODER_USED,
+    Fitted,
+    Log,
+    PreparationPlan,
+    SharedData,
+    TaggerSettings,
+    TargetData,
+    no_log,
+)
 from bibletensor.taggers.stacked.adaptation import TREEBANK_SCHEDULE, adapt, adapt_to_raw_text
 from bibletensor.taggers.stacked.attachment import ATTACHMENT_COLUMNS
 from bibletensor.taggers.stacked.bible_model import TRAINING_TOKENS, bible_labels, fit_bible_model
-from bibletensor.taggers.stacked.estimate import estimate, measure_signals
+from bibletensor.taggers.stacked.estimate import ENCODER_SIGNAL, estimate, measure_signals
 from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.gathering import Gatherer
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.pooling import capitalised_share, pool_words
+from bibletensor.taggers.stacked.probing.learning import Prober
+from bibletensor.taggers.stacked.probing.trust import LEAST_AGREEMENT, trust_for
 from bibletensor.taggers.stacked.profile import Profile
 from bibletensor.taggers.stacked.row import lexical_slots
 from bibletensor.taggers.stacked.shipped import SHIPPED_NETWORKS, read_networks, untaught_by
@@ -40,6 +54,7 @@ class Preparation(NamedTuple):
     shared: SharedData
     gatherer: Gatherer
     network_for: Callable[[str], Network | None]  # It gives a target a network in which its language had no part.
+    prober: Prober | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,7 @@ class StackedSettings(TaggerSettings):
     takes_token_labels: ClassVar[bool] = False
     takes_word_votes: ClassVar[bool] = True
     takes_relatives: ClassVar[bool] = True
+    takes_encoder: ClassVar[bool] = True
     screens_ballots: ClassVar[bool] = True
     token_work: ClassVar[float] = 200  # Most of this is aligning the pieces.
 
@@ -72,6 +88,8 @@ class StackedSettings(TaggerSettings):
 
     def plan(self, shared: SharedData) -> PreparationPlan:
         """Ask for the teachers to be aligned with one another, if the run has any."""
+        if shared.encoder is not None:
+            frozen_encoder(shared.encoder, shared.cache.device)  # One that does not open is refused before aligning.
         teachers = self._teacher_count(shared)
         if teachers is None:
             self._read_networks(shared)  # A bad file is then refused before anything is aligned.
@@ -83,11 +101,14 @@ class StackedSettings(TaggerSettings):
         gatherer = Gatherer(shared)
         gatherer.prepare(executor)
         teachers = self._teacher_count(shared)
+        prober = shared.encoder and Prober(shared, shared.encoder, executor.monitor)
+        if prober:
+            prober.prepare(executor)
         if teachers is None:
-            return Preparation(shared, gatherer, self._read_networks(shared))
+            return Preparation(shared, gatherer, self._read_networks(shared), prober)
         networks = SourceNetworks(shared, teachers, gatherer, executor.monitor)
         executor.map("Teaching the network", networks.store, networks.job_bytes())
-        return Preparation(shared, gatherer, networks.network_for)
+        return Preparation(shared, gatherer, networks.network_for, prober)
 
     def fit(self, target: TargetData, state: Preparation, generator: torch.Generator, log: Log = no_log) -> Fitted:
         """Build a target's tagger. The user's answers are not read here: they go through `Stacked.corrected`."""
@@ -96,24 +117,22 @@ class StackedSettings(TaggerSettings):
         network = state.network_for(target.name) or Network.untaught(len(tagset), generator)
         tagger = Stacked(tagset, _gather_evidence(target, state.gatherer), network)
 
-        text = target.bible.text
-        verses = text.within(text.scattered(), TRAINING_TOKENS)
-        sample = text.select(verses).compact()
-        reading = tagger.read(sample)
-        probabilities = tagger.weigh(reading)
-        signals = measure_signals(tagger.evidence, probabilities)
-
-        votes = target.projection.votes.by_token
-        assert votes is not None
-        full_vote = FULL_RELIABILITY * (FULL_WEIGHT if state.shared.projection.vote == "weighted" else 1)
-        labels = bible_labels(probabilities, votes[text.token_ids(verses)] / (full_vote * len(target.voters)), tagset)
-        is_free = ~reading.features.is_ruled[sample.tokens]
-        slots = lexical_slots(reading.row).joined()[reading.row.token_places]
-        tagger = replace(tagger, bible_model=fit_bible_model(slots[is_free], labels[is_free], generator, log))
+        mean_votes = state.gatherer.mean_votes(target.projection.votes, len(target.voters))
+        tagger, signals = with_bible_model(tagger, target.bible.text, mean_votes, generator, log)
+        scores: dict[str, Any] = {}
+        if state.prober is not None:
+            trust = trust_for(state.shared.languages[target.name], tagger.device)
+            opinion = state.prober.fit(target.name, tagger, list(state.shared.sources), trust, generator, log)
+            is_trusted = opinion.agreement >= LEAST_AGREEMENT
+            scores["encoder"] = ENCODER_USED if is_trusted else ENCODER_NOT_USED
+            scores["encoder_agreement"] = round(opinion.agreement, 3)
+            if is_trusted:
+                tagger = replace(tagger, encoder=opinion)
+                signals |= {ENCODER_SIGNAL: scores["encoder_agreement"]}
         if target.raw is not None:
             tagger = adapt_to_raw_text(tagger, target.raw, generator, log)
         expected = estimate(signals, tagset)
-        scores = {"signals": signals, "estimate": expected.middle, "estimate_range": [expected.low, expected.high]}
+        scores |= {"signals": signals, "estimate": expected.middle, "estimate_range": [expected.low, expected.high]}
         return Fitted(tagger, dictionary, scores)
 
     def train(self, supervision: Supervision, generator: torch.Generator, log: Log = no_log) -> Stacked:
@@ -145,6 +164,21 @@ class StackedSettings(TaggerSettings):
             return network
 
         return network_for
+
+
+def with_bible_model(
+    tagger: Stacked, bible: Text, mean_votes: Float[Tensor, "token tag"], generator: torch.Generator, log: Log
+) -> tuple[Stacked, dict[str, float]]:
+    """Train the Bible model on a sample that the tagger labels. Also return the estimate's signals."""
+    verses = bible.within(bible.scattered(), TRAINING_TOKENS)
+    sample = bible.select(verses).compact()
+    reading = tagger.read(sample)
+    probabilities = tagger.weigh(reading)
+    labels = bible_labels(probabilities, mean_votes[bible.token_ids(verses)], tagger.tagset)
+    is_free = ~reading.features.is_ruled[sample.tokens]
+    slots = lexical_slots(reading.row).joined()[reading.row.token_places]
+    bible_model = fit_bible_model(slots[is_free], labels[is_free], generator, log)
+    return replace(tagger, bible_model=bible_model), measure_signals(tagger.evidence, probabilities)
 
 
 def _gather_evidence(target: TargetData, gatherer: Gatherer) -> Evidence:

@@ -57,12 +57,6 @@ class TaggedRow(NamedTuple):
         tags = row.spread(tagged.tags, NO_TAG).masked_fill_(row.ruled[row.place_words] != NO_TAG, NO_TAG)
         return cls(row, tags, tagged.tagset)
 
-    @classmethod
-    def sampled(cls, treebank: TaggedText) -> Self:
-        """Lay out sentences from all over a treebank."""
-        chosen = treebank.select(treebank.text.within(treebank.text.scattered(), LESSON_TOKENS))
-        return cls.of(TaggedText(chosen.text.compact(), chosen.tags, chosen.tagset))
-
     def with_older_bible(self, generator: torch.Generator) -> Self:
         """Let some words be found in the Bible only by their sounds, and some not at all."""
         draws = torch.rand(len(self.row.words), 1, generator=generator, device=generator.device)

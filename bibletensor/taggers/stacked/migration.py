@@ -59,5 +59,6 @@ def migrate_format_1(stored: Stored) -> Stored:
         "bible_model": None,
         "lexical_weights": stored["own"],
         "correction": None,
+        "encoder": None,
         "refines_capitals": False,
     }

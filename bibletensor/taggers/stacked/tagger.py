@@ -1,4 +1,4 @@
-"""The stacked tagger: the network's scores, the Bible model's, and any correction from a person's answers."""
+"""The stacked tagger: the scores of the network and the Bible model, of any encoder, and of any correction."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ from bibletensor.taggers.stacked.correction import Correction, ScoredPlaces
 from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.inputs import TRAITS, WORD_TRAITS, Inputs, WordFeatures, place_inputs, word_features
 from bibletensor.taggers.stacked.network import REACH, Network, restrict
+from bibletensor.taggers.stacked.probing.opinion import EncoderOpinion, Probed
 from bibletensor.taggers.stacked.row import Row, lay_out, lexical_slots, with_prefixed_capitals
 
 ELEMENTS_FOR_A_PLACE = 64
@@ -32,6 +33,7 @@ class Reading(NamedTuple):
 
     row: Row
     features: WordFeatures
+    probed: Probed | None  # It has a row for each place, if the tagger has an encoder.
 
 
 class _Stretch(NamedTuple):
@@ -51,6 +53,7 @@ class Stacked:
     bible_model: Float[Tensor, "bucket group"] | None = None
     lexical_weights: Float[Tensor, "bucket tag"] | None = None  # `adaptation` learns these from running text.
     correction: Correction | None = None
+    encoder: EncoderOpinion | None = None  # A tagger without one is called light.
     refines_capitals: bool = True  # A capital counts after a prefix too, but only in a sentence with small letters.
 
     def probabilities(self, text: Text) -> Float[Tensor, "token tag"]:
@@ -92,6 +95,15 @@ class Stacked:
         return replace(self, correction=constraints.fitted(ScoredPlaces.join(examples), torch.cat(right_tags)))
 
     @property
+    def encoder_name(self) -> str | None:
+        """The hub name or the folder of the encoder, if the tagger needs one."""
+        return self.encoder and self.encoder.encoder.name
+
+    def without_encoder(self) -> Self:
+        """Return the light tagger. It has no correction, since that was fitted to the encoder's scores too."""
+        return replace(self, encoder=None, correction=None)
+
+    @property
     def device(self) -> torch.device:
         """The device that the tagger computes on."""
         return self.evidence.bigrams.device
@@ -104,7 +116,8 @@ class Stacked:
         features = word_features(row, self.evidence, self.tagset)
         if self.correction is not None:
             features = features._replace(allowed=self.correction.constrain(features.allowed, row.hashed))
-        return Reading(row, features)
+        probed = self.encoder and Probed(*(row.spread(values, 0) for values in self.encoder.read(text)))
+        return Reading(row, features, probed)
 
     def inputs(self, reading: Reading, places: Int[Tensor, "run place"]) -> Inputs:
         """Return what the network reads at runs of places."""
@@ -148,6 +161,9 @@ class Stacked:
             if alone:
                 output = output._replace(context=output.word, context_units=torch.zeros_like(output.context_units))
             scores = self.finish(output.context[0], inputs.traits[0], joined)
+            if self.encoder is not None and reading.probed is not None:
+                probed = Probed(*(values[read] for values in reading.probed))
+                scores = self.encoder.join(scores, probed, inputs.traits[0])
             scored = ScoredPlaces(scores, output.word_units[0], output.context_units[0], *slots)
             kept = slice(start - read.start, start - read.start + step)
             yield _Stretch(scored.select(kept), inputs.allowed[0, kept])
@@ -161,6 +177,7 @@ class Stacked:
             "bible_model": self.bible_model,
             "lexical_weights": self.lexical_weights,
             "correction": self.correction and self.correction.to_stored(),
+            "encoder": self.encoder and self.encoder.to_stored(),
             "refines_capitals": self.refines_capitals,
         }
 
@@ -174,6 +191,7 @@ class Stacked:
             bible_model=stored["bible_model"],
             lexical_weights=stored["lexical_weights"],
             correction=stored["correction"] and Correction.from_stored(stored["correction"]),
+            encoder=stored["encoder"] and EncoderOpinion.from_stored(stored["encoder"]),
             refines_capitals=stored["refines_capitals"],
         )
 

@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
 from math import ceil
+from typing import NamedTuple
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from bibletensor.corpus.text import TaggedText
 from bibletensor.projection.voters import eligible_voters
@@ -16,18 +19,28 @@ from bibletensor.runtime.cache import Key, seeded, stage_key
 from bibletensor.runtime.devices import parallel_map
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.protocol import Log, PreparationPlan, SharedData
+from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.gathering import Gatherer, cut_bible
-from bibletensor.taggers.stacked.lessons import Lesson, TaggedRow, teach
+from bibletensor.taggers.stacked.lessons import LESSON_TOKENS, Lesson, TaggedRow, teach
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.pooling import pool_words
 from bibletensor.taggers.stacked.profile import Profile
-from bibletensor.taggers.stacked.relatives import measure_kinship
+from bibletensor.taggers.stacked.relatives import WordVotes, measure_kinship
 
 DISTANT_SHARE = 0.6  # A teacher plays a second time, with only this share of its voters: those least akin to it.
 TEACHER_BYTES = 150 << 20  # Each teacher takes this much at the peak of teaching a network.
 NETWORK_WORK = 4e8  # Teaching one takes as long as aligning this many IBM-2 cells.
 
 Teachers = tuple[str, ...]
+
+
+class Played(NamedTuple):
+    """What a teacher's voters say of it."""
+
+    evidence: Evidence
+    mean_votes: Float[Tensor, "token tag"]
+    word_votes: WordVotes
+    attachment: Float[Tensor, "word attachment"]
 
 
 class Teaching:
@@ -38,29 +51,33 @@ class Teaching:
         self._gatherer = gatherer
         self._profile = cache(lambda name: Profile.of(shared.tensor.bibles[name].text))
         self._cut_bible = cache(lambda name: cut_bible(shared.tensor.bibles[name]))
-        self._tagged = cache(lambda name: TaggedRow.sampled(treebanks[name]))
+        self._tagged = cache(lambda name: TaggedRow.of(treebanks[name].sample(LESSON_TOKENS)))
 
     def voters(self, name: str, teachers: Sequence[str]) -> list[str]:
         """Return the teachers that are sources, and that can vote for this one."""
         sources = [teacher for teacher in teachers if teacher in self._shared.sources]
         return eligible_voters(name, sources, self._shared.languages, self._shared.tensor)
 
-    def lessons(self, name: str, teachers: Sequence[str]) -> list[Lesson]:
-        """Return a teacher's lesson with all its voters, and a harder one, with distant voters and an older Bible."""
+    def play(self, name: str, teachers: Sequence[str]) -> Played:
+        """Let the other teachers vote on this one's Bible."""
         gatherer = self._gatherer
         voters = {voter: self._shared.sources[voter] for voter in self.voters(name, teachers)}
         votes = gatherer.tag_votes(name, voters)
         attachment = gatherer.attachment(name, voters, votes)
         pieces = gatherer.pieces(name, self._cut_bible(name), voters)
         lexicons = gatherer.lexicons(list(voters), with_relatives=False)
-        profile = self._profile(name)
-        evidence = pool_words(profile, votes.by_word, attachment, lexicons, pieces)
+        evidence = pool_words(self._profile(name), votes.by_word, attachment, lexicons, pieces)
+        return Played(evidence, gatherer.mean_votes(votes, len(voters)), votes.by_word, attachment)
 
-        kinship = measure_kinship(profile, votes.by_word, lexicons)
-        distant = sorted(voters, key=lambda voter: float(kinship[voter]))[: ceil(DISTANT_SHARE * len(voters))]
-        distant_votes = {voter: votes.by_word[voter] for voter in distant}
-        distant_lexicons = {voter: lexicons[voter] for voter in distant}
-        distant_evidence = pool_words(profile, distant_votes, attachment, distant_lexicons, pieces)
+    def lessons(self, name: str, teachers: Sequence[str]) -> list[Lesson]:
+        """Return a teacher's lesson with all its voters, and a harder one, with distant voters and an older Bible."""
+        evidence, _, votes, attachment = self.play(name, teachers)
+        profile = self._profile(name)
+        kinship = measure_kinship(profile, votes, self._gatherer.lexicons(list(votes), with_relatives=False))
+        distant = sorted(votes, key=lambda voter: float(kinship[voter]))[: ceil(DISTANT_SHARE * len(votes))]
+        distant_votes = {voter: votes[voter] for voter in distant}
+        distant_lexicons = self._gatherer.lexicons(distant, with_relatives=False)
+        distant_evidence = pool_words(profile, distant_votes, attachment, distant_lexicons, evidence.pieces)
 
         tagged = self._tagged(name)
         older = tagged.with_older_bible(seeded(self._shared.cache.device, self._shared.seed, name))
