@@ -4,33 +4,37 @@ from argparse import Namespace
 from dataclasses import replace
 
 import torch
-from benchmarking import FAR, PAPER, column_means, load, parse_options, print_table, run, treebank, treebank_path
+from benchmarking import (
+    FAR,
+    PAPER,
+    SCORE_TITLES,
+    both_scores,
+    column_means,
+    load,
+    parse_options,
+    print_table,
+    run,
+    treebank,
+    treebank_path,
+)
 
 import bibletensor
 from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import score_model
 from bibletensor.taggers.stacked.network import Network
 
-SCORES = ("accuracy_12_tags", "accuracy")
-SCORE_TITLES = ("12 tags", "17 tags")
-RAW_TEXT_LANGUAGES = ["gla", "hin", "kor", "vie", "wol", "yor"]
-
-
-def _scores(scores: dict[str, float]) -> list[float]:
-    return [scores[key] for key in SCORES]
-
 
 def far(options: Namespace) -> None:
     """Print the far benchmark."""
     scores = run(options, "far", FAR)
-    rows = {name: [*_scores(scores[name]), scores[name]["unknown_rate"]] for name in FAR}
+    rows = {name: [*both_scores(scores[name]), scores[name]["unknown_rate"]] for name in FAR}
     print_table(["language", *SCORE_TITLES, "unknown words"], rows)
 
 
 def paper(options: Namespace) -> None:
     """Print the paper's languages."""
     scores = run(options, "paper", PAPER)
-    print_table(["language", *SCORE_TITLES], {name: _scores(scores[name]) for name in PAPER})
+    print_table(["language", *SCORE_TITLES], {name: both_scores(scores[name]) for name in PAPER})
 
 
 def from_raw_text(options: Namespace) -> None:
@@ -50,30 +54,21 @@ def all_sources(options: Namespace) -> None:
     """Compare the 17 sources with every language that has a training file, on the far languages that have none."""
     targets = [name for name in FAR if not treebank_path(options, name, "train").exists()]
     runs = [run(options, "far", FAR), run(options, "all_sources", targets, sources=None)]
-    rows = {name: [value for scores in runs for value in _scores(scores[name])] for name in targets}
+    rows = {name: [value for scores in runs for value in both_scores(scores[name])] for name in targets}
     print_table(["language", "17 sources, 12 tags", "17 tags", "all sources, 12 tags", "17 tags"], rows)
 
 
 def mark(options: Namespace) -> None:
     """Print the far benchmark's mean when there is only Mark."""
     scores = run(options, "mark", FAR, books="MRK")
-    print_table(["books", *SCORE_TITLES], {"Mark": column_means({name: _scores(scores[name]) for name in FAR})}, False)
-
-
-def with_raw_text(options: Namespace) -> None:
-    """Give some languages the text of their training files, without its tags."""
-    folder = options.out / "raw_text"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in RAW_TEXT_LANGUAGES:
-        (folder / f"{name}.conllu.gz").write_bytes(treebank_path(options, name, "train").read_bytes())
-    runs = [run(options, "far", FAR), run(options, "raw", RAW_TEXT_LANGUAGES, raw=str(folder))]
-    rows = {name: [scores[name]["accuracy_12_tags"] for scores in runs] for name in RAW_TEXT_LANGUAGES}
-    print_table(["language", "Bible", "Bible and raw text"], rows)
+    print_table(
+        ["books", *SCORE_TITLES], {"Mark": column_means({name: both_scores(scores[name]) for name in FAR})}, False
+    )
 
 
 def _variants(model: bibletensor.Model, gold: TaggedText) -> dict[str, list[float]]:
     def score(text: TaggedText = gold, **changes: object) -> list[float]:
-        return _scores(score_model(replace(model, tagger=replace(model.tagger, **changes)), text))
+        return both_scores(score_model(replace(model, tagger=replace(model.tagger, **changes)), text))
 
     untaught = Network.untaught(len(model.tagset), torch.Generator(model.device))
     return {
@@ -95,7 +90,7 @@ def parts(options: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sections = {job.__name__: job for job in (far, paper, from_raw_text, parts, all_sources, mark, with_raw_text)}
+    sections = {job.__name__: job for job in (far, paper, from_raw_text, parts, all_sources, mark)}
     chosen = parse_options(__doc__, list(sections))
     for section in chosen.only:
         sections[section](chosen)

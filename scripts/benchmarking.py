@@ -24,6 +24,10 @@ SOURCES = _listed("sources", "sources")
 PAPER = _listed("paper", "languages")
 FAR = _listed("far", "languages")
 
+SCORE_TITLES = ("12 tags", "17 tags")
+RAW_TOKENS = 20_000
+EMPTY_COLUMNS = "\t_" * 8  # These follow the number and the form in a line of CoNLL-U.
+
 Rows = Mapping[str, Sequence[float | None]]
 
 
@@ -70,6 +74,24 @@ def treebank_path(options: argparse.Namespace, language: str, split: str) -> Pat
 def treebank(options: argparse.Namespace, language: str, split: str) -> TaggedText:
     """Read a treebank in UD's tags."""
     return read_treebank([treebank_path(options, language, split)], UD)
+
+
+def raw_text_folder(options: argparse.Namespace, languages: Sequence[str]) -> str:
+    """Write a sample of each language's training file without its tags, and return the folder."""
+    folder = options.out / "raw_text"
+    folder.mkdir(parents=True, exist_ok=True)
+    for language in languages:
+        sentences = treebank(options, language, "train").text.sample(RAW_TOKENS).sentences()
+        blocks = (
+            "".join(f"{place}\t{word}{EMPTY_COLUMNS}\n" for place, word in enumerate(words, 1)) for words in sentences
+        )
+        (folder / f"{language}.conllu").write_text("\n".join(blocks) + "\n", encoding="utf-8")
+    return str(folder)
+
+
+def both_scores(scores: Mapping[str, Any]) -> list[float]:
+    """Return the accuracies that SCORE_TITLES name."""
+    return [scores["accuracy_12_tags"], scores["accuracy"]]
 
 
 def column_means(rows: Rows) -> list[float]:

@@ -2,22 +2,30 @@
 
     python scripts/fit_estimate.py RUN ...
 
-It replaces bibletensor/taggers/stacked/weights/estimate.json.
+Some of the runs must have an encoder, and some none. It replaces bibletensor/taggers/stacked/weights/estimate.json.
 """
 
 import json
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bibletensor.pipeline.run_folder import read_metrics
-from bibletensor.taggers.stacked.estimate import FIT
+from bibletensor.taggers.stacked.estimate import ENCODER_SIGNAL, FIT
 
 SCORES = {"ud": "accuracy", "universal": "accuracy_12_tags"}
 RIDGE = 3  # This is the penalty on the weights of the standardised signals.
 COVERAGE = 0.88  # The range is wide enough for this share of the held-out errors.
+
+
+class Row(NamedTuple):
+    """One tagger of one run."""
+
+    run: str
+    language: str
+    scores: dict[str, Any]
 
 
 class Taggers(NamedTuple):
@@ -70,22 +78,20 @@ def margin(taggers: Taggers) -> float:
     return float(np.quantile(held_out_errors(taggers), COVERAGE))
 
 
-def main() -> None:
-    """Print the errors for each run, and write the fit."""
-    runs = {Path(run).name: read_metrics(Path(run))["rounds"]["k-SRC"]["languages"] for run in sys.argv[1:]}
-    rows = [(run, name, scores) for run, languages in runs.items() for name, scores in languages.items()]
-    run_names = np.array([run for run, _, _ in rows])
-    languages = np.array([name for _, name, _ in rows])
-    signal_names = list(rows[0][2]["signals"])
-    signals = np.array([[scores["signals"][name] for name in signal_names] for _, _, scores in rows])
+def fit_tagsets(rows: list[Row]) -> dict[str, dict[str, Any]]:
+    """Print the errors for each run, and return a fit for each tagset."""
+    run_names = np.array([row.run for row in rows])
+    languages = np.array([row.language for row in rows])
+    signal_names = list(rows[0].scores["signals"])
+    signals = np.array([[row.scores["signals"][name] for name in signal_names] for row in rows])
 
     fits = {}
     for tagset, key in SCORES.items():
-        taggers = Taggers(languages, signals, np.array([scores[key] for _, _, scores in rows]))
+        taggers = Taggers(languages, signals, np.array([row.scores[key] for row in rows]))
         errors = held_out_errors(taggers)
         margins = {language: margin(taggers.select(languages != language)) for language in set(languages)}
         is_held = errors <= np.array([margins[language] for language in languages])
-        for run in runs:
+        for run in dict.fromkeys(run_names):
             chosen = run_names == run
             print(
                 f"{tagset}, {run}: mean error {errors[chosen].mean():.1f}, worst {errors[chosen].max():.1f}, "
@@ -97,6 +103,21 @@ def main() -> None:
             "weights": dict(zip(signal_names, regression.weights.round(2).tolist(), strict=True)),
             "margin": round(margin(taggers), 1),
         }
+    return fits
+
+
+def main() -> None:
+    """Write one fit for the taggers that use no encoder, and one for those that do."""
+    rows = [
+        Row(Path(run).name, language, scores)
+        for run in sys.argv[1:]
+        for language, scores in read_metrics(Path(run))["rounds"]["k-SRC"]["languages"].items()
+        if "accuracy" in scores
+    ]
+    fits = {
+        "light": fit_tagsets([row for row in rows if "encoder" not in row.scores]),
+        "with_encoder": fit_tagsets([row for row in rows if ENCODER_SIGNAL in row.scores["signals"]]),
+    }
     FIT.write_text(json.dumps(fits, indent=1) + "\n", encoding="utf-8")
 
 

@@ -38,7 +38,7 @@ STAGE_VERSIONS = {
     "tags": 2,
     "features": 1,
     "probes": 1,
-    "networks": 3,
+    "networks": 4,
 }
 LONGEST_WRITE_SECONDS = 600
 

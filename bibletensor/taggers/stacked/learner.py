@@ -101,7 +101,7 @@ class StackedSettings(TaggerSettings):
         gatherer = Gatherer(shared)
         gatherer.prepare(executor)
         teachers = self._teacher_count(shared)
-        prober = shared.encoder and Prober(shared, shared.encoder, executor.monitor)
+        prober = shared.encoder and Prober.of_sources(shared, shared.encoder, executor.monitor)
         if prober:
             prober.prepare(executor)
         if teachers is None:
@@ -122,7 +122,7 @@ class StackedSettings(TaggerSettings):
         scores: dict[str, Any] = {}
         if state.prober is not None:
             trust = trust_for(state.shared.languages[target.name], tagger.device)
-            opinion = state.prober.fit(target.name, tagger, list(state.shared.sources), trust, generator, log)
+            opinion = state.prober.fit(target.name, tagger, trust, generator, log)
             is_trusted = opinion.agreement >= LEAST_AGREEMENT
             scores["encoder"] = ENCODER_USED if is_trusted else ENCODER_NOT_USED
             scores["encoder_agreement"] = round(opinion.agreement, 3)

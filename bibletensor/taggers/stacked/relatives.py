@@ -14,7 +14,7 @@ from bibletensor.taggers.spelling import capitalised
 from bibletensor.taggers.stacked.affixes import affix_batches, fit_affixes
 from bibletensor.taggers.stacked.hashing import BUCKETS, Form, HashedWords, Table
 from bibletensor.taggers.stacked.profile import Profile
-from bibletensor.taggers.stacked.shares import shares
+from bibletensor.taggers.stacked.shares import shares, sharpened
 
 SHORTEST_COMPARED_WORD = 3  # Shorter words are alike by chance.
 KINSHIP_GAIN = 40
@@ -54,10 +54,13 @@ def measure_kinship(profile: Profile, votes: WordVotes, lexicons: Mapping[str, S
 
 
 def pool_votes(votes: WordVotes, kinship: Mapping[str, Tensor]) -> Float[Tensor, "word tag"]:
-    """Return the mean of the voters' votes, in which a voter weighs 1 + 40 κ. One with no treebank has κ = 0."""
+    """Return the mean of the voters' votes, in which a voter weighs (1 + 40 κ) m². One with no treebank has κ = 0.
+
+    m is the sum of all its votes. It is small for a voter that aligns poorly, has few verses, or has a small treebank.
+    """
     by_voter = torch.stack(list(votes.values()))
     kinships = torch.stack([kinship.get(name, by_voter.new_zeros(())) for name in votes])
-    weights = shares(1 + KINSHIP_GAIN * kinships)
+    weights = shares((1 + KINSHIP_GAIN * kinships) * sharpened(by_voter.sum((1, 2))))
     return einsum(weights, by_voter, "voter, voter word tag -> word tag")
 
 

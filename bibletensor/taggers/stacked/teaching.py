@@ -69,9 +69,9 @@ class Teaching:
         evidence = pool_words(self._profile(name), votes.by_word, attachment, lexicons, pieces)
         return Played(evidence, gatherer.mean_votes(votes, len(voters)), votes.by_word, attachment)
 
-    def lessons(self, name: str, teachers: Sequence[str]) -> list[Lesson]:
+    def lessons(self, name: str, played: Played) -> list[Lesson]:
         """Return a teacher's lesson with all its voters, and a harder one, with distant voters and an older Bible."""
-        evidence, _, votes, attachment = self.play(name, teachers)
+        evidence, _, votes, attachment = played
         profile = self._profile(name)
         kinship = measure_kinship(profile, votes, self._gatherer.lexicons(list(votes), with_relatives=False))
         distant = sorted(votes, key=lambda voter: float(kinship[voter]))[: ceil(DISTANT_SHARE * len(votes))]
@@ -86,7 +86,7 @@ class Teaching:
     def teach(self, teachers: Sequence[str], log: Log) -> Network:
         """Teach a network. Each of the teachers must have a voter among the others."""
         device = self._shared.cache.device
-        lessons = parallel_map(lambda name: self.lessons(name, teachers), teachers, device)
+        lessons = parallel_map(lambda name: self.lessons(name, self.play(name, teachers)), teachers, device)
         return teach(list(chain.from_iterable(lessons)), seeded(device, self._shared.seed), log)
 
 

@@ -29,7 +29,7 @@ OPINIONS = ("light", "source_probe", "bible_probe")
 BIBLE_TRAITS = ("romanised_mass", "romanised_link_rate", "romanised_frequency")
 SIGNALS = ("constant", "agreement", "log_pieces", *BIBLE_TRAITS)
 
-PENALTY = 0.002
+PENALTY = 0.0005
 ITERATIONS = 60
 
 Trust = Float[Tensor, "signal opinion"]
