@@ -17,7 +17,7 @@ from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.bibles import read_verses
 
 LARGE = "ron"  # Nothing was tuned on this language.
-REVIEWED_WORDS = 200
+REVIEWED_WORDS = 300
 
 
 class Inputs(NamedTuple):
