@@ -16,7 +16,7 @@ from bibletensor.formats.bibles import BibleFiles
 from bibletensor.verses.losses import long_verse_problems
 from bibletensor.verses.matching import NO_MATCH, best_monotone_matching
 from bibletensor.verses.pivot import choose_pivot
-from bibletensor.verses.renumbering import find_renumbering, renumber
+from bibletensor.verses.renumbering import find_renumbering, renumber, renumber_together
 
 PSALMS = book_number("PSA")
 
@@ -116,6 +116,17 @@ def test_merged_verses_are_bridged_split_ones_joined_and_strangers_dropped(engli
     assert verses[psalm(3, 5)].split() in passages
     pairs = zip(passages, pivot_passages, strict=True)
     assert sum(" ".join(passage) != translate(" ".join(original)) for passage, original in pairs) <= 4
+
+
+def test_under_a_gpus_batching_bibles_are_matched_together_as_they_are_alone(english, translation, as_gpu):
+    moved = {place + (place > psalm(15, 1)): text for place, text in translation.items()}
+    short = {place: text for place, text in translation.items() if place < psalm(3, 1)}
+    bibles = [(make_bible(verses), "") for verses in (moved, short, translation)]
+    pivot = make_bible(english)
+    with as_gpu():
+        together = renumber_together(bibles, pivot)
+        assert [bible.digest for bible in together] == [renumber(bible, pivot).digest for bible, _ in bibles]
+    assert list(map(verses_of, together)) == [translation, short, translation]
 
 
 def test_every_verse_is_either_kept_or_reported_by_its_reference(english, translation):

@@ -106,7 +106,7 @@ def _training_work(context: Context, trainings: Sequence[_Training], tensor: Ali
 
 
 def _cell_work(settings: AlignerSettings) -> float:
-    passes = settings.iterations
+    passes: float = settings.iterations
     if isinstance(settings, HmmSettings):
         passes = settings.ibm2_iterations + HMM_PASS_WORK * settings.iterations
     return (1 + passes) / UNIT_PASSES

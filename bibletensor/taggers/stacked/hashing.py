@@ -72,7 +72,7 @@ def _hash_affixes(spellings: Mapping[Form, Sequence[str]], device: torch.device)
 
     The suffixes and the prefixes of each form are an *end*, which has a salt of its own.
     """
-    ends = []
+    ends: list[Sequence[str]] = []
     powers = []
     slots = []
     for form, words in spellings.items():
