@@ -12,7 +12,7 @@ from bibletensor.alignment.aligner import Bitext, align_together
 from bibletensor.alignment.links import Links
 from bibletensor.alignment.results import PassWatcher, ignore_pass
 from bibletensor.alignment.settings import AlignerSettings, stem_count
-from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.bible import Bible, Passages, shared_passages
 from bibletensor.corpus.text import offsets_of, run_sums
 
 FULL_WEIGHT = 255  # A posterior of 1 is packed as this.
@@ -49,6 +49,17 @@ class PackedLinks:
         pieces = (whole.positions.split(sizes), whole.far_positions.split(far_sizes), whole.weights.split(sizes))
         return list(map(cls, *pieces))
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Put several texts' links one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            torch.cat([part.positions for part in parts]),
+            torch.cat([part.far_positions for part in parts]),
+            torch.cat([part.weights for part in parts]),
+        )
+
     def places(self) -> Int16[Tensor, "token"]:
         """Return each partner's place in its verse, counted from 0, or NO_LINK."""
         positions = self.positions.short()
@@ -75,7 +86,7 @@ def align_bibles(
     pairs: Sequence[tuple[Bible, Bible]], settings: AlignerSettings, watch: PassWatcher = ignore_pass
 ) -> list[PairAlignment]:
     """Align, in lower case and as one batch, the verses that both Bibles of each pair have."""
-    bitexts = [_shared_verses(first, second, settings) for first, second in pairs]
+    bitexts = [_bitext(*pair, *shared, settings) for pair, shared in zip(pairs, shared_passages(pairs), strict=True)]
     alignments = align_together(bitexts, settings, watch)
     firsts = PackedLinks.pack_together([alignment.reverse for alignment in alignments])
     seconds = PackedLinks.pack_together([alignment.forward for alignment in alignments])
@@ -85,8 +96,7 @@ def align_bibles(
     ]
 
 
-def _shared_verses(first: Bible, second: Bible, settings: AlignerSettings) -> Bitext:
-    source, target = first.shared_passages(second)
+def _bitext(first: Bible, second: Bible, source: Passages, target: Passages, settings: AlignerSettings) -> Bitext:
     bitext = Bitext(source.text, target.text, settings.longest_verse)
     if stem_count(settings) == 0:
         return bitext

@@ -18,8 +18,8 @@ from torch import Tensor
 
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.alignment.overlap import VerseOverlap
-from bibletensor.alignment.pairs import FULL_WEIGHT, PairAlignment
-from bibletensor.corpus.bible import Bible
+from bibletensor.alignment.pairs import FULL_WEIGHT, PackedLinks, PairAlignment
+from bibletensor.corpus.bible import Bible, spans_of_pairs
 from bibletensor.corpus.references import parse_reference
 from bibletensor.corpus.text import offsets_of
 from bibletensor.errors import UserError
@@ -92,39 +92,55 @@ class AlignmentTensor:
         weighs the product of the two. Every row stores one entry, which is 0 for a token with no link. So the block
         is made with no sorting, and no size has to be read from the device.
         """
-        target_bible = self._bible(target)
-        other_bible = self._bible(other)
-        pair = self.pairs(target_bible, other_bible)
-        target_spans, other_spans = target_bible.shared_spans(other_bible)
-        row_count = len(target_bible.text.tokens)
-        row_starts = torch.arange(row_count + 1, dtype=torch.int32, device=target_bible.text.device)
+        (block,) = self.blocks(target, [other], mutual)
+        return block
 
-        # The pair has a link for each token of the shared verses, and numbers those from 0 on either side.
-        weights = pair.first.weights
-        numbers = row_starts[: len(weights)]
+    def blocks(self, target: str, others: Sequence[str], mutual: bool = False) -> list[Tensor]:
+        """Return the `block` of each of some languages, with the operations that one takes."""
+        target_bible = self._bible(target)
+        other_bibles = list(map(self._bible, others))
+        pairs = [self.pairs(target_bible, other_bible) for other_bible in other_bibles]
+        first = PackedLinks.join([pair.first for pair in pairs])
+        target_spans, other_spans = spans_of_pairs([(target_bible, other_bible) for other_bible in other_bibles])
+        device = target_bible.text.device
+        row_count = len(target_bible.text.tokens)
+
+        # The pairs have a link for each token of their shared verses, and those are numbered from 0 on either side.
+        weights = first.weights
+        numbers = torch.arange(len(weights), dtype=torch.int32, device=device)
         span_of_link = torch.repeat_interleave(target_spans.lengths.int(), output_size=len(weights))
         first_numbers = offsets_of(target_spans.lengths)[:-1]
 
         def for_each_link(by_span: Tensor) -> Tensor:
             return by_span.int().index_select(0, span_of_link)
 
-        positions = pair.first.places().clamp_(min=0)
+        positions = first.places().clamp_(min=0)
         if mutual:
+            second = PackedLinks.join([pair.second for pair in pairs])
             partner_numbers = for_each_link(offsets_of(other_spans.lengths)).add_(positions)
-            returned = for_each_link(first_numbers).add_(pair.second.places().index_select(0, partner_numbers))
-            product = weights.float().mul_(pair.second.weights.index_select(0, partner_numbers))
+            returned = for_each_link(first_numbers).add_(second.places().index_select(0, partner_numbers))
+            product = weights.float().mul_(second.weights.index_select(0, partner_numbers))
             product.masked_fill_(returned != numbers, 0)
             weights = torch.maximum(product.sign(), product.div(FULL_WEIGHT).round_()).byte()  # No link rounds to 0.
 
-        tokens = for_each_link(target_spans.starts - first_numbers).add_(numbers).long()
-        partners = for_each_link(other_spans.starts).add_(positions)
-        return torch.sparse_csr_tensor(
-            row_starts,
-            partners.new_zeros(row_count).scatter_(0, tokens, partners),
-            weights.new_zeros(row_count).scatter_(0, tokens, weights),
-            size=(row_count, len(other_bible.text.tokens)),
-            check_invariants=False,
+        shape = (len(others), row_count)
+        first_rows = torch.arange(len(others), device=device).mul_(row_count)
+        span_rows = (
+            (target_spans.starts - first_numbers)
+            .view(len(others), len(target_bible.references))
+            .add_(first_rows[:, None])
         )
+        rows = for_each_link(span_rows.flatten()).add_(numbers).long()
+        partners = for_each_link(other_spans.starts).add_(positions)
+        columns = partners.new_zeros(len(others) * row_count).scatter_(0, rows, partners).view(shape)
+        values = weights.new_zeros(len(others) * row_count).scatter_(0, rows, weights).view(shape)
+        row_starts = torch.arange(row_count + 1, dtype=torch.int32, device=device)
+        return [
+            torch.sparse_csr_tensor(
+                row_starts, columns[place], values[place], (row_count, len(other.text.tokens)), check_invariants=False
+            )
+            for place, other in enumerate(other_bibles)
+        ]
 
     def links(self, target: str, other: str, mutual: bool = False) -> TokenLinks:
         """Return the entries of a block as two plain vectors."""

@@ -78,10 +78,6 @@ class Bible:
         """Where each verse lies, among the references and among the tokens."""
         return Verses(self.references, self.ends, self.text.offsets[:-1], self.text.offsets[1:])
 
-    def shared_spans(self, other: "Bible") -> tuple[Spans, Spans]:
-        """Return the `shared_spans` of this Bible and another."""
-        return spans_of_pairs([(self, other)])
-
     def shared_passages(self, other: "Bible") -> tuple[Passages, Passages]:
         """Return the text of the runs of verses that both have, in this Bible and in the other."""
         (passages,) = shared_passages([(self, other)])

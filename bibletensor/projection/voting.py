@@ -81,7 +81,7 @@ def _unpack_in_groups(tensor: AlignmentTensor, target: str, voters: Sequence[str
     tokens = tensor.bibles[target].text.tokens
     step = max(1, batch_elements(tokens.device) // (UNPACKED_ELEMENTS * max(1, len(tokens))))
     for start in range(0, len(voters), step):
-        yield from (tensor.block(target, voter, mutual) for voter in voters[start : start + step])
+        yield from tensor.blocks(target, voters[start : start + step], mutual)
 
 
 def count_votes(
