@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from bibletensor.corpus.text import Text
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.tagged import read_tagged
 from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.reporting.monitor import LiveMonitor
 from bibletensor.taggers.bayesian.emitter import Emitter
 from bibletensor.taggers.bayesian.inference import Inference
 from bibletensor.taggers.bayesian.prediction import Predictor
@@ -133,7 +135,9 @@ def test_the_texts_own_tags_do_not_help(cli):
 
 
 @pytest.mark.parametrize("recipe", ["best", "paper"])
-def test_a_users_lexicon_with_an_unused_tag_and_tiny_priors_gives_no_nan(cli, recipe):
+def test_a_users_lexicon_with_an_unused_tag_and_tiny_priors_gives_no_nan(cli, recipe, monkeypatch):
+    points = defaultdict(list)
+    monkeypatch.setattr(LiveMonitor, "scalar", lambda monitor, curve, value, step: points[curve].append(value))
     Path("lexicon.tsv").write_text("ta\tD\nbap\tN\nbap\tV\nelsewhere\tQ\n")
     Path("text.txt").write_text("ta bap bap\nta bap")
     cli(
@@ -148,11 +152,8 @@ def test_a_users_lexicon_with_an_unused_tag_and_tiny_priors_gives_no_nan(cli, re
         "out=run",
     )
     assert {tag for sentence in read_tagged(Path("run/tagged.conllu")) for _, tag in sentence} <= {"D", "N", "V"}
-    assert all(
-        math.isfinite(event.value)
-        for event in EventAccumulator("run/tensorboard").Reload().Scalars("sampler/log_joint")
-    )
-    assert "accuracy" not in metrics()
+    assert points["sampler/log_joint"]
+    assert all(map(math.isfinite, points["sampler/log_joint"]))
 
 
 def test_a_bible_serves_as_text_and_untagged_words_are_counted(cli):

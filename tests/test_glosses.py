@@ -173,7 +173,9 @@ def test_verses_are_chosen_as_people_cite_them(written, expected):
 def test_words_are_chosen_by_the_doubt_summed_over_their_tokens(model, monkeypatch, answered):
     text = Text.from_sentences([["Een", "kat", "zee", "!"], ["een", "hond"]])
     confidences = torch.tensor([0.7, 0.9, 0.5, 0.5, 0.7, 0.55])
-    probabilities = torch.stack([confidences, 1 - confidences], dim=1)
+    probabilities = torch.zeros(len(confidences), len(model.tagset))
+    probabilities[:, model.tagset.index("NOUN")] = confidences
+    probabilities[:, model.tagset.index("VERB")] = 1 - confidences
     monkeypatch.setattr(type(model), "probabilities", lambda model, text: probabilities)
     assert choose_words(model, text, tag_text(model, text), most=9) == ["een", "hond", "kat"]
     assert choose_words(model, text, tag_text(model, text), most=1) == ["een"]

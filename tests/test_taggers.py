@@ -61,7 +61,8 @@ def test_a_tagger_learns_and_its_file_scores_as_it_did_before_it_was_saved(name,
     assert accuracy == json.loads((run / "metrics.json").read_text())["mean_accuracy"]
     assert accuracy > (35 if SETTINGS[name]().induces_classes else 70)
     curves = EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"]
-    assert any(curve.startswith(("k-SRC_", "network_")) for curve in curves)
+    takes_steps = name not in ("tnt", "brown", "stacked")  # The sample's Bible is one step for the default tagger.
+    assert any(curve.startswith("k-SRC_") for curve in curves) == takes_steps
 
 
 @pytest.mark.parametrize("name", SETTINGS)

@@ -227,7 +227,7 @@ def test_the_cache_spares_work_and_is_never_stale(cli, data, aligned):
     assert models("fresh") == models("cached")
     assert pairs("tagger=tnt") == 0
     assert pairs("languages=[nld,ita]") == 2
-    assert pairs("aligner.iterations=2") == 2
+    assert pairs("aligner.iterations=3") == 2
     assert pairs("books=NT") == 2
     edit("bibles/eng.txt", lambda text: text.replace("sky", "heaven"))
     assert pairs() == 1
