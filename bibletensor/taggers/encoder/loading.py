@@ -135,7 +135,8 @@ def open_encoder(encoder: EncoderName, depth: float, dtype: torch.dtype) -> Pret
         config._attn_implementation = None  # The settings could otherwise name a kernel on the hub.
         config._experts_implementation = None
         weights = {name: values for path in weight_files for name, values in safetensors.torch.load_file(path).items()}
-        network, report = MODEL_MAPPING[type(config)].from_pretrained(
+        architecture: Any = MODEL_MAPPING[type(config)]
+        network, report = architecture.from_pretrained(
             None, config=config, state_dict=weights, dtype=dtype, output_loading_info=True
         )
         tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, add_prefix_space=True)

@@ -97,7 +97,7 @@ class Stacked:
     @property
     def encoder_name(self) -> str | None:
         """The hub name or the folder of the encoder, if the tagger needs one."""
-        return self.encoder and self.encoder.encoder.name
+        return None if self.encoder is None else self.encoder.encoder.name
 
     def without_encoder(self) -> Self:
         """Return the light tagger. It has no correction, since that was fitted to the encoder's scores too."""
@@ -116,8 +116,9 @@ class Stacked:
         features = word_features(row, self.evidence, self.tagset)
         if self.correction is not None:
             features = features._replace(allowed=self.correction.constrain(features.allowed, row.hashed))
-        probed = self.encoder and Probed(*(row.spread(values, 0) for values in self.encoder.read(text)))
-        return Reading(row, features, probed)
+        if self.encoder is None:
+            return Reading(row, features, None)
+        return Reading(row, features, Probed(*(row.spread(values, 0) for values in self.encoder.read(text))))
 
     def inputs(self, reading: Reading, places: Int[Tensor, "run place"]) -> Inputs:
         """Return what the network reads at runs of places."""
