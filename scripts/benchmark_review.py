@@ -27,7 +27,8 @@ AMOUNTS = (25, 50, 100, 300, 1000)
 SPEAKER_TOKENS = 20_000
 WRONG_SHARE = 0.1
 FEW_LABELS = (1, 7, 20, 50)
-FEW_LABELS_LANGUAGES = ("gla", "hin", "kor", "wol", "yor")
+RANDOM_MIXES = 5
+FEW_LABELS_LANGUAGES = ("hau", "hin", "kor", "tam", "yor")
 
 
 class Speaker(NamedTuple):
@@ -136,8 +137,8 @@ def few_labels(options: Namespace) -> None:
         model = load(options, "far", name)
         speaker = find_speaker(options, name)
         usual = speaker.usual_tags()
-        words = random.Random(0).sample(sorted(usual), len(usual))
-        mixes = [words, *([word for word in words if usual[word] == tag] for tag in sorted(set(usual.values())))]
+        mixes = [random.Random(seed).sample(sorted(usual), len(usual)) for seed in range(RANDOM_MIXES)]
+        mixes += [[word for word in mixes[0] if usual[word] == tag] for tag in sorted(set(usual.values()))]
         start = score_model(model, speaker.scored)["accuracy_12_tags"]
         rows[name] = [
             f"{min(accuracy(model, answer_words(mix[:count], usual), speaker) for mix in mixes) - start:+.2f}"

@@ -1,6 +1,7 @@
 """`correct`, and the same answers as `data.labelled`."""
 
 import shutil
+from itertools import cycle, islice
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,18 @@ def test_answers_reach_like_words_and_neighbours(model):
         return probabilities[1, model.tagset.index("NOUN")]
 
     assert noun_probability("DET") > noun_probability("PRON")
+
+
+def test_a_few_answers_leave_alone_a_word_that_is_like_none_of_them(model):
+    words = [first + second + third for first in "bdfgk" for second in "aeiou" for third in "lmnr"]
+    answers = dict(zip(words, cycle([("ADV",), ("ADJ",), ("VERB",), ("NOUN",), ("PRON",)])))
+    text = Text.from_sentences([["ψψ", "ωωω", "ψψ"]])
+
+    def change(count):
+        corrected = model.corrected(Answers(dict(islice(answers.items(), count)), []))
+        return (corrected.probabilities(text) - model.probabilities(text))[1].abs().max()
+
+    assert change(50) < 0.02 < change(100)
 
 
 @pytest.mark.parametrize("as_sentences", [False, True])

@@ -8,7 +8,7 @@ is added to the tagger's scores s:
 The features x are the word, its affixes, its neighbours and the network's hidden units. Each kind is scaled by how far
 it may carry an answer. The problem is convex, and an answer that the tagger already gives changes next to nothing.
 The features that many words share are scaled down when the answers are few or are mostly of one tag, since such
-answers say nothing of how common each tag is.
+answers say nothing of how common each tag is. All words share the hidden units, so up to 50 answers do without them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,8 @@ AFFIX_SCALE = 0.6
 NEIGHBOUR_SCALE = 0.5
 DENSE_SCALE = 2.0
 TRUSTED_ANSWERS = 60  # With this many different words answered, the shared features have half of their variance.
+FEW_ANSWERS = 50
+ENOUGH_ANSWERS = 90  # Between these two numbers of different words, the hidden units come in by degrees.
 VARIED_TAGS = 5  # Answers are as varied as running text if their perplexity is this many tags.
 ITERATIONS = 40
 
@@ -90,13 +92,15 @@ class Correction:
     def fitted(self, examples: ScoredPlaces, answers: Bool[Tensor, "place tag"]) -> Self:
         """Learn the weights from examples, each of which has at least one right tag."""
         batch = FeatureBatch.of(examples.slots())
-        sharing = _sharing(examples, answers)
+        word_count = len(examples.affixes.unique(dim=0))
+        sharing = _sharing(word_count, answers)
+        dense_sharing = sharing * min(1, max(0, word_count - FEW_ANSWERS) / (ENOUGH_ANSWERS - FEW_ANSWERS))
         dense = examples.dense()
         scales = examples.scores.new_zeros(BUCKETS, 1)
         scales[examples.affixes.long()] = AFFIX_SCALE * sharing
         scales[examples.neighbours.long()] = NEIGHBOUR_SCALE * sharing
         scales[examples.forms.long()] = FORM_SCALE
-        scales = torch.cat([scales[batch.features], (DENSE_SCALE * sharing).expand(dense.shape[1], 1)])
+        scales = torch.cat([scales[batch.features], (DENSE_SCALE * dense_sharing).expand(dense.shape[1], 1)])
         sizes = [len(batch.features), dense.shape[1]]
         rows = torch.searchsorted(batch.features, batch.slots.long()).add_(1).masked_fill_(batch.slots == NO_FEATURE, 0)
 
@@ -127,9 +131,8 @@ class Correction:
         return cls(Table.from_stored(stored["answered"]), stored["slot_weights"], stored["dense_weights"])
 
 
-def _sharing(examples: ScoredPlaces, answers: Bool[Tensor, "place tag"]) -> Float[Tensor, ""]:
+def _sharing(word_count: int, answers: Bool[Tensor, "place tag"]) -> Float[Tensor, ""]:
     """Return from 0 to 1 how far these answers may speak for other words: by their number, and by their variety."""
-    word_count = len(examples.affixes.unique(dim=0))
     tag_shares = shares(shares(answers.float()).sum(0))
     perplexity = torch.special.entr(tag_shares).sum().exp()
     variety = ((perplexity - 1) / (VARIED_TAGS - 1)).clamp(0, 1)
