@@ -73,7 +73,7 @@ def accuracy(model: Model, answers: Answers, speaker: Speaker) -> float:
 
 def answer_words(asked: Sequence[str], usual: dict[str, str], wrong_share: float = 0) -> Answers:
     """Answer the words that the speaker's text has. A wrong answer is the tag of another of the words asked."""
-    chance = random.Random(0)
+    chance = random.Random(asked[0])  # Each language then has its wrong answers at other places in the sheet.
     right = {word: usual[word] for word in asked if word in usual}
     given = {}
     for word, tag in right.items():

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bibletensor.pipeline.run_folder import read_metrics
-from bibletensor.taggers.stacked.estimate import ENCODER_SIGNAL, FIT
+from bibletensor.taggers.stacked.estimate import ENCODER_SIGNAL, FIT, SIGNALS
 
 SCORES = {"ud": "accuracy", "universal": "accuracy_12_tags"}
-RIDGE = 3  # This is the penalty on the weights of the standardised signals.
-COVERAGE = 0.88  # The range is wide enough for this share of the held-out errors.
+HUBER_POINTS = 3  # A larger error counts by its size, and not by its square.
+REWEIGHTINGS = 8
+RIDGE = 1  # This is the penalty on the weights of the standardised signals.
+COVERAGE = 0.9  # The range is wide enough for this share of the held-out errors.
 
 
 class Row(NamedTuple):
@@ -52,10 +54,18 @@ class Regression(NamedTuple):
 
 
 def fit(taggers: Taggers) -> Regression:
-    """Fit a ridge regression in which each language counts once, however many taggers it has."""
+    """Fit a ridge regression with Huber's loss, in which each language counts once, however many taggers it has."""
     importance = 1 / (taggers.languages[:, None] == taggers.languages).sum(1)
-    centre = np.average(taggers.signals, axis=0, weights=importance)
     spread = taggers.signals.std(0) + 1e-9
+    regression = _least_squares(taggers, importance, spread)
+    for _ in range(REWEIGHTINGS):
+        errors = abs(regression.predict(taggers.signals) - taggers.accuracies)
+        regression = _least_squares(taggers, importance * HUBER_POINTS / errors.clip(min=HUBER_POINTS), spread)
+    return regression
+
+
+def _least_squares(taggers: Taggers, importance: np.ndarray, spread: np.ndarray) -> Regression:
+    centre = np.average(taggers.signals, axis=0, weights=importance)
     standard = (taggers.signals - centre) / spread
     mean = np.average(taggers.accuracies, weights=importance)
     weighted = standard.T * importance
@@ -82,7 +92,7 @@ def fit_tagsets(rows: list[Row]) -> dict[str, dict[str, Any]]:
     """Print the errors for each run, and return a fit for each tagset."""
     run_names = np.array([row.run for row in rows])
     languages = np.array([row.language for row in rows])
-    signal_names = list(rows[0].scores["signals"])
+    signal_names = [name for name in (*SIGNALS, ENCODER_SIGNAL) if name in rows[0].scores["signals"]]
     signals = np.array([[row.scores["signals"][name] for name in signal_names] for row in rows])
 
     fits = {}
@@ -97,6 +107,8 @@ def fit_tagsets(rows: list[Row]) -> dict[str, dict[str, Any]]:
                 f"{tagset}, {run}: mean error {errors[chosen].mean():.1f}, worst {errors[chosen].max():.1f}, "
                 f"in range {is_held[chosen].sum()} of {chosen.sum()}"
             )
+        by_language = [errors[languages == language].mean() for language in margins]
+        print(f"{tagset}, all {len(margins)} languages: mean error {np.mean(by_language):.2f}")
         regression = fit(taggers)
         fits[tagset] = {
             "intercept": round(regression.intercept, 2),

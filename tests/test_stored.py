@@ -30,8 +30,9 @@ def test_a_stored_aligner_links_as_it_did(cli, name):
     assert cli("align", "bitext", "--load", STORED / name).out == EXPECTED["links"][name]
 
 
-def test_a_stored_run_gives_its_report_and_dictionary(cli):
-    shutil.copytree(STORED / "run-1", "run")
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_a_stored_run_gives_its_report_and_dictionary(cli, name):
+    shutil.copytree(STORED / name, "run")
     cli("report", "run")
     assert all(part in Path("run/report.html").read_text() for part in ("language-nld", "<svg"))
     assert "zee\tNOUN\t1.000" in cli("export", "run", "dictionary", "nld").out

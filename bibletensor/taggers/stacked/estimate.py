@@ -1,7 +1,6 @@
 """The accuracy to expect of a stacked tagger, from signals that need no gold tags in its language."""
 
 import json
-from math import log
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from bibletensor.taggers.stacked.evidence import Evidence
 
 # scripts/fit_estimate.py writes this regression for each tagset, and docs/results.md has its error.
 FIT = Path(__file__).parent / "weights" / "estimate.json"
+SIGNALS = ("confidence", "root_kinship")
 ENCODER_SIGNAL = "encoder_agreement"  # Only a tagger with an encoder has this signal, and it has a fit of its own.
 MOST_KINSHIP = 0.2  # The fit has seen little above this.
 LOWEST = 20.0
@@ -29,16 +29,9 @@ class Estimate(NamedTuple):
 
 def measure_signals(evidence: Evidence, probabilities: Float[Tensor, "token tag"]) -> dict[str, float]:
     """Return the signals, from the network's probabilities for a sample of the Bible."""
-    tokens = evidence.counts.tokens
-    signals = {
-        "confidence": float(probabilities.amax(1).mean()),
-        "root_kinship": min(MOST_KINSHIP, float(evidence.borrowed.nearest_kinship)) ** 0.5,
-        "link_rate": float((evidence.votes.sum(1) * tokens).sum() / tokens.sum()),
-        "rare_tokens": float((tokens == 1).sum() / tokens.sum()),
-        "has_capitals": float(evidence.counts.capitalised.sum() > 0.001 * tokens.sum()),
-        "log_tokens": log(float(tokens.sum())),
-    }
-    return {name: round(value, 4) for name, value in signals.items()}
+    confidence = float(probabilities.amax(1).mean())
+    root_kinship = min(MOST_KINSHIP, float(evidence.borrowed.nearest_kinship)) ** 0.5
+    return {name: round(value, 4) for name, value in zip(SIGNALS, (confidence, root_kinship), strict=True)}
 
 
 def estimate(signals: dict[str, float], tagset: tuple[str, ...]) -> Estimate:
