@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
-from timing import arguments, read_bible, timed
+from timing import arguments, print_markdown, read_bible, timed
 
 import bibletensor
 from bibletensor.alignment.aligner import align_texts
@@ -67,12 +67,6 @@ class PeerRun(NamedTuple):
     seconds: float
     process_seconds: float
     least_error: float
-
-
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Print a header and its rows as Markdown."""
-    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)
 
 
 def compared(ours: float, theirs: float | None) -> list[str]:
@@ -141,7 +135,7 @@ def error_table(golds: Sequence[GoldSet], device: torch.device) -> None:
                 links = aligner.align(gold.source.select(scored), gold.target.select(scored), mode)
                 errors.append(f"{alignment_error(links, gold.links):.1f}")
         rows += [[f"`--model {model} --links {mode}`", *errors] for mode, errors in cells.items()]
-    print_table(rows)
+    print_markdown(rows[0], rows[1:])
 
 
 def peer_tables(golds: Sequence[GoldSet], device: torch.device, scratch: Path) -> None:
@@ -159,8 +153,8 @@ def peer_tables(golds: Sequence[GoldSet], device: torch.device, scratch: Path) -
             ibm2 = timed(lambda path=path: python(*align_command(path, device, "--model", "ibm2")), REPEATS).seconds
             processes.append(["`align`, beside eflomal", *compared(hmm, peer and peer.process_seconds)])
             processes.append(["`align --model ibm2`, beside systran-align", *compared(ibm2, systran_seconds(path))])
-    print_table(rows)
-    print_table(processes)
+    print_markdown(rows[0], rows[1:])
+    print_markdown(processes[0], processes[1:])
 
 
 def ibm2_table(data: Path, device: torch.device, scratch: Path) -> None:
@@ -176,7 +170,7 @@ def ibm2_table(data: Path, device: torch.device, scratch: Path) -> None:
 
         cells = f"{int((source.lengths * target.lengths).sum()) / 1e6:.1f} million"
         rows.append([f"eng–{language}", cells, *compared(timed(align, REPEATS).seconds, systran_seconds(path))])
-    print_table(rows)
+    print_markdown(rows[0], rows[1:])
 
 
 def long_line_table(gold: GoldSet, device: torch.device) -> None:
@@ -185,7 +179,8 @@ def long_line_table(gold: GoldSet, device: torch.device) -> None:
     for length in LONG_LINES:
         sides = [[[text.words[word] for word in text.tokens[:length].tolist()]] for text in (gold.source, gold.target)]
         seconds.append(timed(lambda sides=sides: bibletensor.align(*sides, device=str(device))).seconds)
-    print_table([["tokens a side", *map("{:,}".format, LONG_LINES)], ["one line", *map("{:.1f} s".format, seconds)]])
+    header = ["tokens a side", *map("{:,}".format, LONG_LINES)]
+    print_markdown(header, [["one line", *map("{:.1f} s".format, seconds)]])
 
 
 def copies(source: Text, target: Text) -> Iterable[tuple[list[str], list[str]]]:
@@ -207,7 +202,7 @@ def million_table(data: Path, device: torch.device, scratch: Path, pairs: int = 
     path = write_bitext(scratch / "million.txt", islice(copies(*with_english(data, "deu")), pairs))
     run = timed(lambda: python("-c", PEAK_KILOBYTES, sys.executable, *align_command(path, device, *options)))
     cells = [f"{pairs:,}", f"{path.stat().st_size / 1e6:.0f} MB", f"{run.seconds:.0f} s"]
-    print_table([["pairs", "file", "time", "peak memory"], [*cells, f"{int(run.result) * 1024 / 1e9:.1f} GB"]])
+    print_markdown(["pairs", "file", "time", "peak memory"], [[*cells, f"{int(run.result) * 1024 / 1e9:.1f} GB"]])
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import argparse
 import json
 from pathlib import Path
 
+from benchmarking import SOURCES
 from counting_run import count_run
 from timing import print_markdown, whole_process
 
@@ -16,7 +17,6 @@ from bibletensor.runtime.cache import STAGE_VERSIONS, stored_files
 
 # These Bibles of the data are for other benchmarks.
 LEFT_OUT = "amh azz bbj hau ibo kaz kir kmr lug luo mos nhi pes pus slk sna snd tat tsn twi urd yor"
-SOURCES = "bul ces dan deu ell eng eus fra hun ind ita nor pol por spa swe tur"
 
 
 def run(settings: bibletensor.TrainSettings) -> None:
@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--device", default="auto", help="of the run; counts need a run on the CPU")
     parser.add_argument("--languages", nargs="+", help="for a smaller job")
-    parser.add_argument("--sources", nargs="+", default=SOURCES.split())
+    parser.add_argument("--sources", nargs="+", default=SOURCES)
     parser.add_argument("--books", default="all")
     options = parser.parse_args()
 

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import yaml
+from timing import print_markdown
 
 import bibletensor
 from bibletensor.corpus.tagsets import UD
@@ -103,6 +104,4 @@ def print_table(header: Iterable[str], rows: Rows, with_mean: bool = True) -> No
     """Print a table as Markdown."""
     if with_mean:
         rows = {**rows, "**mean**": column_means(rows)}
-    titles = list(header)
-    lines = [titles, ["---"] * len(titles), *([name, *map(format_cell, row)] for name, row in rows.items())]
-    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)
+    print_markdown(list(header), ([name, *map(format_cell, row)] for name, row in rows.items()))

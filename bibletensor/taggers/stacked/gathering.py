@@ -80,6 +80,7 @@ class Gatherer:
 
     def __init__(self, shared: SharedData) -> None:
         self._shared = shared
+        self._full_link = FULL_WEIGHT if shared.projection.vote == "weighted" else 1  # A sure link counts this much.
         bibles = shared.tensor.bibles
         cut_keys = {name: stage_key("pieces", bibles[name].digest) for name in shared.targets}
         self._cuts = Results(shared.cache, WordCuts, cut_keys, lambda name: WordCuts.of(bibles[name]), are_held=False)
@@ -133,8 +134,7 @@ class Gatherer:
     def mean_votes(self, votes: Votes, voters: int) -> Float[Tensor, "token tag"]:
         """Return each token's votes as the mean voter casts them, so that a row sums to 1 at most."""
         assert votes.by_token is not None
-        full_vote = FULL_RELIABILITY * (FULL_WEIGHT if self._shared.projection.vote == "weighted" else 1)
-        return votes.by_token / (full_vote * voters)
+        return votes.by_token / (FULL_RELIABILITY * self._full_link * voters)
 
     def attachment(
         self, name: str, voters: Mapping[str, Voter], tag_votes: Votes, tensor: AlignmentTensor | None = None
@@ -145,10 +145,10 @@ class Gatherer:
         ballots = {voter_name: self._marker_ballots(voter_name, voter) for voter_name, voter in voters.items()}
         markers = count_votes(tensor, name, ballots, settings, by_word=False, blocks=tag_votes.blocks).by_token
         assert markers is not None and tag_votes.by_token is not None
-        full_vote = FULL_WEIGHT if settings.vote == "weighted" else 1
         tagset = next(iter(voters.values())).tagset
         words = tensor.bibles[name].lower_case
-        return measure_attachment(words, markers / (full_vote * len(voters)), tag_votes.by_token.argmax(1), tagset)
+        mean_markers = markers / (self._full_link * len(voters))
+        return measure_attachment(words, mean_markers, tag_votes.by_token.argmax(1), tagset)
 
     def pieces(self, name: str, cut: CutBible, voters: Mapping[str, Voter]) -> PieceEvidence:
         """Align a Bible's pieces with the voters that write most function words apart, and pool their votes."""
