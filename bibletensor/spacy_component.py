@@ -32,8 +32,11 @@ class TaggerComponent:
             Token.set_extension(CONFIDENCE, default=None)
 
     @property
-    def model(self) -> "Model":
-        """The model, which is opened at first use, since a saved pipeline brings its own copy."""
+    def opened_model(self) -> "Model":
+        """The model, which is opened at first use, since a saved pipeline brings its own copy.
+
+        It is not named `model`, since spaCy reads that attribute of every component while it builds a pipeline.
+        """
         if self._model is None:
             if self._path is None:
                 raise UserError('The bibletensor component has no model. Add it with config={"model": PATH}.')
@@ -54,7 +57,7 @@ class TaggerComponent:
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
         """Copy the model into a saved pipeline."""
-        self.model.save(Path(path, MODEL_FILE))
+        self.opened_model.save(Path(path, MODEL_FILE))
 
     def from_disk(self, path: str | Path, **_: Any) -> Self:
         """Open the model of a saved pipeline."""
@@ -63,7 +66,7 @@ class TaggerComponent:
 
     def to_bytes(self, **_: Any) -> bytes:
         """Return the content of the model's file."""
-        return self.model.to_bytes()
+        return self.opened_model.to_bytes()
 
     def from_bytes(self, content: bytes, **_: Any) -> Self:
         """Undo `to_bytes`."""
@@ -86,7 +89,9 @@ class TaggerComponent:
         words = [token for token in doc if not token.is_space]
         spaced = [bool(token.whitespace_) or token.i + 1 == len(doc) or token.nbor().is_space for token in words]
         remaining = iter(words)
-        for sentence in split_sentences(SpacedTokens([token.text for token in words], spaced), self.model.lexicon):
+        for sentence in split_sentences(
+            SpacedTokens([token.text for token in words], spaced), self.opened_model.lexicon
+        ):
             # An abbreviation comes back joined to its stop, so the Doc's tokens are counted off by their letters.
             letters = len("".join(sentence.forms))
             tokens = []
@@ -99,7 +104,7 @@ class TaggerComponent:
         from bibletensor.corpus.tagsets import TAGSETS, UD
         from bibletensor.corpus.text import Text
 
-        model = self.model
+        model = self.opened_model
         sentences = [sentence for doc in docs for sentence in self._sentences(doc)]
         tokens = [token for sentence in sentences for token in sentence]
         text = Text.from_sentences([token.text for token in sentence] for sentence in sentences)

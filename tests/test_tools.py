@@ -168,6 +168,7 @@ def test_the_spacy_component_tags_a_doc_and_is_saved_with_its_pipeline(model):
     nlp.to_disk("pipeline")
     Path("moved.safetensors").unlink()
     expected = [token for sentence in bibletensor.load(model).annotate(STORY) for token in sentence]
+    assert not hasattr(nlp.get_pipe("bibletensor"), "model")  # spaCy would read it before the saved copy is open.
     for doc in (nlp(STORY), *spacy.load("pipeline").pipe([STORY, STORY])):
         words = [token for token in doc if token.pos_ != "SPACE"]
         assert [(word.idx, word.pos_, word.tag_) for word in words] == [(t.start, t.tag, t.tag) for t in expected]
