@@ -65,8 +65,8 @@ class Bible:
 
     @cached_property
     def lower_case(self) -> Text:
-        """Return the text in lower case, as it is aligned."""
-        return self.text.map_words(str.lower)
+        """Return the text with each word as its key, as it is aligned."""
+        return self.text.keyed
 
     @cached_property
     def beginnings(self) -> Tensor:
@@ -115,8 +115,8 @@ def shared_passages(pairs: Sequence[tuple[Bible, Bible]]) -> list[tuple[Passages
         found = []
         for bible, chosen, (start, end) in zip(bibles, tokens, bounds, strict=True):
             words = bible.lower_case
-            text = Text(words.words, words.tokens.index_select(0, chosen), offsets[start : end + 1] - offsets[start])
-            found.append(Passages(text, chosen))
+            text = replace(words, tokens=words.tokens.index_select(0, chosen))
+            found.append(Passages(replace(text, offsets=offsets[start : end + 1] - offsets[start]), chosen))
         return found
 
     firsts, seconds = zip(*pairs, strict=True)

@@ -37,7 +37,7 @@ def tokenise_verses(verses: Sequence[str]) -> TokenisedVerses:
     """Learn a tokeniser from some verses, and split them with it."""
     chunks = Text.from_sentences([verse.split() for verse in verses])
     tokeniser = _learn_marks(dict(zip(chunks.words, chunks.word_counts().tolist(), strict=True)))
-    text = chunks.split_words(tokeniser.tokenise).map_words(tokeniser.lookup_form)
+    text = tokeniser.looked_up(chunks.split_words(tokeniser.tokenise))
     if is_spaced_by_syllable(text.words):
         tokeniser = replace(tokeniser, syllables=SyllableJoiner.learn(text.map_words(fold).sentences()))
     return TokenisedVerses(text, tokeniser)

@@ -12,6 +12,8 @@ import torch
 from jaxtyping import Int, Num, Shaped
 from torch import Tensor
 
+from bibletensor.corpus.casing import Casing, lower_case
+
 NO_TAG = -1
 
 _SCATTER = 2654435761  # Multiples of this prime, near 2³² over the golden ratio, spread evenly modulo 2³².
@@ -62,6 +64,7 @@ class Text:
     words: list[str]
     tokens: Int[Tensor, " token"]  # Each is an index into `words`.
     offsets: Int[Tensor, " sentence+1"]
+    casing: Casing = "legacy"  # `Tokeniser.looked_up` sets the language's.
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]]) -> Self:
@@ -81,7 +84,7 @@ class Text:
         words, ids = intern(chain.from_iterable(text.words for text in texts))
         renamings = ids.to(texts[0].device).split([len(text.words) for text in texts])
         tokens = [renaming[text.tokens] for text, renaming in zip(texts, renamings, strict=True)]
-        return cls(words, torch.cat(tokens), offsets_of(torch.cat([text.lengths for text in texts])))
+        return cls(words, torch.cat(tokens), offsets_of(torch.cat([text.lengths for text in texts])), texts[0].casing)
 
     @property
     def device(self) -> torch.device:
@@ -102,6 +105,15 @@ class Text:
     def word_ids(self) -> dict[str, int]:
         """Each word's index in `words`."""
         return dict(zip(self.words, count()))
+
+    def key(self, form: str) -> str:
+        """Return the key of a word that is in its lookup form, as this text's words are."""
+        return lower_case(form, self.casing)
+
+    @cached_property
+    def keyed(self) -> Self:
+        """The text with each word as its key, so that a word with a capital and without is one word."""
+        return self.map_words(self.key)
 
     def word_counts(self) -> Int[Tensor, " word"]:
         """Count the tokens of each word."""
@@ -168,7 +180,7 @@ class Text:
     def spelled_out(self, by_word: Self) -> Self:
         """Replace each token by its word's sentence in another text."""
         pieces = by_word.select(self.tokens)
-        return replace(pieces, offsets=pieces.offsets[self.offsets])
+        return replace(pieces, offsets=pieces.offsets[self.offsets], casing=self.casing)
 
     def to(self, device: torch.device) -> Self:
         """Return the text on a device."""

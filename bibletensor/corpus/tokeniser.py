@@ -5,14 +5,15 @@ how its words divide is learned from labelled text (see `splitting`). A model ke
 """
 
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import regex
 
+from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.characters import (
     APOSTROPHES,
     HYPHENS,
@@ -27,6 +28,7 @@ from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens, atta
 from bibletensor.corpus.splitting import LearnedSplits
 from bibletensor.corpus.syllables import SyllableJoiner
 from bibletensor.corpus.tagsets import WORD_SIGN
+from bibletensor.corpus.text import Text
 
 REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This many keep their tokens.
 
@@ -82,6 +84,7 @@ class Tokeniser:
     hides_word_signs: bool = False  # If so, a sign such as ۾ is looked up as a mere symbol. Only old models do this.
     syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
     splits: LearnedSplits | None = None  # This is what labelled text taught.
+    casing: Casing = "legacy"
 
     def lookup_form(self, token: str) -> str:
         """Return the form under which a tagger knows a token."""
@@ -89,6 +92,18 @@ class Tokeniser:
         if self.hides_word_signs and not form.isalnum() and WORD_SIGN.fullmatch(form):
             return "☼" if unicodedata.category(form) == "So" else "‽"
         return straighten_apostrophes(form) if self.straightens_apostrophes else form
+
+    def key(self, word: str) -> str:
+        """Return a word's one identity, however it was typed: its lookup form in lower case."""
+        return lower_case(self.lookup_form(word), self.casing)
+
+    def looked_up(self, text: Text) -> Text:
+        """Return a text as a tagger takes it: in lookup forms, and with the casing that gives their keys."""
+        return replace(text.map_words(self.lookup_form), casing=self.casing)
+
+    def written_tokens(self, verses: Iterable[str]) -> Text:
+        """Split verses into the tokens that their Bible has, spelled as they are written."""
+        return Text.from_sentences(verse.split() for verse in verses).split_words(self.tokenise)
 
     def tokenise(self, text: str) -> list[str]:
         """Split each chunk of a text by itself. Every token is a substring of the text."""
