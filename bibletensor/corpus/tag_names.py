@@ -1,10 +1,11 @@
 """The tags in plain words: what a sheet explains to a speaker, and what a speaker may write for a tag."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bibletensor.corpus.tagsets import TAGSETS, UD, UD_TO_UNIVERSAL, UNIVERSAL
+from bibletensor.corpus.answers import OwnTag
+from bibletensor.corpus.tagsets import UD, UD_TO_UNIVERSAL, UNIVERSAL
 
 
 class TagDescription(NamedTuple):
@@ -70,26 +71,34 @@ _OTHER_NAMES = {
     "PUNCT": (".",),
 }
 _SEPARATOR = re.compile(r"[,;/|+&()\n]|\b(?:or|and)\b", re.IGNORECASE)
+_OWN_SEPARATOR = re.compile(r"(?<=\w)[,;](?=\s|\w)|\s+(?:or\s+)?")  # A tag such as N+POSS or `,` stays whole.
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u061c\u202a-\u202e\u2066-\u2069]")
 
 
-def describe_tags(tagset: Sequence[str]) -> dict[str, TagDescription]:
-    """Describe each tag, with like tags side by side. The tags of a user's own tagset have empty descriptions."""
-    if tuple(tagset) == UD:
-        return _UD_DESCRIPTIONS
-    if tuple(tagset) == UNIVERSAL:
-        return _UNIVERSAL_DESCRIPTIONS
-    return dict.fromkeys(tagset, TagDescription("", "", ""))
+def describe_tags(tagset: Sequence[str], own: Mapping[str, OwnTag] | None = None) -> dict[str, TagDescription]:
+    """Describe each tag, with like tags side by side. A user's own tags come first, as `own` describes them."""
+    standard = _UNIVERSAL_DESCRIPTIONS if tuple(tagset) == UNIVERSAL else _UD_DESCRIPTIONS
+    described = {tag: TagDescription("", "", "") for tag in tagset if tag not in standard}
+    described |= {tag: description for tag, description in standard.items() if tag in tagset}
+    for tag, (upos, description) in (own or {}).items():
+        name = _UD_DESCRIPTIONS[upos].name if upos else described[tag].name
+        described[tag] = TagDescription(name, description, "") if description else described[tag]._replace(name=name)
+    return described
 
 
 class TagNames:
-    """Reads the tags of one tagset as people write them: in any case, by name, and several together."""
+    """Reads the tags of one tagset as people write them: in any case, by name, and several together.
 
-    def __init__(self, tagset: Sequence[str]) -> None:
+    If it `accepts_new` tags, it reads each just as it is written, so that N is no name for NOUN.
+    """
+
+    def __init__(self, tagset: Sequence[str], accepts_new: bool = False) -> None:
         self.tagset = tuple(tagset)
+        self.accepts_new = accepts_new
         self._tags_by_name: dict[str, list[str]] = {}
-        if self.tagset in TAGSETS.values():
-            for tag, description in _UD_DESCRIPTIONS.items():
-                converted = tag if self.tagset == UD else UD_TO_UNIVERSAL[tag]
+        for tag, description in _UD_DESCRIPTIONS.items():
+            converted = UD_TO_UNIVERSAL[tag] if self.tagset == UNIVERSAL else tag
+            if converted in self.tagset:
                 for name in (tag.lower(), description.name, *_OTHER_NAMES.get(tag, ())):
                     self._tags_by_name.setdefault(name, []).append(converted)
         self._tags_by_name |= {tag.lower(): [tag] for tag in tagset}
@@ -102,6 +111,9 @@ class TagNames:
 
     def parse(self, written: str) -> tuple[str, ...] | None:
         """Return the tags in a cell such as `noun, VERB`, in their order. If any part is no tag, return None."""
+        written = _DIRECTION_MARKS.sub("", written).strip()
+        if self.accepts_new:
+            return tuple(dict.fromkeys(filter(None, _OWN_SEPARATOR.split(written)))) or None
         tags: list[str] = []
         parts = [written] if self._look_up(written) else _SEPARATOR.split(written)
         for part in parts:
