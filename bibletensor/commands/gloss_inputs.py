@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import langcodes
 import torch
 
 from bibletensor.corpus.references import select_books
 from bibletensor.data.bibles import find_bibles
-from bibletensor.data.languages import matching_key
+from bibletensor.data.languages import matching_key, three_letters
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.stored_run import StoredRun
@@ -16,6 +17,7 @@ from bibletensor.runtime.cache import Cache
 from bibletensor.taggers.model import Model
 
 USUAL_GLOSS_LANGUAGE = "eng"
+UNLISTED_LANGUAGE = "qaa"  # This is the tag that FieldWorks gives a language without a code.
 
 
 class NamedBible(NamedTuple):
@@ -23,6 +25,15 @@ class NamedBible(NamedTuple):
 
     name: str
     files: BibleFiles
+
+    @property
+    def tag(self) -> str:
+        """The BCP 47 tag that other programs expect, such as `en` for `eng-WEB`."""
+        code = self.name.partition("-")[0]
+        if len(code) <= len(UNLISTED_LANGUAGE) and langcodes.tag_is_valid(code):
+            shortest = langcodes.standardize_tag(code)
+            return shortest if three_letters(shortest) == code else code
+        return UNLISTED_LANGUAGE
 
 
 @dataclass(frozen=True)
