@@ -1,6 +1,5 @@
 """The arguments that several commands share, and where their results go."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter, _SubParsersAction
 from collections.abc import Iterable
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bibletensor.errors import UserError
+from bibletensor.formats.outputs import require_free as require_free
+from bibletensor.formats.outputs import write_file
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 
@@ -30,18 +31,6 @@ def add_output(command: ArgumentParser, description: str = "default: standard ou
     command.add_argument("--overwrite", action="store_true", help="replace a file that is there already")
 
 
-def require_free(path: Path | None, overwrite: bool) -> None:
-    """Refuse to replace a user's file unasked. A command calls this before it does any work."""
-    if path is None or not path.exists():
-        return
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give the name of a file.")
-    if not overwrite:
-        raise UserError(f"{path} exists. Choose another file, or add --overwrite.")
-    if not os.access(path, os.W_OK):
-        raise UserError(f"{path} is read-only. Choose another file.")
-
-
 def require_distinct_files(options: Namespace) -> None:
     """Refuse to write a file that the command also reads, or writes for another option, even with `--overwrite`."""
     files = [
@@ -61,13 +50,8 @@ def require_distinct_files(options: Namespace) -> None:
 
 def write_output(options: Namespace, pieces: Iterable[str]) -> None:
     """Write text, piece by piece, to `--out` or else to standard output. A file is written whole or not at all."""
-    from bibletensor.runtime.files import write_atomically
-
     require_free(options.out, options.overwrite)
     if options.out is None:
         sys.stdout.writelines(pieces)
-    elif options.out.exists() and not options.out.is_file():  # A pipe or a device must not be replaced.
-        with options.out.open("w", encoding="utf-8", newline="\n") as stream:
-            stream.writelines(pieces)
     else:
-        write_atomically(options.out.resolve() if options.out.is_symlink() else options.out, pieces)
+        write_file(options.out, pieces)

@@ -137,6 +137,10 @@ class BibleFiles:
             codes = [_header_language(document) for document in self._contents().documents]
         return next((code for code in codes if code and not _NO_LANGUAGE.fullmatch(code)), None)
 
+    def language_tag(self) -> str | None:
+        """Return a Paratext project's writing system as a BCP 47 tag, such as `wsg-Telu` or `qaa-x-abc`."""
+        return next((project.language_tag for project in self._projects if project.language_tag), None)
+
     def read(self, books: Collection[int]) -> "Bible":
         """Read, clean and tokenise some books. Where the files declare their numbering, it becomes the English one."""
         from bibletensor.corpus.bible import Bible  # It loads torch, which listing verses does not need.

@@ -47,6 +47,7 @@ class Project:
 
     settings: Path
     language: str | None  # This is its LanguageIsoCode, which is never the language's name.
+    language_tag: str | None  # This is that code in full, as a BCP 47 tag such as wsg-Telu.
     encoding: str | None
     scheme: str | None
     naming: re.Pattern[str] | None  # The names of its books match this.
@@ -65,9 +66,9 @@ class Project:
         custom = find_named("custom.vrs", neighbours)
         scheme = SCHEMES.get(values.get("versification") or "", "eng" if custom else None)
         tables = [table for table in (find_named(f"{scheme}.vrs", neighbours), custom) if table]
-        language = re.match(r"[A-Za-z]{2,3}(?=$|[-_:])", values.get("languageisocode", ""))
+        tag = _language_tag(values.get("languageisocode", ""))
         encoding = _encoding(path, values.get("encoding"))
-        return cls(path, language and language[0].lower(), encoding, scheme, _naming(values), tables)
+        return cls(path, tag and tag.partition("-")[0], tag, encoding, scheme, _naming(values), tables)
 
     def book_named(self, path: Path) -> int | None:
         """Return the book whose file the project gives this name to. A bare number past 67 gives `NAMED_BOOKS`."""
@@ -92,6 +93,14 @@ class Project:
         for table in self.tables:
             mapping |= parse_mapping(table, read(table))
         return mapping
+
+
+def _language_tag(code: str) -> str | None:
+    """Turn Paratext's `language:script:region:variant`, any but the first of which may be empty, into a tag."""
+    language, *subtags = re.split(r"[-_:]", code)
+    if not re.fullmatch(r"[A-Za-z]{2,3}", language):
+        return None
+    return "-".join([language.lower(), *filter(None, map(str.strip, subtags))])
 
 
 def _encoding(settings: Path, code_page: str | None) -> str | None:

@@ -229,7 +229,7 @@ def is_partial(path: Path) -> bool:
     return _PARTIAL_NAME.fullmatch(path.name) is not None
 
 
-def write_atomically(path: Path, content: bytes | str | Iterable[str], durable: bool = True) -> None:
+def write_atomically(path: Path, content: bytes | str | Iterable[str | bytes], durable: bool = True) -> None:
     """Write a file so that it is either as it was or complete, whatever interrupts: if `durable`, even a power cut."""
     partial = partial_path(path)
     try:

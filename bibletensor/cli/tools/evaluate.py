@@ -6,8 +6,10 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_output, add_tool, require_free, write_output
+from bibletensor.cli.options import Commands, add_output, add_tool, write_output
 from bibletensor.errors import UserError
+from bibletensor.formats.outputs import require_ending, require_free
+from bibletensor.runtime.files import format_suffix
 
 
 def add_command(commands: Commands) -> None:
@@ -28,6 +30,7 @@ def add_command(commands: Commands) -> None:
 
 def run_evaluate(options: Namespace) -> None:
     """Do what the arguments ask."""
+    require_ending(options.out, (".txt", ".json"))
     require_free(options.out, options.overwrite)
     require_free(options.plot, options.overwrite)
     is_dictionary = options.text or options.plot or options.dictionary or ".jsonl" in options.gold.suffixes
@@ -47,7 +50,7 @@ def run_evaluate(options: Namespace) -> None:
         from bibletensor.reporting.paper import draw_relations
 
         draw_relations({model.language: scores}, options.plot)
-    if options.json:
+    if options.json or (options.out and format_suffix(options.out) == ".json"):
         write_output(options, [json.dumps(scores, indent=1, ensure_ascii=False), "\n"])
     elif options.out is None:
         print_scores(scores)

@@ -4,7 +4,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_output, add_tool, require_free, write_output
+from bibletensor.cli.options import Commands, add_output, add_tool, write_output
+from bibletensor.formats.outputs import require_ending, require_free
 
 DESCRIPTION = """Tag raw text, CoNLL-U, other tagged text, a table or a Bible, and write CoNLL-U.
 
@@ -34,6 +35,7 @@ def add_command(commands: Commands) -> None:
 
 def run_tag(options: Namespace) -> None:
     """Do what the arguments ask."""
+    require_ending(options.out, (".conllu", ".conll", ".txt"))
     require_free(options.out, options.overwrite)
 
     from bibletensor.commands.tag import tag_file

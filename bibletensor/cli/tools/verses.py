@@ -4,7 +4,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_output, require_free, write_output
+from bibletensor.cli.options import Commands, add_output, write_output
+from bibletensor.formats.outputs import require_ending, require_free
 
 MOST_REFERENCES = 200  # This many are shown for one problem. The books beyond the 66 have thousands of verses.
 
@@ -38,8 +39,9 @@ def run_verses(options: Namespace) -> None:
     from bibletensor.formats.bibles import BibleFiles
     from bibletensor.formats.versification import read_mapping, remap
 
-    require_free(options.out, options.overwrite)
+    require_ending(options.out, (".tsv", ".txt"))
     files = BibleFiles.at(options.bible, options.encoding)
+    require_free(options.out, options.overwrite, files.inputs())
     verses, problems = files.listing()
     if options.versification:
         verses = remap(verses, read_mapping([options.versification]), {})
