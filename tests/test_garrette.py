@@ -11,12 +11,12 @@ from hypothesis import given
 from oracles import seeds
 
 from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.features.linear import FeatureBatch, linear_scores
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.classic.garrette import memm
 from bibletensor.taggers.classic.garrette.em import fit_hmm
 from bibletensor.taggers.classic.garrette.minimisation import minimise_model
 from bibletensor.taggers.classic.garrette.propagation import adsorb, build_graph, token_labels
-from bibletensor.taggers.linear import FeatureBatch, linear_scores
 from bibletensor.taggers.protocol import no_log
 
 

@@ -10,7 +10,7 @@ from oracles import seeds
 from bibletensor.corpus.bible import Bible, shared_passages
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
-from bibletensor.taggers.linear import NO_FEATURE, FeatureBatch
+from bibletensor.features.linear import NO_FEATURE, FeatureBatch
 
 
 def random_bible(chance):

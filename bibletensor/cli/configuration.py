@@ -28,7 +28,7 @@ from bibletensor.errors import UserError
 from bibletensor.pipeline.settings import CONF, LEAST_GIGABYTES, RunSettings, TrainSettings
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.memory import default_budget
-from bibletensor.taggers.registry import SETTINGS
+from bibletensor.taggers.registry import SETTINGS, learners
 
 Job = Callable[[Any], float]  # A job takes its command's settings, and returns a score for a sweeper.
 
@@ -117,6 +117,9 @@ def register_schemas() -> None:
     for group, kinds in (("tagger", SETTINGS), ("aligner", ALIGNERS)):
         for name, kind in kinds.items():
             store.store(f"{name}_schema", _schema(kind), group=group)
+    for name, learner in learners().items():
+        if name not in SETTINGS:  # Another package's learner has no file in conf/.
+            store.store(name, _schema(learner), group="tagger")
 
 
 def _schema(kind: type, **changes: Any) -> DictConfig:

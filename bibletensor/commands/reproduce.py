@@ -23,7 +23,7 @@ from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import PerceptronSettings
 from bibletensor.taggers.classic.tnt import TntSettings
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Learner
+from bibletensor.taggers.protocol import Learner, Need
 
 MOST_UNKNOWN = 50  # A language counts in the average if at most this percentage of its tokens are unknown.
 
@@ -89,11 +89,11 @@ class Reproduction(NamedTuple):
 def _settings_of(system: System, settings: ReproduceSettings, out: Path) -> TrainSettings:
     values = {field.name: getattr(settings, field.name) for field in fields(TrainSettings)}
     values |= system._asdict() | {"out": str(out)}
-    if not system.tagger.takes_raw_text:
+    if Need.RAW_TEXT not in system.tagger.needs:
         values["data"] = replace(values["data"], raw=None)
     if system.tagger.induces_classes:
         values["data"] = replace(values["data"], labelled=None)
-    if not system.tagger.takes_token_labels:
+    if Need.LABELS not in system.tagger.needs:
         values["projection"] = replace(values["projection"], kept_verses=1.0)
     return TrainSettings(**values)
 

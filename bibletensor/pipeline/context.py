@@ -8,6 +8,7 @@ from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
 from bibletensor.taggers.encoder.loading import EncoderName, identify
+from bibletensor.taggers.protocol import Need
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
         encoding=data.encoding,
         upper_bound=settings.upper_bound,
         need_sources=need_sources,
-        takes_relatives=settings.tagger.takes_relatives,
+        takes_relatives=Need.FEATURES in settings.tagger.needs,
     )
     return replace(inputs, notes=[*settings.idle_notes(), *inputs.notes])
 
 
 def find_encoder(settings: TrainSettings) -> EncoderName | None:
     """Find the pretrained encoder that a run will use, if it uses one."""
-    return identify(settings.encoder) if settings.encoder is not None and settings.tagger.takes_encoder else None
+    if settings.encoder is None or Need.ENCODER not in settings.tagger.needs:
+        return None
+    return identify(settings.encoder)

@@ -28,7 +28,7 @@ from bibletensor.projection.voting import project
 from bibletensor.runtime.cache import seeded
 from bibletensor.taggers.curves import ScoringLog
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Fitted, Log, SharedData, Tagger, TargetData
+from bibletensor.taggers.protocol import Fitted, Log, Need, SharedData, Tagger, TargetData
 from bibletensor.taggers.supervision import Supervision
 
 HELD_OUT_TOKENS = 3000  # A held-out curve is scored on this much of the dev file.
@@ -86,10 +86,10 @@ def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: 
     projection = project(
         fitting.shared.tensor,
         name,
-        {voter_name: voter.ballots(learner.screens_ballots) for voter_name, voter in voters.items()},
+        {voter_name: voter.ballots(Need.FEATURES in learner.needs) for voter_name, voter in voters.items()},
         context.tagset,
         context.settings.projection,
-        by_word=learner.takes_word_votes,
+        by_word=Need.FEATURES in learner.needs,
         traced_tokens=bible.text.token_ids(samples),
     )
     if projection.votes.by_token is None or not projection.votes.by_token.any():

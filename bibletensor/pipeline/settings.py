@@ -14,7 +14,7 @@ from bibletensor.errors import UserError, require_choice, require_range
 from bibletensor.projection.settings import ProjectionSettings
 from bibletensor.runtime.files import find_encoding
 from bibletensor.taggers.classic.tnt import TntSettings
-from bibletensor.taggers.protocol import Learner
+from bibletensor.taggers.protocol import Learner, Need
 from bibletensor.taggers.registry import DEFAULT_LEARNER, SETTINGS, tagger_name
 from bibletensor.taggers.unused import describe_idle, idle_notes
 
@@ -97,16 +97,16 @@ class TrainSettings(RunSettings):
     def idle_notes(self) -> list[str]:
         """Describe each setting that was given, but that the chosen tagger will not use."""
 
-        def taggers_that(ability: str) -> str:
-            return " or ".join(f"tagger={name}" for name, learner in SETTINGS.items() if getattr(learner, ability))
+        def taggers_with(need: Need) -> str:
+            return " or ".join(f"tagger={name}" for name, learner in SETTINGS.items() if need in learner.needs)
 
         notes = idle_notes(self.tagger, "tagger.")
-        if self.data.raw is not None and not self.tagger.takes_raw_text:
-            notes.append(describe_idle("data.raw", taggers_that("takes_raw_text")))
-        if self.encoder is not None and not self.tagger.takes_encoder:
-            notes.append(describe_idle("encoder", taggers_that("takes_encoder")))
-        if self.projection.kept_verses < 1 and not self.tagger.takes_token_labels:
-            notes.append(describe_idle("projection.kept_verses", taggers_that("takes_token_labels")))
+        if self.data.raw is not None and Need.RAW_TEXT not in self.tagger.needs:
+            notes.append(describe_idle("data.raw", taggers_with(Need.RAW_TEXT)))
+        if self.encoder is not None and Need.ENCODER not in self.tagger.needs:
+            notes.append(describe_idle("encoder", taggers_with(Need.ENCODER)))
+        if self.projection.kept_verses < 1 and Need.LABELS not in self.tagger.needs:
+            notes.append(describe_idle("projection.kept_verses", taggers_with(Need.LABELS)))
         if self.tagger.induces_classes:
             nameless = f"tagger={tagger_name(self.tagger)} does not learn from tags"
             if self.data.labelled is not None:

@@ -150,16 +150,18 @@ class Records:
 
 @contextmanager
 def stored_records(
-    path: Path, what: str, version: int, kinds: Container[str], device: torch.device, cure: str
+    path: Path, what: str, version: int, kinds: Container[str] | None, device: torch.device, cure: str
 ) -> Iterator[Records]:
     """Open a file that a user keeps, which has the records `<what>_format` and `kind`.
 
-    Any format up to `version` is opened. An error in the enclosed code, as it builds its objects, counts as damage.
+    Any format up to `version` is opened, and with no `kinds` any kind. An error in the enclosed code, as it builds its
+    objects, counts as damage.
     """
     try:
         records = Records(read_bytes(path, MOST_MEGABYTES), device)
         with _reading():
-            if records.get(f"{what}_format", int) > version or str(records.get("kind", str)) not in kinds:
+            is_new_kind = kinds is not None and str(records.get("kind", str)) not in kinds
+            if records.get(f"{what}_format", int) > version or is_new_kind:
                 raise UserError(f"{path} was saved by a later bibletensor. Upgrade to open it.")
             yield records
     except DamagedRecord:

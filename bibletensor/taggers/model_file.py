@@ -15,7 +15,7 @@ from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored, encode, stored_records
 from bibletensor.taggers.protocol import Tagger
-from bibletensor.taggers.registry import FORMAT_1_MIGRATIONS, KINDS
+from bibletensor.taggers.registry import FORMAT_1_MIGRATIONS, read_tagger
 
 MODEL_FORMAT = 2
 
@@ -74,14 +74,14 @@ _MIGRATIONS = {1: _migrate_format_1}  # Each brings its format to the next.
 def read_model(path: Path, device: torch.device) -> ModelParts:
     """Read a model of any format up to the present one."""
     cure = "Give a file from a run's models folder."
-    with stored_records(path, "model", MODEL_FORMAT, KINDS, device, cure) as records:
+    with stored_records(path, "model", MODEL_FORMAT, None, device, cure) as records:
         stored = {name: records.stored(name) for name in records.plain}
         while stored["model_format"] != MODEL_FORMAT:
             stored = _MIGRATIONS[stored["model_format"]](stored)
         bounds = stored["estimate_range"]
         return ModelParts(
             language=stored["language"],
-            tagger=KINDS[stored["kind"]].from_stored(stored["tagger"]),
+            tagger=read_tagger(stored["kind"], stored["tagger"]),
             tokeniser=Tokeniser.from_stored(stored["tokeniser"]),
             dictionary=TagDictionary.from_stored(stored["dictionary"]),
             estimate=stored["estimate"],

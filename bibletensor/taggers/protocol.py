@@ -6,6 +6,7 @@ A learner is the settings of one kind of tagger. A run calls its `plan` before a
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
@@ -37,6 +38,16 @@ Log = Callable[[str, float, int], None]  # It takes a curve's name, a value and 
 
 def no_log(name: str, value: float, step: int) -> None:
     """Keep no curves."""
+
+
+class Need(Flag):
+    """What a learner reads of its `TargetData`. Several are joined with `|`."""
+
+    DICTIONARY = 0  # Every learner has the projected tag dictionary.
+    LABELS = auto()  # These are the projected tags of the Bible's tokens.
+    RAW_TEXT = auto()
+    FEATURES = auto()
+    ENCODER = auto()
 
 
 class Tagger(Protocol):
@@ -146,12 +157,7 @@ class Fitted:
 class Learner:
     """The settings of one kind of tagger, which train it. The fields of a subclass are its Hydra keys."""
 
-    takes_raw_text: ClassVar[bool] = False  # If not, `data.raw` is noted as idle.
-    takes_token_labels: ClassVar[bool] = True  # If not, `projection.kept_verses` is noted as idle.
-    takes_word_votes: ClassVar[bool] = False  # If so, the projection also counts the votes by word and voter.
-    takes_relatives: ClassVar[bool] = False  # If so, it is also given the treebanks that have no Bible.
-    takes_encoder: ClassVar[bool] = False  # If not, `encoder` is noted as idle.
-    screens_ballots: ClassVar[bool] = False  # See `Voter.ballots`.
+    needs: ClassVar[Need] = Need.LABELS  # A run computes only these, and notes any setting that is then idle.
     token_work: ClassVar[float] = 0  # Fitting a Bible token takes as long as aligning this many IBM-2 cells.
 
     @property

@@ -9,11 +9,11 @@ from typing import Self
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.features import spelling
+from bibletensor.features.linear import FeatureBatch, FeatureIndex, Objective, linear_scores, minimise
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers import spelling
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
-from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, Objective, linear_scores, minimise
 
 PARADIGM_SUFFIXES = 12  # This many of the best induced suffixes are tried on the end of each word.
 SHORTEST_STEM = 2  # Relatives share at least this many first letters.

@@ -1,7 +1,6 @@
 """`tagger=bhmm`: the projected dictionary is the lexicon, and the most agreed verses are the labelled text."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 
@@ -21,8 +20,6 @@ class BayesianTaggerSettings(BayesianSettings, TaggerSettings):
         labelled_share: This share of the verses keep their projected labels, the most agreed first.
         sampled_tokens: The sampler runs on this many tokens, drawn from the other verses.
     """
-
-    token_work: ClassVar[float] = 130
 
     sweeps: int = 40
     chains: int = 2

@@ -20,7 +20,7 @@ from torch import Tensor
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.projection.dictionary import find_words
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
+from bibletensor.taggers.protocol import Log, Need, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
 LOGGED_WORDS = 1000  # The mutual information is logged each time that this many more words have entered.
@@ -174,8 +174,7 @@ class BrownClusters:
 class BrownSettings(TaggerSettings):
     """The settings of `tagger=brown`, which makes as many clusters as there are tags."""
 
-    takes_token_labels: ClassVar[bool] = False
-    token_work: ClassVar[float] = 50
+    needs: ClassVar[Need] = Need.DICTIONARY
 
     @property
     def induces_classes(self) -> bool:

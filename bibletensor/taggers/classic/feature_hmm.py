@@ -17,12 +17,12 @@ from torch import Tensor
 from bibletensor.chain.forward import forward_batches, marginals
 from bibletensor.corpus.text import Text
 from bibletensor.errors import require_range
+from bibletensor.features import spelling
+from bibletensor.features.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers import spelling
 from bibletensor.taggers.curves import log_held_out
-from bibletensor.taggers.linear import FeatureBatch, FeatureIndex, linear_scores
-from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
+from bibletensor.taggers.protocol import Log, Need, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
 LEAST_WORD_TOKENS = 11  # A word is a feature if it occurs this often.
@@ -218,8 +218,7 @@ class FeatureHmmSettings(TaggerSettings):
         whole_iterations: This many rounds at the end see the whole text.
     """
 
-    takes_token_labels: ClassVar[bool] = False
-    token_work: ClassVar[float] = 300
+    needs: ClassVar[Need] = Need.DICTIONARY
 
     constrained: bool = False
     dictionary_share: float = 0.2

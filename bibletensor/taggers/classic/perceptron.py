@@ -21,13 +21,13 @@ from bibletensor.chain.ngrams import path_bigrams
 from bibletensor.chain.viterbi import bigram_viterbi
 from bibletensor.corpus.text import Text
 from bibletensor.errors import require_range
+from bibletensor.features import spelling
+from bibletensor.features.linear import NO_FEATURE, Adagrad, linear_scores
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, shuffled_order, training_batches
 from bibletensor.taggers.curves import log_held_out
-from bibletensor.taggers.linear import NO_FEATURE, Adagrad, linear_scores
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
@@ -136,8 +136,6 @@ class PerceptronSettings(TaggerSettings):
         epochs: The number of passes over the text.
         dictionary_share: A word keeps the tags that have at least this share of its votes.
     """
-
-    token_work: ClassVar[float] = 50
 
     epochs: int = 3
     dictionary_share: float = 0.2

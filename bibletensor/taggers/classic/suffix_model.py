@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.taggers.spelling import capitalised, final_letters
+from bibletensor.features.spelling import capitalised, final_letters
 
 CODE_POINT_BITS = 21
 LEAST_THETA = 1e-3  # This keeps some smoothing when all tags are equally common.

@@ -25,11 +25,11 @@ from bibletensor.chain.ngrams import count_trigrams, interpolate, ratio, step_wi
 from bibletensor.chain.viterbi import trigram_viterbi
 from bibletensor.corpus.text import NO_TAG, Text
 from bibletensor.errors import require_range
+from bibletensor.features.spelling import capitalised
 from bibletensor.projection.dictionary import TagDictionary, force_shapes
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.classic.suffix_model import SuffixModel
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
-from bibletensor.taggers.spelling import capitalised
 from bibletensor.taggers.supervision import Supervision
 
 LEAST_PROBABILITY = 1e-30  # An unseen event keeps this much, so that every sentence has a path.

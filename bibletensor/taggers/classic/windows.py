@@ -9,8 +9,8 @@ from jaxtyping import Int
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, offsets_of
+from bibletensor.features.linear import NO_FEATURE, FeatureBatch, FeatureIndex, Template
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.linear import NO_FEATURE, FeatureBatch, FeatureIndex, Template
 
 EDGE = "\n"  # This stands for the word beyond either end of a sentence.
 LEAST_BATCHES = 40  # A small text gets smaller batches, so that an epoch still makes about this many updates.

@@ -9,9 +9,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.features.linear import NO_FEATURE, linear_scores
 from bibletensor.runtime.devices import with_gradients
 from bibletensor.taggers.curves import log_held_out, prefixed
-from bibletensor.taggers.linear import NO_FEATURE, linear_scores
 from bibletensor.taggers.protocol import Log
 from bibletensor.taggers.stacked.descent import descend, draw_runs, tagging_loss
 from bibletensor.taggers.stacked.hashing import BUCKETS

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.features.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
 from bibletensor.taggers.stacked.hashing import BUCKETS, CAPITAL_BUCKET
 
 BATCHES = 8

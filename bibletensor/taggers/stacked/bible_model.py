@@ -19,7 +19,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.tagsets import tag_groups
-from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.features.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
 from bibletensor.taggers.protocol import Log, no_log
 from bibletensor.taggers.stacked.evidence import Evidence
 from bibletensor.taggers.stacked.hashing import BUCKETS

@@ -20,8 +20,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from bibletensor.features.linear import NO_FEATURE, FeatureBatch, Objective, linear_scores, minimise
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.linear import NO_FEATURE, FeatureBatch, Objective, linear_scores, minimise
 from bibletensor.taggers.stacked.hashing import BUCKETS, Form, HashedWords, Table, hash_words
 from bibletensor.taggers.stacked.shares import shares
 

@@ -13,8 +13,8 @@ from anyascii import anyascii
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from bibletensor.features.linear import NO_FEATURE
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.linear import NO_FEATURE
 
 BUCKETS = 1 << 16
 CAPITAL_BUCKET = 1  # Bucket 0 is NO_FEATURE, and the affixes take those from 2 on.

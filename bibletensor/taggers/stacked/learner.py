@@ -21,6 +21,7 @@ from bibletensor.taggers.protocol import (
     ENCODER_USED,
     Fitted,
     Log,
+    Need,
     PreparationPlan,
     SharedData,
     TaggerSettings,
@@ -61,13 +62,7 @@ class Preparation(NamedTuple):
 class StackedSettings(TaggerSettings):
     """The settings of the default tagger, which always backs off."""
 
-    takes_raw_text: ClassVar[bool] = True
-    takes_token_labels: ClassVar[bool] = False
-    takes_word_votes: ClassVar[bool] = True
-    takes_relatives: ClassVar[bool] = True
-    takes_encoder: ClassVar[bool] = True
-    screens_ballots: ClassVar[bool] = True
-    token_work: ClassVar[float] = 200  # Most of this is aligning the pieces.
+    needs: ClassVar[Need] = Need.FEATURES | Need.RAW_TEXT | Need.ENCODER
 
     teachers: int | None = None  # If it is set, this many of the run's sources teach a network. It may be 0.
     network: str | None = None  # This is a file of taught networks, to use in place of the shipped one.

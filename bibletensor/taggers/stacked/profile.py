@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from bibletensor.corpus.text import Text, offsets_of
-from bibletensor.taggers.linear import FeatureBatch
-from bibletensor.taggers.spelling import capitalised
+from bibletensor.features.linear import FeatureBatch
+from bibletensor.features.spelling import capitalised
 from bibletensor.taggers.stacked.affixes import affix_batches
 from bibletensor.taggers.stacked.hashing import HashedWords
 

@@ -9,8 +9,8 @@ from einops import einsum
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.features.spelling import capitalised
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.taggers.spelling import capitalised
 from bibletensor.taggers.stacked.affixes import affix_batches, fit_affixes
 from bibletensor.taggers.stacked.hashing import BUCKETS, Form, HashedWords, Table
 from bibletensor.taggers.stacked.profile import Profile

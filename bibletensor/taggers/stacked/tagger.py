@@ -13,9 +13,9 @@ from torch.nn.functional import one_hot
 from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.features.linear import NO_FEATURE, linear_scores
 from bibletensor.runtime.devices import batch_elements
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.linear import NO_FEATURE, linear_scores
 from bibletensor.taggers.stacked.bible_model import bible_scores
 from bibletensor.taggers.stacked.correction import Correction, ScoredPlaces
 from bibletensor.taggers.stacked.evidence import Evidence
@@ -59,6 +59,10 @@ class Stacked:
     def probabilities(self, text: Text) -> Float[Tensor, "token tag"]:
         """Return each token's distribution over the tags."""
         return self.weigh(self.read(text))
+
+    def without_correction(self) -> Self:
+        """Return the tagger as it was before any answers."""
+        return replace(self, correction=None)
 
     def weigh(self, reading: Reading) -> Float[Tensor, "token tag"]:
         """Return the probabilities for a text that has been read."""

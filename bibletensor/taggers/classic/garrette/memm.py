@@ -15,14 +15,14 @@ from torch import Tensor
 
 from bibletensor.chain.viterbi import trigram_viterbi
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
+from bibletensor.features import spelling
+from bibletensor.features.linear import NO_FEATURE, Adagrad, FeatureBatch, Objective, linear_scores
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots
 from bibletensor.runtime.devices import batch_elements
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers import spelling
 from bibletensor.taggers.classic.windows import Templates, WindowFeatures, batch_size, chunks, shuffled_order
 from bibletensor.taggers.curves import log_held_out
-from bibletensor.taggers.linear import NO_FEATURE, Adagrad, FeatureBatch, Objective, linear_scores
 from bibletensor.taggers.protocol import Log
 
 BATCH_TOKENS = 8000

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, intern, offsets_of
-from bibletensor.taggers import spelling
+from bibletensor.features import spelling
 from bibletensor.taggers.protocol import Log, no_log
 
 INJECTION = 1.0  # μ1 weighs a node's own seed.

@@ -22,7 +22,7 @@ from bibletensor.taggers.classic.garrette.em import fit_hmm
 from bibletensor.taggers.classic.garrette.memm import Memm
 from bibletensor.taggers.classic.garrette.minimisation import minimise_model
 from bibletensor.taggers.classic.garrette.propagation import adsorb, build_graph, token_labels
-from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
+from bibletensor.taggers.protocol import Log, Need, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
 
 TOKENS_PER_CUTOFF = 5000  # The feature cutoff is at most one occurrence in this many tokens.
@@ -51,8 +51,7 @@ class GarretteSettings(TaggerSettings):
         epochs: The number of the MEMM's passes over the text.
     """
 
-    takes_raw_text: ClassVar[bool] = True
-    token_work: ClassVar[float] = 250
+    needs: ClassVar[Need] = Need.LABELS | Need.RAW_TEXT
 
     labelled_share: float = 0.5
     dictionary_share: float = 0.2
