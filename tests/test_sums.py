@@ -5,7 +5,8 @@ import torch
 from meta_device import count_operations, floats, integers
 from unordered import UnorderedSums
 
-from bibletensor.alignment.sums import ordered_index_add_, ordered_sum
+from bibletensor.alignment.sums import ordered_sum
+from bibletensor.runtime.sums import ordered_index_add_
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 96])
