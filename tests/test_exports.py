@@ -1,6 +1,7 @@
 """Taking a run's data elsewhere as lines of text."""
 
 import csv
+import gzip
 import json
 import shutil
 from collections import Counter
@@ -10,6 +11,7 @@ import conllu
 import pytest
 
 import bibletensor
+from bibletensor.commands.export import export_interlinear, export_lexicon, export_links
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.dictionaries import read_dictionary
 
@@ -77,7 +79,18 @@ def test_links_are_exported_where_verse_matching_comes_out_otherwise(cli, sample
     metrics = json.loads(Path("run/metrics.json").read_text())
     metrics["data"]["nld"]["digest"] = "as matched on another device"
     Path("run/metrics.json").write_text(json.dumps(metrics))
-    assert cli("export", "run", "links", "nld", "eng").out == cli("export", sample_run, "links", "nld", "eng").out != ""
+    other, same = (cli("export", run, "links", "nld", "eng") for run in ("run", sample_run))
+    assert other.out == same.out != ""
+    assert "not the links that run was trained on" in other.err
+    assert same.err == ""
+
+
+@pytest.mark.parametrize("what", ["links", "words", "bitext"])
+def test_an_earlier_versions_run_exports_and_says_that_its_links_may_differ(cli, sample_run, monkeypatch, what):
+    monkeypatch.setattr("bibletensor.pipeline.stored_run.RUN_FORMAT", 99)
+    exported = cli("export", sample_run, what, "nld", "eng")
+    assert exported.out
+    assert "earlier version" in exported.err
 
 
 @pytest.mark.parametrize(
@@ -87,7 +100,7 @@ def test_links_are_exported_where_verse_matching_comes_out_otherwise(cli, sample
         ("links nld", "two languages"),
         ("links nld nld", "different"),
         ("bible nld --verses MRK", "does not take --verses"),
-        ("dictionary nld --out words.xlsx", "cannot write .xlsx"),
+        ("dictionary nld --out words.xlsx", "cannot be written as .xlsx"),
         ("lexicon", "Name one of the languages"),
         ("lexicon nld eng", "--gloss eng"),
         ("lexicon nld --gloss xyz", "deu eng"),
@@ -107,3 +120,37 @@ def test_a_file_is_replaced_only_when_asked(cli, sample_run, what):
     assert Path("mine.tsv").read_text() == "mine"
     cli("export", sample_run, what, "nld", "--out", "mine.tsv", "--overwrite")
     assert Path("mine.tsv").read_text(encoding="utf-8") == cli("export", sample_run, what, "nld").out
+
+
+@pytest.mark.parametrize("out", ["nld.tsv", "eng.tsv", "./eng.tsv", "link.tsv"])
+def test_no_export_replaces_a_bible_that_it_reads(cli, out):
+    for name in ("nld", "eng"):
+        Path(f"{name}.tsv").write_text(cli("verses", SAMPLE / f"bibles/{name}.txt").out, encoding="utf-8")
+    Path("link.tsv").hardlink_to("eng.tsv")
+    before = Path(out).read_bytes()
+    assert (
+        "input" in cli("export", "nld.tsv", "lexicon", "--gloss", "eng.tsv", "--out", out, "--overwrite", status=1).err
+    )
+    assert Path(out).read_bytes() == before
+
+
+@pytest.mark.parametrize("what", ["bible nld", "dictionary nld", "links nld eng"])
+def test_no_export_replaces_a_bible_of_its_run(cli, sample_run, what):
+    shutil.copytree(sample_run, "run")
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    metrics["data"]["deu"]["files"] = [shutil.copy(SAMPLE / "bibles/nld.txt", "deu.txt")]
+    Path("run/metrics.json").write_text(json.dumps(metrics))
+    assert "input" in cli("export", "run", *what.split(), "--out", "deu.txt", "--overwrite", status=1).err
+
+
+def test_the_python_functions_give_what_the_commands_write(cli, sample_run):
+    assert export_links(sample_run, "nld", "eng") == cli("export", sample_run, "links", "nld", "eng").out
+    lexicon = export_lexicon(sample_run, "nld", "words.tsv.gz")
+    assert (
+        gzip.decompress(Path("words.tsv.gz").read_bytes()).decode() == cli("export", sample_run, "lexicon", "nld").out
+    )
+    assert next(entry.glosses for entry in lexicon.entries if entry.word == "zee") == ["sea"]
+    model = bibletensor.load(sample_run / "models/nld.safetensors")
+    (verse,) = export_interlinear(sample_run, "nld", verses="GEN 1:1", model=model).verses
+    assert (verse.words[0].form, verse.words[0].gloss) == ("God", "God")
+    assert [path.name for path in Path().iterdir()] == ["words.tsv.gz"]

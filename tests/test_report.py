@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 from lxml import html
 
-from bibletensor.corpus.glosses import GlossedVerse, GlossedWord, Interlinear
-from bibletensor.corpus.tagsets import UD
+from bibletensor.commands.export import export_interlinear
 from bibletensor.errors import UserError
+from bibletensor.formats.interlinear_page import format_page
 from bibletensor.pipeline.run_folder import RUN_FORMAT, read_metrics
 from bibletensor.reporting.events import EventFile
-from bibletensor.reporting.pages import render_interlinear
 from bibletensor.reporting.tables import LEFT_OUT, run_table
 from bibletensor.reporting.verdicts import judge, next_steps
 from bibletensor.runtime.summaries import write_summary
@@ -194,9 +193,11 @@ def test_in_a_browser_words_stand_apart_hebrew_runs_leftwards_and_text_stays_tex
 
     edit_json("run/samples/nld.json", change_words)
     cli("report", "run")
-    words = [GlossedWord(form, True, "gloss", True, "NOUN", 0.9, False) for form in ["בראשית", "ברא", "אלהים", "את"]]
-    interlinear = Interlinear(MARKUP, "he", "en", UD, [GlossedVerse("GEN 1:1", words, MARKUP)])
-    Path("interlinear.html").write_text(render_interlinear(interlinear), encoding="utf-8")
+    Path("heb.tsv").write_text("GEN 1:1\tבראשית ברא אלהים את\n", encoding="utf-8")
+    Path("eng.tsv").write_text("GEN 1:1\tIn the beginning God created\n")
+    interlinear = export_interlinear("heb.tsv", gloss="eng.tsv")
+    marked_up = interlinear._replace(title=MARKUP, verses=[interlinear.verses[0]._replace(translation=MARKUP)])
+    Path("interlinear.html").write_text("".join(format_page(marked_up)), encoding="utf-8")
 
     seen = measure_in_browser(tmp_path)
     hebrew, wide, _ = seen["diagrams"]

@@ -32,18 +32,8 @@ def open_gloss_inputs(options: Namespace) -> "GlossInputs":
 
     device = resolve_device(options.device)
     inputs = find_gloss_inputs(options.run, options.language, options.gloss, options.model, device, options.encoding)
-    if options.model and inputs.model:
-        note_other_language(options.model, inputs.model.language, inputs.bible.name)
+    require_free(options.out, options.overwrite, inputs.files())
     return inputs
-
-
-def note_other_language(model: Path, model_name: str, bible_name: str) -> None:
-    """Say so if `--model` was trained for another language than the Bible's. A model of `bhmm` names none."""
-    from bibletensor.data.languages import leading_code, matching_key
-
-    codes = [leading_code(name) for name in (model_name, bible_name)]
-    if len({matching_key(code) for code in codes if code}) > 1:
-        print(f"{model} is a tagger for {model_name}, and not for {bible_name}. Check --model.", file=sys.stderr)
 
 
 def output_format(options: Namespace, suffixes: Sequence[str]) -> str:

@@ -1,91 +1,208 @@
-"""A finished run's data as lines of text, for other tools. Links come from the cache, or are aligned again."""
+"""`bibletensor export`. Each function returns its export, and also writes it if it is given `out`.
 
-import unicodedata
-from collections.abc import Iterator
-from itertools import pairwise
+`run` is the out folder of `train`. For a lexicon, an interlinear or a concordance it may be a Bible instead, with
+another as `gloss`. The ending of `out` chooses the format, and an open text file gets the first of them.
+"""
 
-import torch
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
 
-from bibletensor.alignment.links import NO_LINK
-from bibletensor.alignment.pairs import FULL_WEIGHT
-from bibletensor.commands.glossing import count_translations
-from bibletensor.commands.tag import tag_sentences
-from bibletensor.corpus.glosses import is_word
-from bibletensor.corpus.references import format_reference
-from bibletensor.corpus.text import offsets_of
-from bibletensor.formats.conllu import new_sentence
-from bibletensor.formats.tsv import tsv_line
+from bibletensor.commands import export_lines
+from bibletensor.commands.gloss_inputs import GlossInputs, find_gloss_inputs, load_other_model, tell
+from bibletensor.commands.interlinear import INTERLINEAR_ENDINGS, build_interlinear, format_interlinear
+from bibletensor.commands.lexicon import LEXICON_ENDINGS, build_lexicon, format_lexicon
+from bibletensor.corpus.glosses import Interlinear, Lexicon
+from bibletensor.errors import UserError
+from bibletensor.formats.outputs import require_ending, require_free, write_file
 from bibletensor.pipeline.stored_run import StoredRun
-from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.collection import collecting_seldom
+from bibletensor.runtime.devices import resolve_device
+from bibletensor.runtime.files import format_suffix
 from bibletensor.taggers.model import Model
 
+PathName = str | os.PathLike[str]
+Out = PathName | TextIO | None
 
-def export_bible(run: StoredRun, name: str, model: Model) -> Iterator[str]:
-    """Write the tagged Bible as CoNLL-U, with a sentence for each verse, in the file's own numbering."""
-    sentences = (
-        new_sentence(
-            format_reference(verse.reference, verse.spans).replace(" ", "_"),
-            *model.tokeniser.spaced_tokens(unicodedata.normalize("NFC", verse.text)),
-        )
-        for verse in run.verses(name)
-    )
-    return tag_sentences(model, sentences)
+_TABLE_ENDINGS = (".tsv", ".txt")
 
 
-def export_dictionary(model: Model) -> Iterator[str]:
-    """Write each lower-case word's projected tags, by falling weight."""
-    projected = model.dictionary
-    lower_case = [word.lower() for word in projected.words]
-    dictionary = TagDictionary.join([TagDictionary(lower_case, projected.tagset, projected.weights)])
-    totals = dictionary.weights.sum(dim=1)
-    ranked = (dictionary.weights / totals[:, None]).sort(dim=1, descending=True, stable=True)
-    shares = ranked.values.tolist()
-    tags = ranked.indices.tolist()
-    yield tsv_line(["word", "tag", "share"])
-    for word in totals.argsort(descending=True, stable=True).tolist():
-        if is_word(dictionary.words[word]):
-            for tag, share in zip(tags[word], shares[word], strict=True):
-                if share > 0:
-                    yield tsv_line([dictionary.words[word], dictionary.tagset[tag], share])
+class Output:
+    """Where an export goes: a file, a stream or nowhere."""
+
+    def __init__(self, out: Out, overwrite: bool) -> None:
+        self._path = Path(out) if isinstance(out, str | os.PathLike) else None
+        self._stream = None if isinstance(out, str | os.PathLike) else out
+        self._overwrite = overwrite
+
+    def choose_format(self, endings: Sequence[str]) -> str:
+        """Return which of these endings the file has. A stream takes the first."""
+        if self._path is None:
+            return endings[0]
+        if format_suffix(self._path) not in endings:
+            raise UserError(f"--out: the ending of {self._path} says what to write. Use one of: {' '.join(endings)}")
+        return format_suffix(self._path)
+
+    def require_ending(self, endings: Sequence[str]) -> None:
+        """Refuse a name that stands for another format than the only one that can be written."""
+        require_ending(self._path, endings)
+
+    def require_free(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuse to replace a file unasked, or any of the export's inputs."""
+        require_free(self._path, self._overwrite, inputs)
+
+    def write(self, content: Callable[[], bytes | Iterable[str]]) -> None:
+        """Write a file whole or not at all. Nothing is formatted if it would go nowhere."""
+        if self._path is not None:
+            self.require_free()  # It may have come into being while the export was made.
+            write_file(self._path, content())
+        elif self._stream is not None:
+            pieces = content()
+            self._stream.writelines([pieces.decode()] if isinstance(pieces, bytes) else pieces)
 
 
-def export_words(run: StoredRun, name: str, other: str) -> Iterator[str]:
-    """Write the pairs of lower-case words that link both ways, the commonest first."""
-    tensor = run.tensor(name, other)
-    text = tensor.bibles[name].lower_case
-    other_text = tensor.bibles[other].lower_case
-    partners, _ = tensor.links(name, other, mutual=True)
-    yield tsv_line([name, other, "links", "share"])
-    for word, translations in count_translations(text, other_text, partners).items():
-        for found in translations:
-            yield tsv_line([text.words[word], other_text.words[found.partner], found.links, found.share])
+@collecting_seldom()
+def export_lexicon(
+    run: PathName,
+    language: str | None = None,
+    out: Out = None,
+    *,
+    gloss: PathName | None = None,
+    model: Model | PathName | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> Lexicon:
+    """List each word with its count, tags, glosses and an example, as `.tsv`, `.xlsx`, `.csv` or `.lift`."""
+    output = Output(out, overwrite)
+    ending = output.choose_format(LEXICON_ENDINGS)
+    inputs = _open(run, language, gloss, model, device, encoding)
+    output.require_free(inputs.files())
+    lexicon = build_lexicon(inputs)
+    output.write(lambda: format_lexicon(lexicon, ending))
+    return lexicon
 
 
-def export_bitext(run: StoredRun, name: str, other: str) -> Iterator[str]:
-    """Write each passage that both Bibles have as its reference, a tab and `source ||| target`."""
-    bibles = run.tensor(name, other).bibles
-    bible = bibles[name]
-    other_bible = bibles[other]
-    passages, other_passages = bible.shared_passages(other_bible)
-    verses = bible.text.sentence_ids()[passages.tokens]
-    starts = bible.references[verses[passages.text.offsets[:-1]]].tolist()
-    ends = bible.ends[verses[passages.text.offsets[1:] - 1]].tolist()
-    sources = passages.text.strings(bible.text.tokens[passages.tokens], bible.text.words)
-    targets = other_passages.text.strings(other_bible.text.tokens[other_passages.tokens], other_bible.text.words)
-    for start, end, source, target in zip(starts, ends, sources, targets, strict=True):
-        yield f"{format_reference(start, end - start + 1)}\t{' '.join(source)} ||| {' '.join(target)}\n"
+@collecting_seldom()
+def export_interlinear(
+    run: PathName,
+    language: str | None = None,
+    out: Out = None,
+    *,
+    verses: str | None = None,
+    gloss: PathName | None = None,
+    model: Model | PathName | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> Interlinear:
+    """Gloss and tag the Bible, or some `verses` of it, as `.conllu`, `.html` or `.flextext`."""
+    output = Output(out, overwrite)
+    ending = output.choose_format(INTERLINEAR_ENDINGS)
+    inputs = _open(run, language, gloss, model, device, encoding)
+    output.require_free(inputs.files())
+    interlinear = build_interlinear(inputs, verses)
+    output.write(lambda: format_interlinear(interlinear, ending))
+    return interlinear
 
 
-def export_links(run: StoredRun, name: str, other: str) -> Iterator[str]:
-    """Write the links that are best both ways, each with the product of its two posteriors, a passage to a line."""
-    tensor = run.tensor(name, other)
-    passages, other_passages = tensor.bibles[name].shared_passages(tensor.bibles[other])
-    partners, weights = tensor.links(name, other, mutual=True)
-    is_linked = partners[passages.tokens] != NO_LINK
-    tokens = passages.tokens[is_linked]
-    positions = passages.text.positions()[is_linked]
-    other_positions = other_passages.text.positions()[torch.searchsorted(other_passages.tokens, partners[tokens])]
-    scores = weights[tokens] / FULL_WEIGHT
-    links = list(map("{}-{}:{:.2f}".format, positions.tolist(), other_positions.tolist(), scores.tolist()))
-    for start, end in pairwise(offsets_of(is_linked.long())[passages.text.offsets].tolist()):
-        yield " ".join(links[start:end]) + "\n"
+def export_bible(
+    run: PathName,
+    language: str,
+    out: Out = None,
+    *,
+    model: Model | PathName | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> str:
+    """Tag the Bible, as CoNLL-U with a sentence for each verse, in the file's own numbering."""
+    output = Output(out, overwrite)
+    output.require_ending((".conllu", ".conll", ".txt"))
+    stored, tagger = _open_tagger(run, language, model, device, output)
+    output.require_free(stored.files(language).inputs())
+    return _written(export_lines.tagged_bible(stored, language, tagger), output)
+
+
+def export_dictionary(
+    run: PathName,
+    language: str,
+    out: Out = None,
+    *,
+    model: Model | PathName | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> str:
+    """List each word's projected tags with their shares of its votes, as TSV."""
+    output = Output(out, overwrite)
+    output.require_ending(_TABLE_ENDINGS)
+    stored, tagger = _open_tagger(run, language, model, device, output)
+    return _written(export_lines.tag_dictionary(stored, language, tagger), output)
+
+
+def export_words(
+    run: PathName, language: str, other: str, out: Out = None, *, overwrite: bool = False, device: str = "auto"
+) -> str:
+    """List the pairs of words that link both ways, the commonest first, as TSV."""
+    return _export_pair(export_lines.word_pairs, _TABLE_ENDINGS, run, (language, other), Output(out, overwrite), device)
+
+
+def export_links(
+    run: PathName, language: str, other: str, out: Out = None, *, overwrite: bool = False, device: str = "auto"
+) -> str:
+    """Write a line of Pharaoh links with scores, such as `0-1:0.98`, for each passage that both Bibles have."""
+    return _export_pair(export_lines.scored_links, (".txt",), run, (language, other), Output(out, overwrite), device)
+
+
+def export_bitext(
+    run: PathName, language: str, other: str, out: Out = None, *, overwrite: bool = False, device: str = "auto"
+) -> str:
+    """Write the passages of `export_links`, each as its reference, a tab and `source ||| target`."""
+    return _export_pair(export_lines.bitext, (".txt", ".tsv"), run, (language, other), Output(out, overwrite), device)
+
+
+def _open(
+    run: PathName,
+    language: str | None,
+    gloss: PathName | None,
+    model: Model | PathName | None,
+    device: str,
+    encoding: str | None,
+) -> GlossInputs:
+    gloss_name = None if gloss is None else os.fspath(gloss)
+    return find_gloss_inputs(Path(run), language, gloss_name, model, resolve_device(device), encoding)
+
+
+def _open_tagger(
+    run: PathName, language: str, model: Model | PathName | None, device: str, output: Output
+) -> tuple[StoredRun, Model]:
+    stored = StoredRun(Path(run), resolve_device(device))
+    output.require_free(stored.inputs())
+    if model is None:
+        return stored, stored.model(language)
+    if not isinstance(model, Model):
+        output.require_free([Path(model)])
+    return stored, load_other_model(model, language, stored.device)
+
+
+def _export_pair(
+    lines: Callable[[export_lines.LinkedPair], Iterator[str]],
+    endings: Sequence[str],
+    run: PathName,
+    names: tuple[str, str],
+    output: Output,
+    device: str,
+) -> str:
+    output.require_ending(endings)
+    stored = StoredRun(Path(run), resolve_device(device))
+    output.require_free([*stored.inputs(), *(path for name in names for path in stored.files(name).inputs())])
+    tensor = stored.tensor(*names)
+    if doubt := stored.doubt_about_links(tensor):
+        tell(doubt)
+    return _written(lines(export_lines.LinkedPair(stored, tensor, *names)), output)
+
+
+def _written(lines: Iterable[str], output: Output) -> str:
+    text = "".join(lines)
+    output.write(lambda: [text])
+    return text

@@ -1,5 +1,7 @@
 """What a lexicon, an interlinear or a review sheet is made from: two Bibles, and usually a tagger."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,7 @@ import torch
 
 from bibletensor.corpus.references import select_books
 from bibletensor.data.bibles import find_bibles
-from bibletensor.data.languages import matching_key, three_letters
+from bibletensor.data.languages import leading_code, matching_key, three_letters
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.stored_run import StoredRun
@@ -28,12 +30,16 @@ class NamedBible(NamedTuple):
 
     @property
     def tag(self) -> str:
-        """The BCP 47 tag that other programs expect, such as `en` for `eng-WEB`."""
+        """The BCP 47 tag that other programs expect: a project's own, or one such as `en` for `eng-WEB`."""
         code = self.name.partition("-")[0]
-        if len(code) <= len(UNLISTED_LANGUAGE) and langcodes.tag_is_valid(code):
-            shortest = langcodes.standardize_tag(code)
-            return shortest if three_letters(shortest) == code else code
-        return UNLISTED_LANGUAGE
+        is_code = len(code) <= len(UNLISTED_LANGUAGE) and langcodes.tag_is_valid(code)
+        declared = self.files.language_tag()
+        if declared and (not is_code or matching_key(declared.partition("-")[0]) == matching_key(code)):
+            return declared
+        if not is_code:
+            return UNLISTED_LANGUAGE
+        shortest = langcodes.standardize_tag(code)
+        return shortest if three_letters(shortest) == code else code
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,26 @@ class GlossInputs:
     books: list[int]
     model: Model | None
     cache: Cache
+    other_files: tuple[Path, ...] = ()  # These are the run's and the model's.
+
+    def files(self) -> list[Path]:
+        """List every file that is read, so that no output replaces one."""
+        return [*self.bible.files.inputs(), *self.gloss_bible.files.inputs(), *self.other_files]
+
+
+def tell(message: str) -> None:
+    """Tell the user something, apart from the results."""
+    print(message, file=sys.stderr)
+
+
+def load_other_model(model: Model | str | os.PathLike[str], name: str, device: torch.device) -> Model:
+    """Open a model that is to tag the Bible of this name, and say so if it was trained for another language."""
+    loaded = model if isinstance(model, Model) else Model.load(model, device)
+    codes = [leading_code(loaded.language), leading_code(name)]  # A model of `bhmm` names none.
+    if len({matching_key(code) for code in codes if code}) > 1:
+        subject = "The model" if loaded is model else model
+        tell(f"{subject} is a tagger for {loaded.language}, and not for {name}. Check --model.")
+    return loaded
 
 
 def is_run(place: Path) -> bool:
@@ -56,28 +82,30 @@ def find_gloss_inputs(
     place: Path,
     language: str | None,
     gloss: str | None,
-    model_path: Path | None,
+    model: Model | str | os.PathLike[str] | None,
     device: torch.device,
     encoding: str | None = None,
 ) -> GlossInputs:
     """Open a language of the run at `place`, or the Bible there. `gloss` is another of the run's, or a Bible's path."""
     if not place.exists():
         raise UserError(f"{place} is not a folder or a file. Give a run's out folder, or a Bible.")
-    model = Model.load(model_path, device) if model_path else None
+    model_files = () if model is None or isinstance(model, Model) else (Path(model),)
     if not is_run(place):
         if gloss is None:
             raise UserError(f"{place} is not a run. If it is a Bible, add --gloss OTHER_BIBLE to gloss its words from.")
         bible = _bible_at(place, encoding)
         bible = NamedBible(language or bible.name, bible.files)
-        return GlossInputs(bible, _bible_at(Path(gloss), encoding), select_books("all"), model, Cache(None, device))
+        tagger = None if model is None else load_other_model(model, bible.name, device)
+        other = _bible_at(Path(gloss), encoding)
+        return GlossInputs(bible, other, select_books("all"), tagger, Cache(None, device), model_files)
 
     run = StoredRun(place, device)
     if language is None:
         raise UserError(f"Name one of the languages of {place}: {' '.join(run.metrics['data'])}.")
     bible = NamedBible(language, run.files(language))
-    return GlossInputs(
-        bible, _gloss_bible(run, language, gloss, encoding), run.books, model or run.model(language), run.cache
-    )
+    other = _gloss_bible(run, language, gloss, encoding)
+    tagger = run.model(language) if model is None else load_other_model(model, language, device)
+    return GlossInputs(bible, other, run.books, tagger, run.cache, (*run.inputs(), *model_files))
 
 
 def _bible_at(place: Path, encoding: str | None) -> NamedBible:

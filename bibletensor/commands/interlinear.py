@@ -1,6 +1,6 @@
 """`bibletensor export RUN interlinear`: verses with a gloss, a tag and a confidence under each word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -17,7 +17,10 @@ from bibletensor.corpus.references import book_of
 from bibletensor.corpus.verse_ranges import VerseRange, parse_ranges
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import new_sentence, set_misc, tag_column
+from bibletensor.formats.flextext import format_flextext
+from bibletensor.formats.interlinear_page import format_page
 
+INTERLINEAR_ENDINGS = (".conllu", ".html", ".flextext")
 LEAST_USUAL_SHARE = 0.25  # A gloss stands in for a missing link if this share of the word's tokens link to it.
 
 
@@ -90,6 +93,13 @@ def _usual_glosses(glossed: GlossedBible) -> dict[int, str]:
         for word, translations in glossed.translations.items()
         if translations[0].links >= LEAST_USUAL_SHARE * counts[word]
     }
+
+
+def format_interlinear(interlinear: Interlinear, ending: str) -> bytes | Iterable[str]:
+    """Return the content of a file with one of `INTERLINEAR_ENDINGS`."""
+    if ending == ".flextext":
+        return format_flextext(interlinear)
+    return format_page(interlinear) if ending == ".html" else conllu_sentences(interlinear)
 
 
 def conllu_sentences(interlinear: Interlinear) -> Iterator[str]:

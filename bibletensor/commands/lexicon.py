@@ -8,6 +8,7 @@ from bibletensor.corpus.text import count_pairs
 from bibletensor.formats.lift import format_lift
 from bibletensor.formats.sheets import ANSWER, Cell, Sheet, format_sheet
 
+LEXICON_ENDINGS = (".tsv", ".xlsx", ".csv", ".lift")
 _TAG_COLUMNS = ("tag", "other tags", "checked", ANSWER)
 
 

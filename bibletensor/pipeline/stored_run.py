@@ -16,7 +16,7 @@ from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.bibles import load_bible, load_renumbered
 from bibletensor.pipeline.migration import upgrade_config
-from bibletensor.pipeline.run_folder import CONFIG, model_path, read_metrics
+from bibletensor.pipeline.run_folder import CONFIG, METRICS, RUN_FORMAT, model_path, read_metrics
 from bibletensor.pipeline.sources import supervised_name
 from bibletensor.runtime.cache import Cache, file_digest
 from bibletensor.runtime.files import read_bytes
@@ -44,6 +44,11 @@ class StoredRun:
     def books(self) -> list[int]:
         """The numbers of the run's books."""
         return select_books(self.config["books"])
+
+    def inputs(self) -> list[Path]:
+        """List the files that the run is opened from, and those of all its Bibles."""
+        bibles = [Path(path) for described in self.metrics["data"].values() for path in described["files"]]
+        return [self.folder / METRICS, self.folder / CONFIG, *self.folder.glob("models/*"), *bibles]
 
     def files(self, name: str) -> BibleFiles:
         """Return the files of a language's Bible."""
@@ -81,6 +86,22 @@ class StoredRun:
         aligner = dict(self.config["aligner"])
         settings = ALIGNERS[aligner.pop("name")](**aligner)
         return AlignmentTensor({name: self.bible(name) for name in names}, LinkStore(settings, self.cache))
+
+    def doubt_about_links(self, tensor: AlignmentTensor) -> str | None:
+        """Say so if a tensor's links are not, or may not be, those that the run trained on."""
+        changed = [name for name, bible in tensor.bibles.items() if bible.digest != self._described(name)["digest"]]
+        cure = "Train again for a tagger and links that agree."
+        if changed:
+            return (
+                f"These are not the links that {self.folder} was trained on: the words or the matched verses of "
+                f"{' and '.join(changed)} are no longer those of the run, so the pair was aligned anew. {cure}"
+            )
+        if self.metrics["format"] < RUN_FORMAT:
+            return (
+                f"These links may differ from those that {self.folder} was trained on: an earlier version of "
+                f"bibletensor made that run, and they are this version's. {cure}"
+            )
+        return None
 
     def _described(self, name: str) -> dict[str, Any]:
         if name not in self.metrics["data"]:

@@ -1,17 +1,11 @@
 """`bibletensor export`."""
 
+import sys
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
-from bibletensor.cli.gloss_options import (
-    add_gloss_options,
-    note_other_language,
-    open_gloss_inputs,
-    output_format,
-    write_content,
-)
-from bibletensor.cli.options import Commands, add_tool, require_free, write_output
+from bibletensor.cli.gloss_options import add_gloss_options
+from bibletensor.cli.options import Commands, add_tool
 from bibletensor.errors import UserError
 
 EXPORT_HELP = """\
@@ -33,8 +27,6 @@ examples:
   bibletensor export "My Project" lexicon --gloss english.usfm --out lexicon.xlsx
 """
 
-LEXICON_SUFFIXES = (".tsv", ".xlsx", ".csv", ".lift")
-INTERLINEAR_SUFFIXES = (".conllu", ".html", ".flextext")
 EXPORTS_OF_PAIRS = ("words", "links", "bitext")
 OPTIONS_TAKEN = {
     "lexicon": ("gloss", "model", "encoding"),
@@ -68,61 +60,15 @@ def run_export(options: Namespace) -> None:
         hint = f" For glosses from {options.other}, write --gloss {options.other}." if "gloss" in taken else ""
         raise UserError(f"export {options.what} takes one language.{hint}")
 
-    if options.what == "lexicon":
-        _export_lexicon(options)
-    elif options.what == "interlinear":
-        _export_interlinear(options)
-    else:
-        if options.out and options.out.suffix.lower() in LEXICON_SUFFIXES[1:] + INTERLINEAR_SUFFIXES[1:]:
-            raise UserError(
-                f"export {options.what} cannot write {options.out.suffix}. Export a lexicon or an interlinear."
-            )
-        require_free(options.out, options.overwrite)
-        write_output(options, _export_lines(options))
-
-
-def _export_lexicon(options: Namespace) -> None:
-    suffix = output_format(options, LEXICON_SUFFIXES)
-
-    from bibletensor.commands.lexicon import build_lexicon, format_lexicon
-
-    lexicon = build_lexicon(open_gloss_inputs(options))
-    write_content(options, format_lexicon(lexicon, suffix), f"{len(lexicon.entries):,} words")
-
-
-def _export_interlinear(options: Namespace) -> None:
-    suffix = output_format(options, INTERLINEAR_SUFFIXES)
-
-    from bibletensor.commands.interlinear import build_interlinear, conllu_sentences
-    from bibletensor.formats.flextext import format_flextext
-    from bibletensor.reporting.pages import render_interlinear
-
-    interlinear = build_interlinear(open_gloss_inputs(options), options.verses)
-    if suffix == ".flextext":
-        content = format_flextext(interlinear)
-    elif suffix == ".html":
-        content = render_interlinear(interlinear).encode()
-    else:
-        content = "".join(conllu_sentences(interlinear)).encode()
-    write_content(options, content, f"{len(interlinear.verses):,} verses")
-
-
-def _export_lines(options: Namespace) -> Iterator[str]:
-    from bibletensor.commands import export
-    from bibletensor.pipeline.stored_run import StoredRun
-    from bibletensor.runtime.devices import resolve_device
-    from bibletensor.taggers.model import Model
-
-    if options.language is None:
+    if options.language is None and "gloss" not in taken:
         raise UserError(f"export {options.what} takes one language, as in the run's table.")
-    device = resolve_device(options.device)
-    run = StoredRun(options.run, device)
-    if options.what in EXPORTS_OF_PAIRS:
-        exports = {"words": export.export_words, "links": export.export_links, "bitext": export.export_bitext}
-        return exports[options.what](run, options.language, options.other)
-    model = Model.load(options.model, device) if options.model else run.model(options.language)
-    if options.model:
-        note_other_language(options.model, model.language, options.language)
-    if options.what == "bible":
-        return export.export_bible(run, options.language, model)
-    return export.export_dictionary(model)
+
+    from bibletensor.commands import export
+
+    names = [options.language, options.other] if options.other else [options.language]
+    settings = {option: getattr(options, option) for option in (*taken, "overwrite", "device")}
+    exported = getattr(export, f"export_{options.what}")(options.run, *names, options.out or sys.stdout, **settings)
+    if options.out and options.what == "lexicon":
+        print(f"{options.out} has {len(exported.entries):,} words.", file=sys.stderr)
+    elif options.out and options.what == "interlinear":
+        print(f"{options.out} has {len(exported.verses):,} verses.", file=sys.stderr)
