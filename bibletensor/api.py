@@ -3,7 +3,7 @@
 from typing import Any
 
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
-from bibletensor.commands.align import Aligner, align
+from bibletensor.commands.align.aligner import Aligner, align
 from bibletensor.commands.bhmm import BhmmSettings, run_bhmm
 from bibletensor.commands.correct import correct
 from bibletensor.commands.evaluate import evaluate, evaluate_dictionary

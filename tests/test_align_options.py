@@ -209,7 +209,7 @@ def test_parts_hold_every_line_once(bitext):
 
 def test_a_file_that_another_process_reads_gives_the_same_links_and_errors(cli, bitext, monkeypatch):
     expected = cli("align", "in.txt", "--memory", 0.0005)
-    monkeypatch.setattr("bibletensor.cli.tools.align.READ_AHEAD_BYTES", 0)
+    monkeypatch.setattr("bibletensor.commands.align.command.READ_AHEAD_BYTES", 0)
     assert cli("align", "in.txt", "--memory", 0.0005) == expected
     Path("in.txt").write_text("a ||| b\nc\n")
     assert "in.txt, line 2: found 0" in cli("align", "in.txt", status=1).err
@@ -223,3 +223,11 @@ def test_a_pipe_is_answered_line_by_line(cli, bitext):
             print(question, file=process.stdin, flush=True)
             assert process.stdout.readline() == answer + "\n"
     assert process.returncode == 0
+
+
+def test_a_new_aligner_has_one_word_for_a_capital_and_its_small_letter_and_a_stored_one_keeps_its_own(cli):
+    Path("bitext").write_text("İki iki J\u030can ǰan ||| two\n" * 9)
+    cli("align", "bitext", "--model", "ibm2", "--table", "table.tsv", "--save", "new")
+    assert [line.split()[0] for line in Path("table.tsv").read_text().splitlines()[1:]] == ["iki", "ǰan"]
+    assert bibletensor.Aligner.load("new").casing == "default"
+    assert bibletensor.Aligner.load(Path(__file__).parent / "stored/aligner-hmm-2.safetensors").casing == "legacy"

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from argparse import Namespace
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,40 @@ def test_windows_paths_arrive_unchanged(path):
 def test_a_language_may_be_given_by_any_folders_name():
     [job] = settings_of("languages=[Ana's projét (2), nan]")
     assert job.languages == ["Ana's projét (2)", "nan"]
+
+
+@pytest.mark.parametrize(
+    ("override", "values"),
+    [
+        ("encoder=null,My Encoder", [None, "My Encoder"]),
+        ("encoder=choice(a/b,null)", ["a/b", None]),
+        ("++data.raw='a,b',NULL", ["a,b", None]),
+        ("data.bibles=[a,b],[c]", [["a", "b"], ["c"]]),
+        ("data.bibles=[Ana's [old], 'x],y'],d é,null", [["Ana's [old]", "x],y"], "d é", None]),
+        ("languages=[nan,My Project],null,[no]", [["nan", "My Project"], None, ["no"]]),
+    ],
+)
+def test_each_value_of_a_sweep_is_read_as_it_would_be_alone(override, values):
+    key = override.partition("=")[0].lstrip("+")
+    assert list(map(attrgetter(key), settings_of("-m", override, "out=sweep"))) == values
+
+
+def test_without_a_sweep_a_comma_is_part_of_a_path_and_several_lists_are_refused():
+    assert settings_of("data.raw=a,b")[0].data.raw == "a,b"
+    with pytest.raises(UserError, match="multirun"):
+        settings_of("data.bibles=[a,b],[c]")
+
+
+def test_a_command_that_has_loaded_triton_ends_in_silence():
+    pytest.importorskip("triton")
+    program = "import triton; from bibletensor.cli.main import main; main()"
+    assert subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True).stderr == b""
+
+
+def test_the_translation_table_keeps_words_as_text(cli):
+    Path("bitext").write_text("=a ||| @b\n" * 9)
+    cli("align", "bitext", "--table", "table.tsv")
+    assert Path("table.tsv").read_text().splitlines()[1].startswith("'=a\t'@b\t")
 
 
 @pytest.mark.parametrize(

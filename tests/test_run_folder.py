@@ -3,7 +3,6 @@
 import errno
 import json
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -12,12 +11,11 @@ from bibletensor import UserError
 from bibletensor.pipeline.run_folder import RunFolder, model_path, read_metrics, samples_path
 from bibletensor.pipeline.settings import RunSettings, plain_settings
 from bibletensor.reporting.monitor import LiveMonitor
-from bibletensor.runtime.cache import digest_of
 from bibletensor.runtime.names import portable_name
 from bibletensor.runtime.summaries import write_summary
 
 STORED_RUN = Path(__file__).parent / "stored" / "run-1"
-OUTPUTS = ["tagged.conllu", "models/a.safetensors"]
+OUTPUTS = ["tagged.conllu", "samples/a.json"]
 
 
 def run(outputs=OUTPUTS, input_files=(), finish=True, **settings):
@@ -75,10 +73,11 @@ def test_an_edited_file_is_never_replaced_and_nothing_else_is_lost(edited, again
 
 def test_a_users_file_where_a_new_output_would_go_is_kept():
     run()
+    Path("run/models").mkdir()
     Path("run/models/b.safetensors").write_text("mine")
     with pytest.raises(UserError, match="safetensors would be replaced"):
         run(["models/b.safetensors"], seed=2, overwrite=True)
-    assert Path("run/models/a.safetensors").exists()
+    assert Path("run/samples/a.json").exists()
 
 
 def test_without_overwrite_nothing_is_removed_from_a_folder_that_holds_only_a_sweeps_summary():
@@ -98,7 +97,7 @@ def test_a_file_that_is_edited_while_the_run_goes_on_is_kept():
 
 def test_a_runs_own_input_is_neither_replaced_nor_removed_even_if_it_is_unchanged():
     run()
-    reads = [Path("run/models/../tagged.conllu").absolute()]
+    reads = [Path("run/samples/../tagged.conllu").absolute()]
     with pytest.raises(UserError, match="is an input of this run"):
         run(input_files=reads, seed=2, overwrite=True)
     run(["other.txt"], input_files=reads, seed=2, overwrite=True)
@@ -155,26 +154,30 @@ def test_a_text_in_a_folder_without_a_manifest_counts_as_the_users():
     assert contents() == before
 
 
-@dataclass(frozen=True)
-class LaterSettings(RunSettings):
-    added_later: int = 0
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_folder_of_format_1_is_not_resumed_and_is_left_as_it_is(finished):
+    shutil.copytree(STORED_RUN, "run")
+    Path("run/metrics.json").write_text(json.dumps(read_metrics(STORED_RUN) | {"finished": finished}))
+    before = contents()
+    with pytest.raises(UserError, match=r"version 0\.2\.0, which is not resumed"):
+        run()
+    assert contents() == before
 
 
-@pytest.mark.parametrize(
-    ("changes", "digest", "is_same"),
-    [({}, "text", True), ({"added_later": 1}, "text", False), ({"seed": 2}, "text", False), ({}, "edited", False)],
-)
-def test_a_folder_of_format_1_is_the_same_run_only_with_the_same_inputs_and_settings(changes, digest, is_same):
-    Path("run").mkdir()
-    Path("run/config.yaml").write_text("{out: elsewhere, seed: 1, text: in.txt}")
-    metrics = {"format": 1, "fingerprint": digest_of({"seed": 1, "text": "text"}), "finished": True}
-    Path("run/metrics.json").write_text(json.dumps(metrics))
-    settings = LaterSettings(out="run", **changes)
-    if is_same:
-        assert RunFolder(settings, plain_settings(settings), {"text": digest}).is_finished()
-    else:
-        with pytest.raises(UserError, match="other inputs or settings"):
-            RunFolder(settings, plain_settings(settings), {"text": digest})
+@pytest.mark.parametrize("name", ["nld", "round1/nld", "eng.supervised"])
+def test_a_damaged_model_is_named_and_is_trained_again_once_it_is_removed(cli, name):
+    command = ["train", "recipe=paper", "languages=[nld]", "sources=[eng]", "out=run"]
+    cli(*command)
+    path = model_path(Path("run"), name)
+    intact = path.read_bytes()
+    for damaged in (b"", intact[:-9], intact[:-1] + bytes([intact[-1] ^ 1])):
+        path.write_bytes(damaged)
+        assert f"{path} is damaged" in cli(*command, status=1).err
+    path.write_bytes((STORED_RUN / "models/nld.safetensors").read_bytes())
+    assert "finished" in cli(*command).err
+    path.unlink()
+    cli(*command)
+    assert path.read_bytes() == intact
 
 
 def test_the_metrics_of_format_1_gain_todays_keys_and_a_later_format_is_refused():

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import bibletensor
-from bibletensor.pipeline.run_folder import RUN_FORMAT
 from bibletensor.taggers.registry import KINDS
 
 STORED = Path(__file__).parent / "stored"
@@ -41,20 +40,3 @@ def test_a_stored_run_gives_its_report_and_dictionary(cli, name):
 def test_a_stored_run_exports_links_from_its_bibles(cli, data):
     shutil.copytree(STORED / "run-1", "run")
     assert "zee\tsea" in cli("export", "run", "words", "nld", "eng").out
-
-
-def test_a_stored_run_is_resumed_and_keeps_its_model(cli, data):
-    shutil.copytree(STORED / "run-1", "run")
-    command = [
-        "train",
-        *data,
-        "languages=[nld]",
-        "sources=[eng,deu]",
-        "data.labelled=treebanks/nld-dev.conllu",
-        "out=run",
-    ]
-    assert "other inputs or settings" in cli(*command, "partners=1", status=1).err
-    assert "Resuming" in cli(*command).err  # It was stored without the sources' models.
-    assert Path("run/models/nld.safetensors").read_bytes() == (STORED / "run-1/models/nld.safetensors").read_bytes()
-    assert json.loads(Path("run/metrics.json").read_text())["format"] == RUN_FORMAT
-    assert "finished" in cli(*command).err

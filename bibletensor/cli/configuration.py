@@ -1,18 +1,14 @@
 """Hydra's side of the settings: from overrides to the typed settings of each job, with plain errors."""
 
-import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -21,16 +17,12 @@ from omegaconf.errors import OmegaConfBaseException
 from bibletensor.alignment.settings import ALIGNERS
 from bibletensor.cli.arguments import build_experiment_parser
 from bibletensor.cli.overrides import quote_override
-from bibletensor.cli.sweeps import careful_sweepers
+from bibletensor.cli.sweeps import Job, sweep
 from bibletensor.commands.bhmm import BhmmSettings
 from bibletensor.commands.reproduce import ReproduceSettings
 from bibletensor.errors import UserError
-from bibletensor.pipeline.settings import CONF, LEAST_GIGABYTES, RunSettings, TrainSettings
-from bibletensor.runtime.devices import resolve_device
-from bibletensor.runtime.memory import default_budget
+from bibletensor.pipeline.settings import CONF, TrainSettings
 from bibletensor.taggers.registry import SETTINGS, learners
-
-Job = Callable[[Any], float]  # A job takes its command's settings, and returns a score for a sweeper.
 
 
 class PrimaryConfig(NamedTuple):
@@ -46,10 +38,10 @@ CONFIGS = {
     "reproduce": PrimaryConfig("train", "reproduce"),
 }
 
-# A sweep's jobs go in numbered folders, where Hydra writes nothing of its own. It logs to standard error.
+# A sweep's jobs go in numbered folders beside Hydra's own, and it writes nothing in them. It logs to standard error.
 LAUNCHING = {
     "output_subdir": None,
-    "sweep": {"dir": "${sweep_folder:${out},runs/${now:%Y-%m-%d_%H-%M-%S}}", "subdir": "${hydra.job.num}"},
+    "sweep": {"dir": "${sweep_folder:${out},runs/${now:%Y-%m-%d_%H-%M-%S}}", "subdir": "../${hydra.job.num}"},
     "hydra_logging": {
         "handlers": {"console": {"stream": "ext://sys.stderr"}},
         "root": {"level": "WARNING"},
@@ -82,26 +74,9 @@ def _dispatch(options: Namespace, config_name: str, overrides: list[str], job: J
     elif options.info:
         hydra.show_info(options.info, config_name, overrides)
     elif options.multirun or hydra.get_mode(config_name, overrides) == RunMode.MULTIRUN:
-        with careful_sweepers():
-            hydra.multirun(config_name, partial(_run_in_sweep, job), [*overrides, "hydra.mode=MULTIRUN"])
+        sweep(config_name, overrides, job)
     else:
         job(OmegaConf.to_object(compose(config_name, overrides)))
-
-
-def _run_in_sweep(job: Job, config: DictConfig) -> float:
-    """Give the job its numbered folder, and its share of the memory where joblib runs several at once."""
-    hydra = HydraConfig.get()
-    settings = OmegaConf.to_object(config)
-    assert isinstance(settings, RunSettings)
-    settings = replace(settings, out=hydra.runtime.output_dir)
-
-    jobs = hydra.launcher.get("n_jobs", 1)
-    if jobs < 1:  # joblib then runs about one job for each core.
-        jobs = os.cpu_count() or 1
-    if isinstance(settings, TrainSettings) and settings.memory is None and jobs > 1:
-        share = default_budget(resolve_device(settings.device)) / jobs
-        settings = replace(settings, memory=max(LEAST_GIGABYTES, share))
-    return job(settings)
 
 
 def register_schemas() -> None:

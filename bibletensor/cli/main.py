@@ -2,7 +2,6 @@
 
 import atexit
 import errno
-import gc
 import os
 import re
 import sys
@@ -13,7 +12,7 @@ from typing import NoReturn
 from bibletensor.cli.arguments import EXPERIMENTS, build_parser
 from bibletensor.cli.options import require_distinct_files
 from bibletensor.errors import UserError
-from bibletensor.runtime.collection import collect_seldom
+from bibletensor.runtime.collection import collect_seldom, skip_last_collection
 
 INTERRUPTED = 130  # Shells give this status to a command that Ctrl-C ended.
 
@@ -27,7 +26,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_seldom()
-        atexit.register(gc.freeze)  # Python then ends without searching all of torch for garbage.
+        atexit.register(skip_last_collection)
     if sys.platform == "win32":
         arguments = [undo_windows_quoting(argument) for argument in arguments]
 

@@ -1,40 +1,73 @@
-"""Keeping Hydra's sweepers from replacing a user's files, and from printing before our messages."""
+"""Running a sweep through Hydra, so that it replaces no file of a user's and a mistake gets one message."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from hydra.core.utils import JobReturn, JobStatus
-from omegaconf import OmegaConf
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
+from bibletensor.cli.overrides import quote
+from bibletensor.errors import UserError
+from bibletensor.pipeline.context import sharing_memory
+from bibletensor.pipeline.settings import RunSettings, TrainSettings
 from bibletensor.reporting.sweeps import print_sweep
 from bibletensor.runtime.summaries import write_summary
 
+Job = Callable[[Any], float]  # A job takes its command's settings, and returns a score for a sweeper.
 
-@contextmanager
-def careful_sweepers() -> Iterator[None]:
-    """Replace two of Hydra's habits for the length of a sweep. It has no setting or hook for either.
+# Hydra's sweepers save their summaries over whatever is there. So they are given this folder within the sweep's.
+HYDRAS_FOLDER = ".sweep"
 
-    Its sweepers save `multirun.yaml` and `optimization_results.yaml` over whatever is there, and reading a failed
-    job's result prints all of that job's overrides. The sweep ends with a table of its jobs, even if some failed.
-    """
-    folders = set()
 
-    def save(config: Any, path: str | Path) -> None:
-        folders.add(write_summary(Path(path), OmegaConf.to_yaml(config)).parent)
-
-    result = property(_result_or_error, vars(JobReturn)["return_value"].fset)
+def sweep(config_name: str, overrides: list[str], job: Job) -> None:
+    """Run each job in a numbered folder, and end with a table of them, even if some failed."""
+    hydra = GlobalHydra.instance().hydra
+    assert hydra is not None
+    config = hydra.compose_config(config_name, overrides, RunMode.MULTIRUN)
+    folder = Path(config.hydra.sweep.dir)
+    own_overrides = ["hydra.mode=MULTIRUN", f"hydra.sweep.dir={quote(str(folder / HYDRAS_FOLDER))}"]
     try:
-        with patch.object(OmegaConf, "save", save), patch.object(JobReturn, "return_value", result):
-            yield
+        batches = hydra.multirun(config_name, partial(_run_job, job), [*overrides, *own_overrides])
     finally:
-        for folder in folders:
-            print_sweep(folder)
+        _move_summaries(folder)
+        print_sweep(folder)
+    for batch in batches or []:
+        for finished in batch:
+            if isinstance(finished.return_value, UserError):
+                raise finished.return_value
+    if "labelled_tokens" in config:  # This is a sweep of bhmm.
+        from bibletensor.reporting.curves import report_sweep  # Its matplotlib is slow to import.
+
+        report_sweep(folder)
 
 
-def _result_or_error(job: JobReturn) -> Any:
-    if job.status == JobStatus.FAILED:
-        raise job._return_value
-    return job._return_value
+def _run_job(job: Job, config: DictConfig) -> float | UserError:
+    """Return a mistake as a value, since Hydra would print all the job's overrides before raising it."""
+    hydra = HydraConfig.get()
+    try:
+        settings = OmegaConf.to_object(config)
+        assert isinstance(settings, RunSettings)
+        settings = replace(settings, out=hydra.runtime.output_dir)
+        jobs_at_once = hydra.launcher.get("n_jobs", 1)
+        if jobs_at_once < 1:  # joblib then runs about one job for each core.
+            jobs_at_once = os.cpu_count() or 1
+        return job(sharing_memory(settings, jobs_at_once) if isinstance(settings, TrainSettings) else settings)
+    except UserError as error:
+        if hydra.runtime.choices["hydra/sweeper"] != "basic":
+            raise  # A search must stop, and its user did not write the trial's overrides.
+        return error
+
+
+def _move_summaries(folder: Path) -> None:
+    for path in (folder / HYDRAS_FOLDER).glob("*.yaml"):
+        write_summary(folder / path.name, path.read_bytes())
+        path.unlink()
+    with suppress(OSError):  # A launcher may have left its logs there.
+        (folder / HYDRAS_FOLDER).rmdir()

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.data.discovery import Inputs, find_inputs
-from bibletensor.pipeline.settings import TrainSettings
+from bibletensor.pipeline.settings import LEAST_GIGABYTES, TrainSettings
 from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.memory import default_budget
 from bibletensor.taggers.encoder.loading import EncoderName, identify
 from bibletensor.taggers.protocol import Need
 
@@ -47,6 +49,14 @@ def find_files(settings: TrainSettings, need_sources: bool = True) -> Inputs:
         takes_relatives=Need.FEATURES in settings.tagger.needs,
     )
     return replace(inputs, notes=[*settings.idle_notes(), *inputs.notes])
+
+
+def sharing_memory(settings: TrainSettings, runs: int) -> TrainSettings:
+    """Give a run its share of the default memory budget, where several go side by side."""
+    if settings.memory is not None or runs == 1:
+        return settings
+    share = default_budget(resolve_device(settings.device)) / runs
+    return replace(settings, memory=max(LEAST_GIGABYTES, share))
 
 
 def find_encoder(settings: TrainSettings) -> EncoderName | None:

@@ -14,17 +14,19 @@ import yaml
 from bibletensor.errors import UserError
 from bibletensor.pipeline import migration
 from bibletensor.pipeline.settings import PLACE_SETTINGS, RunSettings
-from bibletensor.runtime.cache import digest_of
+from bibletensor.runtime.digests import digest_of
 from bibletensor.runtime.files import cannot_write, is_partial, write_atomically
 from bibletensor.runtime.locks import locked
 from bibletensor.runtime.manifest import MANIFEST, Manifest, in_the_way
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.names import portable_name
+from bibletensor.runtime.records import is_intact
 from bibletensor.taggers.model import Model
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 METRICS = "metrics.json"
 CONFIG = "config.yaml"
+MODELS = "models"
 LOCK = ".lock"
 PROGRESS = ".progress"
 CURVES = "tensorboard/events.out.tfevents.*"
@@ -42,7 +44,7 @@ def _usable(path: Path) -> Path:
 
 def model_path(folder: Path, name: str) -> Path:
     """Return the file of a run's model, for a name such as `wol`, `eng.supervised` or `round1/wol`."""
-    return _usable(folder / "models" / f"{name}.safetensors")
+    return _usable(folder / MODELS / f"{name}.safetensors")
 
 
 def samples_path(folder: Path, language: str) -> Path:
@@ -132,9 +134,11 @@ class RunFolder:
         return model_path(self.path, name)
 
     def is_finished(self) -> bool:
-        """Say whether an earlier attempt finished this run, and its models are still there."""
-        models = self.metrics.get("models", [])
-        return self._once(lambda: self.metrics["finished"] and all(self.model_path(name).exists() for name in models))
+        """Say whether an earlier attempt finished this run, and the models that it wrote are still there."""
+        if not self.metrics["finished"]:
+            return False
+        written = filter(Manifest(self.path).lists, self._model_paths())
+        return all(path.exists() for path in chain(written, map(self.model_path, self.metrics["models"])))
 
     @contextmanager
     def started(self, monitor: Monitor) -> Iterator[None]:
@@ -199,16 +203,17 @@ class RunFolder:
         """Return the metrics, and the folder under `out`."""
         return self.metrics | {"out": str(self.path)}
 
+    def _model_paths(self) -> list[Path]:
+        return [self.path / output for output in self._outputs if output.parts[0] == MODELS]
+
     def _progress_path(self, stage: str, name: str) -> Path:
         return _usable(self.path / PROGRESS / stage / f"{name}.json")
 
     def _write_metrics(self, metrics: Metrics) -> None:
         self.write(self.path / METRICS, json.dumps(metrics, indent=1, ensure_ascii=False) + "\n")
 
-    def _is_same_run(self, folder: Path, metrics: Metrics) -> bool:
-        if metrics.get("format") == 1:
-            return migration.is_same_run(folder, metrics, self._settings, self._config, self._contents)
-        return metrics.get("fingerprint") == self._fingerprint
+    def _is_same_run(self, metrics: Metrics) -> bool:
+        return metrics.get("format") != 1 and metrics.get("fingerprint") == self._fingerprint
 
     def _unfinished_place(self) -> str | None:
         """Find the latest dated folder in which this same run was cut short, or else one that was left blank."""
@@ -222,12 +227,12 @@ class RunFolder:
     def _was_cut_short(self, folder: Path) -> bool:
         with suppress(UserError):
             metrics = _stored_metrics(folder)
-            return "models" not in metrics and self._is_same_run(folder, metrics)
+            return "models" not in metrics and self._is_same_run(metrics)
         return False
 
     def _resumes(self, earlier: Metrics) -> bool:
         """Overwriting replaces a run that came to its end, but resumes its own unfinished one."""
-        return self._is_same_run(self.path, earlier) and not (self._settings.overwrite and "models" in earlier)
+        return self._is_same_run(earlier) and not (self._settings.overwrite and "models" in earlier)
 
     def _inspect(self) -> Metrics:
         """Refuse a folder that the run may not write in, and return the metrics to start from."""
@@ -238,18 +243,24 @@ class RunFolder:
             raise UserError(f"out: {self.path} is a file. Choose a folder.")
         earlier = _stored_metrics(self.path)
         if self._resumes(earlier):
-            return earlier | {"format": RUN_FORMAT, "fingerprint": self._fingerprint}
+            self._refuse_damaged_models()
+            return earlier
         entries = sorted({self.path / output.parts[0] for output in self._outputs})
         present = list(filter(Path.exists, entries))
         if present and not earlier and not Manifest(self.path).exists():
             raise UserError(f"out: {present[0]} exists, and the folder is not a bibletensor run. Choose another out.")
         if present and not self._settings.overwrite:
-            raise UserError(
-                f"out: {self.path} holds a run with other inputs or settings. "
-                "Choose another out, or add overwrite=true."
-            )
+            is_of_format_1 = earlier.get("format") == 1
+            what = "of version 0.2.0, which is not resumed" if is_of_format_1 else "with other inputs or settings"
+            raise UserError(f"out: {self.path} holds a run {what}. Choose another out, or add overwrite=true.")
         self._refuse_files_in_the_way(earlier)
         return fresh
+
+    def _refuse_damaged_models(self) -> None:
+        """An intact model that the user put in place of the run's, such as a corrected one, is no damage."""
+        for path in self._model_paths():
+            if path.is_file() and not is_intact(path):
+                raise UserError(f"{path} is damaged. Remove it, and the same command will train it again.")
 
     def _unrecorded_files(self, earlier: Metrics) -> list[Path]:
         return migration.written_files(self.path, earlier) if earlier.get("format") == 1 else []
@@ -269,7 +280,7 @@ class RunFolder:
             self._path = new_dated_folder()
         if not held.enter_context(locked(self.path / LOCK, wait=False)):
             raise UserError(f"out: another run is at work in {self.path}. Wait for it, or choose another out.")
-        metrics = self._inspect() | {"finished": False}
+        metrics = self._inspect() | {"format": RUN_FORMAT, "finished": False}
         earlier = _stored_metrics(self.path)
         self._refuse_files_in_the_way(earlier)
         Manifest(self.path).adopt(self._unrecorded_files(earlier))

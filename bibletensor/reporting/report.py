@@ -13,6 +13,7 @@ import yaml
 from bibletensor.corpus.problems import SHOWN_REFERENCES
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores
+from bibletensor.formats.outputs import require_ending
 from bibletensor.pipeline.run_folder import CONFIG, METRICS, Metrics, model_path, read_metrics, samples_path
 from bibletensor.reporting.pages import render
 from bibletensor.reporting.plots import inline_svg, training_plots
@@ -51,6 +52,7 @@ class VerseLayout(NamedTuple):
 
 def write_report(run: Path, out: Path | None = None, overwrite: bool = False) -> Path:
     """Write the report of a run or a sweep, and return its path. Unless asked, replace only an unedited report."""
+    require_ending(out, (".html", ".htm"), may_gzip=False)
     jobs = [] if (run / METRICS).exists() else read_jobs(run)
     metrics = {} if jobs else read_metrics(run)
     out = out or run / "report.html"

@@ -5,13 +5,11 @@ So a new version of one stage renews every stage after it. Where a stage reads a
 tokens may stand for its key: it changes whenever the earlier stages give another result, and only then.
 """
 
-import hashlib
-import json
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -20,6 +18,9 @@ import platformdirs
 import torch
 
 from bibletensor.errors import UserError
+from bibletensor.runtime.digests import digest_of as digest_of
+from bibletensor.runtime.digests import file_digest as file_digest
+from bibletensor.runtime.digests import seeded as seeded
 from bibletensor.runtime.files import is_partial, write_atomically
 from bibletensor.runtime.locks import locked
 from bibletensor.runtime.records import DamagedRecord, Records, encode
@@ -31,14 +32,14 @@ STAGE_VERSIONS = {
     "bibles": 4,
     "renumbered": 3,
     "treebanks": 1,
-    "sources": 1,
-    "lexicons": 1,
-    "pieces": 1,
+    "sources": 2,
+    "lexicons": 2,
+    "pieces": 2,
     "links": 4,
     "tags": 2,
     "features": 1,
-    "probes": 1,
-    "networks": 4,
+    "probes": 2,
+    "networks": 5,
 }
 LONGEST_WRITE_SECONDS = 600
 
@@ -52,29 +53,9 @@ class Key(NamedTuple):
     digest: str
 
 
-def digest_of(*parts: Any) -> str:
-    """Return a hash of JSON values and dataclasses."""
-    return hashlib.sha256(json.dumps(parts, default=asdict, sort_keys=True).encode()).hexdigest()[:32]
-
-
 def stage_key(stage: str, *inputs: Any) -> Key:
     """Return the key of a stage's result. The inputs are settings, digests, and the keys of earlier stages."""
     return Key(stage, digest_of(stage, STAGE_VERSIONS[stage], inputs))
-
-
-def file_digest(path: Path) -> str:
-    """Return the SHA-256 of a file. For a file that cannot be read it says so, and the file's reader reports why."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        return f"unreadable: {error.errno}"
-
-
-def seeded(device: torch.device, *parts: Any) -> torch.Generator:
-    """Return a generator whose draws depend on these values alone, and not on what else a run does."""
-    seed = int(digest_of(*parts)[:15], 16)
-    return torch.Generator(device).manual_seed(seed)
 
 
 def cache_folder(folder: str | Path | None) -> Path:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bibletensor.errors import RunStopped
-from bibletensor.runtime.cache import digest_of, file_digest
+from bibletensor.runtime.digests import digest_of, file_digest
 from bibletensor.runtime.files import cannot_write, write_atomically
 
 MANIFEST = ".manifest"
@@ -35,6 +35,10 @@ class Manifest:
     def exists(self) -> bool:
         """Say whether anything was ever written through a manifest of this folder."""
         return (self.folder / MANIFEST).is_dir()
+
+    def lists(self, path: Path) -> bool:
+        """Say whether a file was written, whatever has become of it."""
+        return self._entry(path).exists()
 
     def is_unchanged(self, path: Path) -> bool:
         """Say whether a file of the folder is just as it was written."""

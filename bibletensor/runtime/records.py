@@ -148,6 +148,15 @@ class Records:
         return torch.from_numpy(matrix).to(self._device)
 
 
+def is_intact(path: Path) -> bool:
+    """Say whether a file holds records that match their checksum."""
+    try:
+        Records(read_bytes(path, MOST_MEGABYTES), torch.device("cpu"))
+    except DamagedRecord:
+        return False
+    return True
+
+
 @contextmanager
 def stored_records(
     path: Path, what: str, version: int, kinds: Container[str] | None, device: torch.device, cure: str

@@ -8,8 +8,3 @@ defaults:
   - model: null
   - experiment: null
   - override hydra/job_logging: none
-
-hydra:
-  callbacks:
-    curves:
-      _target_: bibletensor.cli.curves.DrawCurves

@@ -21,23 +21,10 @@ def add_command(commands: Commands) -> None:
 
 def run_cache(options: Namespace) -> None:
     """Print the cache's size by stage, and clear it if that was asked for."""
-    from bibletensor.errors import UserError
+    from bibletensor.commands.cache import inspect_cache
     from bibletensor.reporting.tables import print_table
-    from bibletensor.runtime.cache import STAGE_VERSIONS, cache_folder, clear, stored_files
 
-    if options.only and options.only not in STAGE_VERSIONS:
-        raise UserError(f"--only {options.only} is not known. Choose from: {', '.join(STAGE_VERSIONS)}.")
-    folder = cache_folder(options.folder)
-    if options.folder and not folder.is_dir():
-        raise UserError(f"{folder} is not a folder. Give the cache of a run.")
-    stages = [options.only] if options.only else list(STAGE_VERSIONS)
-
-    sizes = {stage: list(stored_files(folder, stage).values()) for stage in stages}
-    sizes["total"] = [size for stage in stages for size in sizes[stage]]
+    folder, sizes = inspect_cache(options.folder, options.only, options.clear)
+    sizes["total"] = [size for entries in sizes.values() for size in entries]
     print_table(["stage", "entries", "MB"], [[name, len(found), sum(found) / 1e6] for name, found in sizes.items()])
-    if not options.clear:
-        print(f"The cache is {folder}")
-        return
-    for stage in stages:
-        clear(folder, stage)
-    print(f"These were removed from {folder}")
+    print(f"These were removed from {folder}" if options.clear else f"The cache is {folder}")

@@ -1,16 +1,9 @@
 """`bibletensor fetch`."""
 
-import re
-import sys
 from argparse import Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bibletensor.cli.options import Commands
-from bibletensor.errors import UserError
-
-if TYPE_CHECKING:
-    from bibletensor.data.downloads import Download
 
 FETCH_HELP = """\
 Download from pinned revisions, and show each file's licence. Files that are there already are kept.
@@ -26,8 +19,6 @@ example:
   bibletensor fetch sources
   bibletensor train data.bibles="My Project"
 """
-
-_NON_COMMERCIAL = re.compile(r"\bNC\b|non-?commercial", re.IGNORECASE)
 
 
 def add_command(commands: Commands) -> None:
@@ -54,35 +45,7 @@ def add_command(commands: Commands) -> None:
 
 
 def run_fetch(options: Namespace) -> None:
-    """List each file and its licence on standard output as it comes, and sum up on standard error."""
-    from bibletensor.data.collections import fetch_ebible, fetch_edinburgh
-    from bibletensor.data.downloads import Fetcher
-    from bibletensor.data.folders import sources_folder
-    from bibletensor.data.sources import fetch_sources
-    from bibletensor.data.universal_dependencies import fetch_ud
+    """Do what the arguments ask."""
+    from bibletensor.commands.fetch import fetch
 
-    collections = {"sources": fetch_sources, "edinburgh": fetch_edinburgh, "ebible": fetch_ebible, "ud": fetch_ud}
-    folder = (options.to or Path("data")) / options.collection
-    if options.collection == "sources" and options.to is None:
-        folder = sources_folder()
-
-    fetcher = Fetcher(options.mirror, on_file=lambda file: print(file.local, file.licence, sep="\t", flush=True))
-    collections[options.collection](fetcher, options.names, folder)
-
-    for note in fetcher.notes + _describe_restrictions(fetcher.done):
-        print(note, file=sys.stderr)
-    if fetcher.problems:
-        raise UserError("Not every file came:\n" + "\n".join(fetcher.problems))
-    if options.collection == "sources":
-        settings = 'data.bibles="My Project"'
-        if options.to:
-            settings = f'"data.bibles=[My Project,{folder / "bibles"}]" "data.treebanks={folder / "treebanks"}"'
-            settings += ' "languages=[My Project]"'
-        print(f"The sources are in {folder}. Next: bibletensor train {settings}", file=sys.stderr)
-
-
-def _describe_restrictions(files: list["Download"]) -> list[str]:
-    """Name the Bibles and treebanks that may not be used commercially."""
-    restricted = [file.local for file in files if _NON_COMMERCIAL.search(file.licence)]
-    names = dict.fromkeys(path.parent.name if path.suffix == ".conllu" else path.name for path in restricted)
-    return [f"For non-commercial use only: {', '.join(names)}."] if names else []
+    fetch(options.collection, options.names, options.to, options.mirror)

@@ -1,5 +1,4 @@
-"""The work behind `align`. `aligner` has the Python API, `run` the command's course, and `results` what it writes."""
+"""The work behind `align`. `aligner` has the Python API, and `command` the course of the command.
 
-from bibletensor.commands.align.aligner import Aligner, align
-
-__all__ = ["Aligner", "align"]
+`options` and `command` do not import torch, so that a large input is read while torch loads.
+"""

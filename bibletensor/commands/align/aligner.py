@@ -13,6 +13,7 @@ from bibletensor.alignment.directions import BothSides
 from bibletensor.alignment.settings import ALIGNERS, AlignerSettings, HmmSettings, aligner_name
 from bibletensor.alignment.symmetrisation import LINK_MODES, symmetrise
 from bibletensor.alignment.trained import TrainedAligner
+from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.characters import normalise
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError, require_choice
@@ -21,7 +22,8 @@ from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
 from bibletensor.runtime.records import DamagedRecord, encode, stored_records
 
-ALIGNER_FORMAT = 2
+ALIGNER_FORMAT = 3
+CASING: Casing = "default"
 FIRST_FORMAT_LINKS = {"hmm": "posterior", "ibm2": "grow-diag-final-and"}  # Format 1 does not store its default.
 
 Sentences = Sequence[Sequence[str]] | Text
@@ -55,6 +57,7 @@ class Aligner:
     settings: AlignerSettings
     keep_case: bool
     links: str | None = None  # The default way of joining the two directions, if it is not the model's.
+    casing: Casing = CASING  # Formats 1 and 2 do not store it, and have the legacy one.
 
     @classmethod
     def train(
@@ -72,13 +75,13 @@ class Aligner:
 
     def train_more(self, sources: Sentences, targets: Sentences) -> Self:
         """Return an aligner that has also learned from these pairs, with the same settings."""
-        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
+        source, target = _prepare(sources, targets, self.keep_case, self.trained.device, self.casing)
         return replace(self, trained=TrainedAligner.train(source, target, self.settings, earlier=self.trained))
 
     def align(self, sources: Sentences, targets: Sentences, links: str | None = None) -> SentenceLinks:
         """Return the links of each pair of tokenised sentences, as `align` does, and learn nothing from them."""
         mode = link_mode(links or self.links, self.settings)
-        source, target = _prepare(sources, targets, self.keep_case, self.trained.device)
+        source, target = _prepare(sources, targets, self.keep_case, self.trained.device, self.casing)
         alignment = self.trained.align(source, target, self.settings)
         return symmetrise(alignment, source, target, mode).by_sentence(source, target)
 
@@ -90,6 +93,7 @@ class Aligner:
             trained=self.trained.to_stored(),
             settings=asdict(self.settings),  # The settings' names are the public ones of the configuration.
             keep_case=self.keep_case,
+            casing=self.casing,
             links=link_mode(self.links, self.settings),
         )
         write_atomically(Path(path), content)
@@ -102,11 +106,12 @@ class Aligner:
             try:
                 trained = TrainedAligner.from_stored(records.stored("trained"))
                 settings = ALIGNERS[records.stored("kind")](**records.stored("settings"))
-                is_first_format = records.get("aligner_format", int) == 1
-                links = FIRST_FORMAT_LINKS[records.stored("kind")] if is_first_format else records.stored("links")
+                version = records.get("aligner_format", int)
+                links = FIRST_FORMAT_LINKS[records.stored("kind")] if version == 1 else records.stored("links")
+                casing: Casing = "legacy" if version <= 2 else records.stored("casing")
             except (KeyError, TypeError) as error:
                 raise DamagedRecord from error
-            return cls(trained, settings, records.stored("keep_case"), links)
+            return cls(trained, settings, records.stored("keep_case"), links, casing)
 
 
 def link_mode(links: str | None, settings: AlignerSettings) -> str:
@@ -117,18 +122,22 @@ def link_mode(links: str | None, settings: AlignerSettings) -> str:
     return links
 
 
-def _prepare(sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device) -> BothSides[Text]:
+def in_model_forms(text: Text, keep_case: bool, casing: Casing) -> Text:
+    """Put a text whose words are normalised in lower case, unless the model keeps their case."""
+    return text if keep_case else text.map_words(lambda word: lower_case(word, casing))
+
+
+def _prepare(
+    sources: Sentences, targets: Sentences, keep_case: bool, device: torch.device, casing: Casing = CASING
+) -> BothSides[Text]:
     """Check the sentences, and put them on the device with their words in the form that the models know."""
-
-    def form(word: str) -> str:
-        return normalise(word) if keep_case else normalise(word).lower()
-
     source = _as_text(sources)
     target = _as_text(targets)
     if source.sentence_count != target.sentence_count:
         counts = f"{source.sentence_count} source sentences and {target.sentence_count} targets"
         raise UserError(f"There are {counts}. Give one for each.")
-    return BothSides(source.map_words(form).to(device), target.map_words(form).to(device))
+    texts = (text.map_words(normalise) for text in (source, target))
+    return BothSides(*(in_model_forms(text, keep_case, casing).to(device) for text in texts))
 
 
 def _as_text(sentences: Sentences) -> Text:

@@ -7,6 +7,7 @@ memory: 24  # a job cannot see its Slurm limit, so keep this under mem_gb and th
 
 hydra:
   launcher:
+    submitit_folder: ${hydra.sweep.dir}/../.submitit/%j
     gpus_per_node: 1
     cpus_per_task: 8
     mem_gb: 32

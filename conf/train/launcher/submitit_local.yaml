@@ -7,4 +7,5 @@ memory: 2
 
 hydra:
   launcher:
+    submitit_folder: ${hydra.sweep.dir}/../.submitit/%j
     timeout_min: 240

@@ -1,11 +1,11 @@
-"""The course of the command `align`: learn from a bitext that comes in parts, and align them."""
+"""Learning from a bitext that comes in parts, and aligning them."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -14,13 +14,15 @@ from bibletensor.alignment.aligner import Bitext, align_texts
 from bibletensor.alignment.directions import BothSides
 from bibletensor.alignment.links import Alignment
 from bibletensor.alignment.results import PassWatcher
-from bibletensor.alignment.settings import AlignerSettings
+from bibletensor.alignment.settings import ALIGNERS, AlignerSettings
 from bibletensor.alignment.trained import TrainedAligner
-from bibletensor.commands.align.aligner import Aligner
+from bibletensor.commands.align.aligner import CASING, Aligner, in_model_forms
+from bibletensor.commands.align.options import AlignOptions
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError
 from bibletensor.formats.bitext import as_text
 from bibletensor.formats.sentence_pairs import Part
+from bibletensor.runtime.devices import resolve_device
 
 
 class AlignedPart(NamedTuple):
@@ -32,8 +34,8 @@ class AlignedPart(NamedTuple):
 
 
 @dataclass
-class AlignRun:
-    """One run of the command. It is told how to report, and leaves its model in `aligner` if it needed one."""
+class PartAligner:
+    """Aligns a text part by part. It leaves its model in `aligner`, if it needed one."""
 
     settings: AlignerSettings
     keep_case: bool
@@ -41,6 +43,17 @@ class AlignRun:
     most_pairs: int  # A model that learns from several parts lists no more pairs of words than this.
     show_progress: Callable[[str], None]
     aligner: Aligner | None = None
+
+    @classmethod
+    def of(cls, options: AlignOptions, show_progress: Callable[[str], None]) -> Self:
+        """Start from the model that the options name, or else from their settings."""
+        device = resolve_device(options.device)
+        if stored := options.load or options.start_from:
+            aligner = Aligner.load(stored, options.device)
+            return cls(aligner.settings, aligner.keep_case, device, options.most_pairs, show_progress, aligner)
+        model = ALIGNERS[options.model or "hmm"]
+        settings = model() if options.iterations is None else model(iterations=options.iterations)
+        return cls(settings, options.keep_case, device, options.most_pairs, show_progress)
 
     def apply(self, parts: Iterable[Part], quiet: bool) -> Iterator[AlignedPart]:
         """Align each part as it comes, with the model as it is."""
@@ -68,7 +81,9 @@ class AlignRun:
             yield from self._align((pickle.load(spool) for _ in line_counts), quiet=False)
 
     def _texts(self, part: Part) -> BothSides[Text]:
-        return BothSides(*(as_text(side, self.keep_case).to(self.device) for side in (part.source, part.target)))
+        casing = self.aligner.casing if self.aligner else CASING
+        texts = (as_text(side, keep_case=True) for side in (part.source, part.target))
+        return BothSides(*(in_model_forms(text, self.keep_case, casing).to(self.device) for text in texts))
 
     def _learn(self, part: BothSides[Text], first_line: int) -> None:
         if len(Bitext(*part).usable_verses()) == 0:
