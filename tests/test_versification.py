@@ -14,9 +14,10 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import Verse, book_number, book_of, format_reference, reference, select_books
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.verses.losses import long_verse_problems
-from bibletensor.verses.matching import NO_MATCH, best_monotone_matching
+from bibletensor.verses.matching import best_monotone_matching
 from bibletensor.verses.pivot import choose_pivot
 from bibletensor.verses.renumbering import find_renumbering, renumber, renumber_together
+from bibletensor.verses.scoring import NO_MATCH
 
 PSALMS = book_number("PSA")
 
@@ -102,7 +103,7 @@ def test_merged_verses_are_bridged_split_ones_joined_and_strangers_dropped(engli
     words = verses[psalm(5, 20)].split()
     verses[psalm(5, 20)] = " ".join(words[: len(words) // 2])
     verses[psalm(5, 21)] = " ".join(words[len(words) // 2 :])
-    verses |= {psalm(20, verse): verses[psalm(8, 21 - verse)] for verse in range(1, 21)}
+    verses |= {psalm(20, verse): verses[psalm(8, verse)] for verse in range(1, 21)}
     verses[psalm(31, 1)] = "a chapter that the pivot lacks"
     pivot = make_bible(english)
 
@@ -118,6 +119,30 @@ def test_merged_verses_are_bridged_split_ones_joined_and_strangers_dropped(engli
     assert sum(" ".join(passage) != translate(" ".join(original)) for passage, original in pairs) <= 4
 
 
+@pytest.mark.parametrize(("count", "length"), [(1, 80), (3, 2), (8, 15), (20, 80), (45, 15)])
+def test_freely_translated_verses_keep_their_numbers(english, translation, count, length):
+    chance = random.Random(count)
+    free = list(translation)[207 : 207 + count]
+    verses = translation | {place: " ".join(f"{chance.random():.6f}z"[2:] for _ in range(length)) for place in free}
+    result = renumber(make_bible(verses), make_bible(english))
+    assert verses_of(result) == verses
+    assert result.renumbering == {}
+
+
+def test_a_verse_that_the_pivot_lacks_keeps_its_number(english, translation):
+    del english[psalm(4, 7)]
+    assert verses_of(renumber(make_bible(translation), make_bible(english))) == translation
+
+
+@pytest.mark.parametrize("kept", [5, 6, 7])
+def test_a_declared_bridge_covers_its_verses_however_short_it_is(english, translation, kept):
+    bridged = [psalm(3, 5), psalm(3, 6), psalm(3, 7)]
+    verses = [Verse(place, text) for place, text in translation.items() if place not in bridged]
+    verses.append(Verse(bridged[0], translation[psalm(3, kept)], len(bridged)))
+    bible = Bible.from_verses(sorted(verses), [PSALMS])
+    assert renumber(bible, make_bible(english)).digest == bible.digest
+
+
 def test_under_a_gpus_batching_bibles_are_matched_together_as_they_are_alone(english, translation, as_gpu):
     moved = {place + (place > psalm(15, 1)): text for place, text in translation.items()}
     short = {place: text for place, text in translation.items() if place < psalm(3, 1)}
@@ -130,7 +155,7 @@ def test_under_a_gpus_batching_bibles_are_matched_together_as_they_are_alone(eng
 
 
 def test_every_verse_is_either_kept_or_reported_by_its_reference(english, translation):
-    strangers = {psalm(20, verse): f"stranger{verse} {translation[psalm(8, 21 - verse)]}" for verse in range(1, 21)}
+    strangers = {psalm(20, verse): f"stranger{verse} {translation[psalm(8, verse)]}" for verse in range(1, 21)}
     verses = translation | strangers
     result = renumber(make_bible(verses), make_bible(english), file="xyz.usfm")
     kept = " ".join(verses_of(result).values())
@@ -242,3 +267,12 @@ def test_real_psalms_pair_as_before_when_renumbered(shared):
         moved = {psalm(*number(*chapter_and_verse(place))): text for place, text in spanish.items()}
         after = verses_of(renumber(make_bible(moved), pivot))
         assert sum(after.get(place) == text for place, text in before.items()) >= 0.98 * len(spanish), number.__name__
+
+
+@pytest.mark.parametrize("language", ["swh", "acu"])
+def test_a_free_translation_of_real_books_loses_no_verse(shared, language):
+    def read(name):
+        (path,) = (shared / "bibles").glob(f"{name}.*")
+        return BibleFiles.at(path).read(select_books(["MAT", "ACT"]))
+
+    assert "verses dropped for want of a match" not in renumber(read(language), read("eng")).renumbering

@@ -10,10 +10,9 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import BOOKS, reference
 from bibletensor.runtime.devices import is_wide
 from bibletensor.runtime.kernels import fused
-from bibletensor.verses.scoring import Matches, MatchScorer
+from bibletensor.verses.scoring import NO_MATCH, Matches, MatchScorer
 
-NO_MATCH = -1
-MATCH_BONUS = 4.0  # Every match gains this many nats, so that leaving a verse unmatched needs a reason.
+MATCH_BONUS = 5.5  # This outweighs the worst evidence, so a verse goes unmatched only to make room for better matches.
 PADDING_GAIN = -1  # A match that loses is never made.
 SIZE_CLASSES_PER_DOUBLING = 2  # Books of like size are matched together, with little padding.
 SMALLEST_WIDE_CLASS = 256  # A GPU minds launches more than padding. It has a class for each doubling from here on.
@@ -99,5 +98,4 @@ def match_verses(bible: Bible, pivot: Bible, scorer: MatchScorer, same_number_bo
         # Padding has the first verse's index and no match, so the greatest of what is written there is its own.
         found = columns.verses.gather(1, chosen.clamp(min=0)).masked_fill_(chosen == NO_MATCH, NO_MATCH)
         partners.scatter_reduce_(0, rows.verses.flatten(), found.flatten(), "amax")
-    matched = (partners != NO_MATCH).nonzero().squeeze(1)
-    return Matches(bible=matched, pivot=partners[matched])
+    return Matches.of_partners(partners)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, pad
+from torch.nn.functional import pad
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
+from bibletensor.verses.departures import belongs_elsewhere, same_number_partners, undo_weak_departures
 from bibletensor.verses.losses import UNMATCHED, verse_problems
 from bibletensor.verses.matching import match_verses
 from bibletensor.verses.pivot import chapters_of
@@ -21,8 +22,6 @@ LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their nu
 NUMBER_BONUS_BY_LENGTH = 0.3  # A match gains this for keeping its number, while only lengths are known.
 NUMBER_BONUS_BY_WORDS = 1.0  # It gains this once words are known too.
 JOINING_MARGIN = 0.5  # A verse joins its neighbour only if that gains this much.
-LEAST_EVIDENCE = -1.0  # A match is dropped where the mean evidence around it is less.
-EVIDENCE_WINDOW = 7  # That mean is over this many matches.
 
 
 class Renumbering(NamedTuple):
@@ -38,7 +37,7 @@ class Renumbering(NamedTuple):
 def find_renumbering(bible: Bible, pivot: Bible) -> Renumbering:
     """Find each verse's place in the pivot's numbering. A verse that matches nothing is in no passage.
 
-    Chapters that the pivot lacks keep their numbers, and so does a Bible that shares too few numbers with it.
+    Verses that the pivot lacks keep their numbers, and so does a Bible that shares too few numbers with it.
     """
     (renumbering,) = _find_renumberings([bible], pivot)
     return renumbering
@@ -54,7 +53,7 @@ def _find_renumberings(bibles: Sequence[Bible], pivot: Bible) -> list[Renumberin
         for bible, word_list, first_matches in zip(by_length, word_lists, matches, strict=True)
     }
     return [
-        _with_chapters_beyond(bible, pivot, found[bible])
+        _with_unclaimed_numbers(bible, pivot, found[bible])
         if bible in found
         else _unchanged(bible, torch.arange(len(bible.references), device=bible.text.device))
         for bible in bibles
@@ -63,16 +62,18 @@ def _find_renumberings(bibles: Sequence[Bible], pivot: Bible) -> list[Renumberin
 
 def _length_scorer(bible: Bible, pivot: Bible) -> MatchScorer | None:
     """Fit a scorer to the verses that have the same number, unless the Bible is to keep its numbers."""
-    shared = torch.isin(bible.references, pivot.references).nonzero().squeeze(1)
-    if len(shared) < LEAST_SHARED_VERSES or bible.digest == pivot.digest:
+    same_numbers = Matches.of_partners(same_number_partners(bible, pivot))
+    if len(same_numbers.bible) < LEAST_SHARED_VERSES or bible.digest == pivot.digest:
         return None
-    same_numbers = Matches(bible=shared, pivot=torch.searchsorted(pivot.references, bible.references[shared]))
     return MatchScorer.by_length(bible, pivot, same_numbers)
 
 
-def _with_chapters_beyond(bible: Bible, pivot: Bible, matched: Renumbering) -> Renumbering:
-    is_beyond_pivot = ~torch.isin(chapters_of(bible.references), chapters_of(pivot.references))
-    beyond = _unchanged(bible, (is_beyond_pivot & _is_left_out(bible, matched)).nonzero().squeeze(1))
+def _with_unclaimed_numbers(bible: Bible, pivot: Bible, matched: Renumbering) -> Renumbering:
+    """Add the unmatched verses whose numbers the pivot lacks and no passage covers. Another source may have them."""
+    passages_begun = torch.searchsorted(matched.references, bible.ends, right=True)
+    passages_ended = torch.searchsorted(matched.ends, bible.references)
+    is_unclaimed = (passages_begun == passages_ended) & ~torch.isin(bible.references, pivot.references)
+    beyond = _unchanged(bible, (is_unclaimed & _is_left_out(bible, matched)).nonzero().squeeze(1))
     order = torch.cat([matched.references, beyond.references]).argsort()
     return Renumbering(*(torch.cat(fields)[order] for fields in zip(matched, beyond, strict=True)))
 
@@ -88,8 +89,9 @@ def _is_left_out(bible: Bible, renumbering: Renumbering) -> Bool[Tensor, "verse"
 
 
 def _match_passages(bible: Bible, pivot: Bible, scorer: MatchScorer) -> Renumbering:
-    """Match verses by lengths and words, widen the matches, and drop the doubtful stretches."""
-    matches = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_WORDS)
+    """Match verses by lengths and words, widen the matches, and drop the passages that belong elsewhere."""
+    by_text = match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_WORDS)
+    matches = undo_weak_departures(bible, pivot, by_text, scorer, NUMBER_BONUS_BY_WORDS)
 
     def score_runs(runs: Runs, chosen: Int[Tensor, "chosen"]) -> Float[Tensor, "option chosen"]:
         return scorer.score_pairs(scorer.bible.of_runs(runs), scorer.pivot.of_verses(matches.pivot[chosen]))
@@ -99,13 +101,8 @@ def _match_passages(bible: Bible, pivot: Bible, scorer: MatchScorer) -> Renumber
 
     runs = _widen(bible, matches.bible, score_runs)
     passages: Features = scorer.bible.of_runs(runs)
-    pivot_runs = _widen(pivot, matches.pivot, score_pivot_runs)
-
-    evidence = scorer.score_pairs(passages, scorer.pivot.of_runs(pivot_runs))
-    mean_evidence = avg_pool1d(
-        evidence[None], EVIDENCE_WINDOW, stride=1, padding=EVIDENCE_WINDOW // 2, count_include_pad=False
-    )
-    is_kept = mean_evidence.squeeze(0) >= LEAST_EVIDENCE
+    pivot_runs = _with_declared_bridges(bible, pivot, matches, _widen(pivot, matches.pivot, score_pivot_runs))
+    is_kept = ~belongs_elsewhere(passages, pivot_runs, pivot, scorer)
     return Renumbering(
         first=runs.first[is_kept],
         last=runs.last[is_kept],
@@ -115,13 +112,35 @@ def _match_passages(bible: Bible, pivot: Bible, scorer: MatchScorer) -> Renumber
     )
 
 
+def _with_declared_bridges(bible: Bible, pivot: Bible, matches: Matches, pivot_runs: Runs) -> Runs:
+    """Let a verse that its file numbers like `4-6` cover those of the pivot's, if it was matched to one of them."""
+    declared_first = torch.searchsorted(pivot.references, bible.references[matches.bible])
+    declared_last = torch.searchsorted(pivot.references, bible.ends[matches.bible], right=True) - 1
+    is_as_declared = (declared_first <= matches.pivot) & (matches.pivot <= declared_last)
+    earliest, latest = _unmatched_around(matches.pivot, len(pivot.references))
+    least_first = torch.where(is_as_declared, declared_first.maximum(earliest), matches.pivot)
+    least_last = torch.where(is_as_declared, declared_last.minimum(latest), matches.pivot)
+
+    # A neighbour that was widened into a declared bridge gives way.
+    earliest = pad(least_last[:-1] + 1, (1, 0))
+    first = pivot_runs.first.minimum(least_first).maximum(earliest)
+    latest = pad(first[1:], (0, 1), value=len(pivot.references)) - 1
+    return Runs(first, pivot_runs.last.maximum(least_last).minimum(latest))
+
+
+def _unmatched_around(matched: Int[Tensor, "match"], verse_count: int) -> Runs:
+    """Return each matched verse with the unmatched ones on both sides of it."""
+    return Runs(first=pad(matched[:-1] + 1, (1, 0)), last=pad(matched[1:], (0, 1), value=verse_count) - 1)
+
+
 def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs, Tensor], Tensor]) -> Runs:
     """Let each matched verse take the unmatched verses beside it in its chapter, where that fits its partner better."""
     chapters = chapters_of(bible.references)
     chapter_starts = torch.searchsorted(chapters, chapters[matched])
     chapter_stops = torch.searchsorted(chapters, chapters[matched], right=True)
-    earliest = torch.maximum(pad(matched[:-1] + 1, (1, 0)), chapter_starts)
-    latest = torch.minimum(pad(matched[1:], (0, 1), value=len(chapters)), chapter_stops) - 1
+    available = _unmatched_around(matched, len(chapters))
+    earliest = torch.maximum(available.first, chapter_starts)
+    latest = torch.minimum(available.last, chapter_stops - 1)
 
     # The four options are the verse alone, with those before it, with those after it, and with both.
     options = Runs(torch.stack([matched, earliest, matched, earliest]), torch.stack([matched, matched, latest, latest]))

@@ -30,6 +30,8 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.stems import find_stems
 from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
 
+NO_MATCH = -1
+
 TRUE_SPREAD = 0.2
 FALSE_SPREAD = 0.55
 OUTLIER_SHARE = 0.1
@@ -53,6 +55,12 @@ class Matches(NamedTuple):
 
     bible: Int[Tensor, "match"]
     pivot: Int[Tensor, "match"]
+
+    @classmethod
+    def of_partners(cls, partners: Int[Tensor, "verse"]) -> Self:
+        """List the matches, given each verse's partner or NO_MATCH."""
+        matched = (partners != NO_MATCH).nonzero().squeeze(1)
+        return cls(bible=matched, pivot=partners[matched])
 
 
 class Runs(NamedTuple):
@@ -126,9 +134,9 @@ class MatchScorer(NamedTuple):
         cosines = (passages.unit_vectors() * pivot_passages.unit_vectors()).sum(-1)
         return self._length_evidence_(log_ratios).add_(self._word_evidence_(cosines))
 
-    def score_grid(self, verses: Features, pivot_verses: Features) -> Float[Tensor, "book verse pivot_verse"]:
+    def score_grid(self, verses: Features, pivot_verses: Features) -> Float[Tensor, "*book verse pivot_verse"]:
         """Score each verse of a book against every verse of the pivot's book."""
-        log_ratios = verses.letters.log()[:, :, None] - pivot_verses.letters.log()[:, None, :]
+        log_ratios = verses.letters.log()[..., :, None] - pivot_verses.letters.log()[..., None, :]
         evidence = self._length_evidence_(log_ratios)
         if self.slope:
             evidence += self._word_evidence_(verses.unit_vectors() @ pivot_verses.unit_vectors().mT)

@@ -7,7 +7,7 @@ import triton.language as tl
 from torch import Tensor
 
 from bibletensor.runtime.triton_jit import jit
-from bibletensor.verses.matching import NO_MATCH
+from bibletensor.verses.scoring import NO_MATCH
 
 LANES = tl.constexpr(512)  # A row is taken this many columns at a time.
 UNMATCHED = tl.constexpr(NO_MATCH)

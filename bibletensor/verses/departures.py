@@ -1,0 +1,80 @@
+"""When a verse may leave its number: only on evidence that it belongs elsewhere.
+
+A poor score under its own number is no such evidence, as a free translation or a list of names scores poorly too.
+"""
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+from torch.nn.functional import avg_pool1d
+
+from bibletensor.corpus.bible import Bible
+from bibletensor.corpus.references import BOOK_STEP
+from bibletensor.runtime.sums import ordered_index_add_
+from bibletensor.verses.matching import MATCH_BONUS
+from bibletensor.verses.scoring import NO_MATCH, Features, Matches, MatchScorer, Runs
+
+# These are in nats, like all evidence.
+DEPARTURE_COST = 6.0  # A sequence of verses leaves its numbers only if that gains this much in all.
+CLEAR_EVIDENCE = 1.0  # Evidence is clearly for a match above this, and clearly against it below minus this.
+WINDOW = 7  # A misplaced chapter is told by its mean evidence over this many verses.
+WINDOWS_PER_SEARCH = 128  # This bounds the memory of a search through the whole pivot.
+
+
+def same_number_partners(bible: Bible, pivot: Bible) -> Int[Tensor, "verse"]:
+    """Give each verse the index of the pivot's verse of its number, or NO_MATCH."""
+    partners = torch.searchsorted(pivot.references, bible.references)
+    return partners.masked_fill_(~torch.isin(bible.references, pivot.references), NO_MATCH)
+
+
+def undo_weak_departures(
+    bible: Bible, pivot: Bible, matches: Matches, scorer: MatchScorer, same_number_bonus: float
+) -> Matches:
+    """Give their own numbers back to the verses that the matching moved or left out for too little gain.
+
+    The verses that kept their numbers are anchors. Those between two anchors are judged together, so that either
+    choice keeps the matches in order.
+    """
+    by_number = same_number_partners(bible, pivot)
+    by_text = torch.full_like(by_number, NO_MATCH).index_copy_(0, matches.bible, matches.pivot)
+    is_anchor = (by_text == by_number) & (by_number != NO_MATCH)
+    departing = (~is_anchor).nonzero().squeeze(1)
+    sequences = is_anchor.cumsum(0)[departing]
+    verses = scorer.bible.of_verses(departing)
+
+    def gains(partners: Int[Tensor, "departing"], bonus: float) -> Float[Tensor, "departing"]:
+        evidence = scorer.score_pairs(verses, scorer.pivot.of_verses(partners.clamp(min=0)))
+        return torch.where(partners == NO_MATCH, 0, evidence + bonus)
+
+    advantages = gains(by_text[departing], MATCH_BONUS) - gains(by_number[departing], MATCH_BONUS + same_number_bonus)
+    totals = ordered_index_add_(advantages.new_zeros(len(by_number) + 1), sequences, advantages)
+    by_text[departing] = torch.where(totals[sequences] > DEPARTURE_COST, by_text[departing], by_number[departing])
+    return Matches.of_partners(by_text)
+
+
+def belongs_elsewhere(passages: Features, partners: Runs, pivot: Bible, scorer: MatchScorer) -> Bool[Tensor, "passage"]:
+    """Tell which passages lie in a window that clearly fails its partners, and clearly fits elsewhere in their book.
+
+    A matching that keeps the order cannot place these. They are chapters in another order, or pasted in twice.
+    Other books are not searched, as one genealogy or one Gospel's story fits another's too well.
+    """
+    evidence = scorer.score_pairs(passages, scorer.pivot.of_runs(partners))
+    is_misplaced = torch.zeros_like(evidence, dtype=torch.bool)
+    if len(evidence) < WINDOW:
+        return is_misplaced
+    window_means = avg_pool1d(evidence[None], WINDOW, stride=1).squeeze(0)
+    doubtful_starts = (window_means < -CLEAR_EVIDENCE).nonzero()
+    books = pivot.references // BOOK_STEP
+    pivot_window_count = len(books) - WINDOW + 1
+    for starts in doubtful_starts.split(WINDOWS_PER_SEARCH):
+        windows = starts + torch.arange(WINDOW, device=starts.device)
+        searched, rows = windows.unique(return_inverse=True)
+        grid = scorer.score_grid(passages.of_verses(searched), scorer.pivot)
+        diagonal_sums = grid.new_zeros(len(windows), pivot_window_count)
+        for position in range(WINDOW):
+            diagonal_sums += grid[rows[:, position], position : position + pivot_window_count]
+        is_same_book = books[partners.first[starts + WINDOW // 2]] == books[:pivot_window_count]
+        fits_elsewhere = (is_same_book & (diagonal_sums > CLEAR_EVIDENCE * WINDOW)).any(1)
+        is_misplaced[windows[fits_elsewhere]] = True
+    # A window may reach past the end of a misplaced chapter, to verses that fit where they are.
+    return is_misplaced & (evidence < CLEAR_EVIDENCE)
