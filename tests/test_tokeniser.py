@@ -86,7 +86,7 @@ def test_sentences_hold_every_character_and_space(text):
         ["He came; She left."],
         ["Նա եկավ:", "Նա գնաց։"],
         ["ሰው መጣ::", "ልጅ ሄደ።", "እሱ መጣ፡፡", "እሷ ሄደች።"],
-        ["མི་འོངས།", "ཁོ་སོང་།"],
+        ["མི འོངས།", "ཁོ སོང།"],
         ["Am 3. Mai kam der Brief."],
         ["Het waren er 3.", "De man zag ze in 1990.", "Piet niet."],
         ["Dr. Smit en prof. dr. Bos zagen Prof. Vos op p. 3 enz. in de zee.", "12 mannen zagen Jan.", "Piet niet."],

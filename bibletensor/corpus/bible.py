@@ -14,11 +14,14 @@ from torch import Tensor
 from bibletensor.corpus.cleaning import CleanedVerses, clean_verses
 from bibletensor.corpus.orthography import tokenise_verses
 from bibletensor.corpus.problems import Problem
-from bibletensor.corpus.references import Verse
+from bibletensor.corpus.references import Verse, format_reference
+from bibletensor.corpus.spacing import is_unsplit
 from bibletensor.corpus.spans import Spans, Verses, shared_spans
 from bibletensor.corpus.stems import number_beginnings
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.corpus.tokeniser import Tokeniser
+
+UNSPLIT = "verses in a script without spaces that cannot be split into words; put spaces or U+200B between them"
 
 
 class Passages(NamedTuple):
@@ -48,7 +51,8 @@ class Bible:
         text, tokeniser = tokenise_verses([verse.text for verse in chosen])
         references = torch.tensor([verse.reference for verse in chosen], dtype=torch.int64)
         ends = torch.tensor([verse.reference + verse.spans - 1 for verse in chosen], dtype=torch.int64)
-        return cls(text, references, ends, tokeniser, cleaned.skipped, problems=cleaned.problems, file=file)
+        problems = cleaned.problems + _unsplit_verses(text, chosen, file)
+        return cls(text, references, ends, tokeniser, cleaned.skipped, problems=problems, file=file)
 
     @classmethod
     def from_verses(cls, verses: Iterable[Verse], books: Collection[int]) -> Self:
@@ -59,6 +63,8 @@ class Bible:
     def digest(self) -> str:
         """Hash the content alone, so that saving a file in another way keeps its alignments."""
         digest = hashlib.sha256("\n".join(self.text.words).encode())
+        if self.text.casing == "turkic":
+            digest.update(self.text.casing.encode())
         for values in (self.text.tokens, self.text.offsets, self.references, self.ends[self.ends > self.references]):
             digest.update(values.cpu().numpy().tobytes())
         return digest.hexdigest()
@@ -90,6 +96,16 @@ class Bible:
         )
 
 
+def _unsplit_verses(text: Text, verses: Sequence[Verse], file: str) -> list[Problem]:
+    """Report the verses that have a whole phrase as one token."""
+    is_phrase = list(map(is_unsplit, text.words))
+    if not any(is_phrase):
+        return []
+    found = text.sentence_ids()[torch.tensor(is_phrase)[text.tokens]].unique().tolist()
+    references = [format_reference(verses[verse].reference, verses[verse].spans) for verse in found]
+    return [Problem(reason=UNSPLIT, file=file, references=references)]
+
+
 def spans_of_pairs(pairs: Sequence[tuple[Bible, Bible]]) -> tuple[Spans, Spans]:
     """Return the `shared_spans` of each pair in turn: one for each verse of its first Bible."""
     firsts, seconds = zip(*pairs, strict=True)
@@ -111,7 +127,8 @@ def shared_passages(pairs: Sequence[tuple[Bible, Bible]]) -> list[tuple[Passages
     def side(spans: Spans, bibles: Sequence[Bible]) -> list[Passages]:
         lengths = spans.lengths[shared]
         offsets = offsets_of(lengths)
-        tokens = ragged_range(spans.starts[shared], lengths).split(offsets[first_passages].diff().tolist())
+        sizes = offsets[first_passages].diff().tolist()
+        tokens = ragged_range(spans.starts[shared], lengths, sum(sizes)).split(sizes)
         found = []
         for bible, chosen, (start, end) in zip(bibles, tokens, bounds, strict=True):
             words = bible.lower_case

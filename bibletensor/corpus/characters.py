@@ -7,8 +7,9 @@ import regex
 # The constants in capitals are the insides of character classes, for use in patterns.
 INVISIBLE = r"\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\u061c"
 # Unicode files many tone marks as symbols, and Armenian writes its stress and question marks inside the word.
-WORD_CHARACTER = r"\p{L}\p{N}\p{M}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a\u055a-\u055c\u055e\u05f3"
-SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Private-use characters are the letters that Unicode lacks.
+WORD_CHARACTER = r"\p{L}\p{N}\p{M}\p{Co}\u02c2-\u02d7\u02de-\u02ff\ua700-\ua721\ua789\ua78a\u055a-\u055c\u055e\u05f3"
+SPACELESS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Yi}"
 APOSTROPHES = "'’‘\x92`´"
 HYPHENS = "‐‑-"
 

@@ -1,12 +1,12 @@
 """Where sentences end, and the choices of tokens that need a whole paragraph in view."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from bibletensor.corpus.characters import APOSTROPHES, count_syllables, normalise, starts_in_lower_case
+from bibletensor.corpus.characters import APOSTROPHES, count_syllables, starts_in_lower_case
 
 LONGEST_ABBREVIATION = 4  # It has this many letters at most, unless ICU lists it.
 LONGEST_ORDINAL = 2  # A number of more digits before a full stop is taken for a year.
@@ -15,12 +15,13 @@ LONGEST_QUOTATION = 40  # Two single quotation marks that are more tokens apart 
 # Unicode's list lacks Tibetan's shad and the Greek question mark, and has Myanmar's comma.
 _STOP = regex.compile(r"(?:(?!၊)[\p{Sentence_Terminal}…\x85།༎។\u037e])+")
 # These marks are typed for a stop that they look like, after a letter of the script that has that stop.
-_BRAHMIC = regex.compile(r"[\p{Devanagari}\p{Bengali}\p{Gurmukhi}\p{Oriya}]")
+_BRAHMIC = regex.compile(r"[\p{Devanagari}\p{Bengali}\p{Gurmukhi}\p{Oriya}\p{Gujarati}\p{Kannada}\p{Telugu}]")
 _LOOKALIKE_STOPS = {
     ";": regex.compile(r"\p{Greek}"),
     ":": regex.compile(r"[\p{Armenian}\p{Ethiopic}]"),
-    "፡": regex.compile("፡"),
+    "፡፡": regex.compile(r"\p{Ethiopic}"),
     "|": _BRAHMIC,
+    "||": _BRAHMIC,
 }
 _ALWAYS_CLOSES = regex.compile(r"[\p{Pe}\p{Pf}\x92\x94]|>>")
 _QUOTE = regex.compile(r"[\p{Pi}\"'`´]|''")
@@ -56,10 +57,11 @@ class Lexicon(NamedTuple):
 
     language: str
     words: Collection[str]
+    key: Callable[[str], str] = str.lower  # A tokeniser puts its own here.
 
     def has(self, word: str) -> bool:
         """Say whether the language has this word in lower case."""
-        return normalise(word).lower() in self.words
+        return self.key(word) in self.words
 
 
 NO_LEXICON = Lexicon("und", ())

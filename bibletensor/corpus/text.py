@@ -25,9 +25,11 @@ def offsets_of(lengths: Num[Tensor, " run"]) -> Num[Tensor, " run+1"]:
     return torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
 
 
-def ragged_range(starts: Int[Tensor, " run"], lengths: Int[Tensor, " run"]) -> Int[Tensor, " item"]:
-    """Return `range(start, start + length)` for each run, one after another."""
-    shift = (starts - offsets_of(lengths)[:-1]).repeat_interleave(lengths)
+def ragged_range(
+    starts: Int[Tensor, " run"], lengths: Int[Tensor, " run"], total: int | None = None
+) -> Int[Tensor, " item"]:
+    """Return `range(start, start + length)` for each run in turn. Giving the lengths' `total` spares a host read."""
+    shift = (starts - offsets_of(lengths)[:-1]).repeat_interleave(lengths, output_size=total)
     return shift.add_(torch.arange(len(shift), device=shift.device))
 
 
@@ -64,7 +66,7 @@ class Text:
     words: list[str]
     tokens: Int[Tensor, " token"]  # Each is an index into `words`.
     offsets: Int[Tensor, " sentence+1"]
-    casing: Casing = "legacy"  # `Tokeniser.looked_up` sets the language's.
+    casing: Casing = "default"  # `Tokeniser.looked_up` sets the language's.
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]]) -> Self:

@@ -14,30 +14,24 @@ from typing import Any, Self
 import regex
 
 from bibletensor.corpus.casing import Casing, lower_case
-from bibletensor.corpus.characters import (
-    APOSTROPHES,
-    HYPHENS,
-    INVISIBLE,
-    SPACELESS,
-    WORD_CHARACTER,
-    fold,
-    straighten_apostrophes,
-)
+from bibletensor.corpus.characters import APOSTROPHES, HYPHENS, SPACELESS, WORD_CHARACTER, fold, straighten_apostrophes
 from bibletensor.corpus.characters import normalise as normalise
 from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens, attach_apostrophes, split_sentences
+from bibletensor.corpus.spacing import longest_run, segment, split_chunks
 from bibletensor.corpus.splitting import LearnedSplits
 from bibletensor.corpus.syllables import SyllableJoiner
 from bibletensor.corpus.tagsets import WORD_SIGN
 from bibletensor.corpus.text import Text
+from bibletensor.corpus.variants import Variants
 
 REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This many keep their tokens.
 
-_LETTERS = rf"[{WORD_CHARACTER}][{WORD_CHARACTER}\u200c\u200d{INVISIBLE}]*"
+_LETTERS = rf"[{WORD_CHARACTER}][{WORD_CHARACTER}\p{{Cf}}]*"
 _JOINER = regex.compile(f"[{APOSTROPHES}{HYPHENS}]")
 _INNER_MARK = "|".join([
     rf"(?<![{SPACELESS}\p{{Hangul}}])[{APOSTROPHES}]",  # After these scripts, it closes a quotation.
-    f"[_{HYPHENS}]",
-    r"(?<=\p{Nd})[.,:](?=\p{Nd})",
+    rf"[\p{{Pc}}{HYPHENS}]",  # The underscore and the undertie are connectors.
+    r"(?<=\p{Nd})[.,:፡](?=\p{Nd})",
     r"(?<=[\p{Cased}\p{M}])[·‧:](?=\p{Ll})|(?<=\p{Lu})[·&](?=\p{Lu})",  # As in col·lecció, EU:n and H&M.
     r'(?<=\p{Hebrew})["״](?=\p{Hebrew}\p{M}*\b)',  # It stands before an acronym's last letter.
 ])  # fmt: skip
@@ -50,20 +44,16 @@ _ADDRESS = "|".join([
 ])  # fmt: skip
 _LETTER = rf"(?![{SPACELESS}\p{{Hangul}}])\p{{L}}\p{{M}}*+"
 _INITIALS = rf"(?:(?:{_LETTER}){{1,2}}\.){{2,}}(?:{_LETTER}\b)?(?!\.\.)|{_LETTER}\.{_LETTER}\b"  # As in U.S. and a.m
-_PAIRED_QUOTE = "''|``|,,|<<|>>"
+_DOUBLED = r"''|``|,,|<<|>>|\|\||፡፡"  # Each is typed for one quotation mark or stop.
 _EMOTICON = r"^[:;]-?[()]$"
-_OTHER = rf"\.{{2,}}|-{{2,}}|{_PAIRED_QUOTE}|{_EMOTICON}|[\x82-\x84\x86-\x9f]|(?![\s\p{{Cc}}\p{{Cf}}])\X"
+_OTHER = rf"\.{{2,}}|-{{2,}}|{_DOUBLED}|{_EMOTICON}|[\x82-\x84\x86-\x9f]|(?![\s\p{{Cc}}\p{{Cf}}])\X"
 _MAY_HOLD_ADDRESS = regex.compile(r"\.\w|[@#]|://")
 _SPACELESS = regex.compile(f"[{SPACELESS}]")
+_BEFORE_FORMAT_3 = {"inner_marks": "", "final_marks": "", "casing": "legacy", "variants": None, "longest_word": 0}
 
 
-def _segment(run: str) -> list[str]:
-    """Split a script that is written without spaces into words, by ICU's dictionaries."""
-    if len(run) == 1 or not _SPACELESS.search(run):
-        return [run]
-    from icu4py.breakers import WordBreaker
-
-    return list(WordBreaker(run, "und"))
+def _one_or_two(signs: str) -> str:
+    return f"[{regex.escape(signs)}]{{1,2}}"
 
 
 def _is_apostrophe(token: str) -> bool:
@@ -78,20 +68,26 @@ class Tokeniser:
     enclitics: tuple[str, ...] = ()  # These are split from the word before them, as 's and -lhe are.
     apostrophe_is_letter: bool = False  # If so, it also stays on the end of a word.
     initial_marks: str = ""  # These stay on the start of a word, where they write a tone or a glottal stop.
+    inner_marks: str = ""  # These join the letters on either side.
+    final_marks: str = ""  # These stay on the end of a word, as a colon for length does.
     elided_words: tuple[str, ...] = ()  # These begin or end with an apostrophe, as 'n and po' do.
     straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
     attaches_apostrophes: bool = True  # If so, one that is no quotation mark stays on its word, as in Petrus'.
     hides_word_signs: bool = False  # If so, a sign such as ۾ is looked up as a mere symbol. Only old models do this.
     syllables: SyllableJoiner | None = None  # An orthography with a space after every syllable has one.
     splits: LearnedSplits | None = None  # This is what labelled text taught.
-    casing: Casing = "legacy"
+    casing: Casing = "default"
+    variants: Variants | None = None  # Models of formats 1 and 2 look each variant of a letter up as it is.
+    longest_word: int = 0  # If the Bible spaces a script such as Thai, a dictionary splits only longer runs than this.
 
     def lookup_form(self, token: str) -> str:
         """Return the form under which a tagger knows a token."""
         form = normalise(token)
         if self.hides_word_signs and not form.isalnum() and WORD_SIGN.fullmatch(form):
             return "☼" if unicodedata.category(form) == "So" else "‽"
-        return straighten_apostrophes(form) if self.straightens_apostrophes else form
+        if self.straightens_apostrophes:
+            form = straighten_apostrophes(form)
+        return self.variants.respell(form) if self.variants else form
 
     def key(self, word: str) -> str:
         """Return a word's one identity, however it was typed: its lookup form in lower case."""
@@ -103,11 +99,11 @@ class Tokeniser:
 
     def written_tokens(self, verses: Iterable[str]) -> Text:
         """Split verses into the tokens that their Bible has, spelled as they are written."""
-        return Text.from_sentences(verse.split() for verse in verses).split_words(self.tokenise)
+        return Text.from_sentences(map(split_chunks, verses)).split_words(self.tokenise)
 
     def tokenise(self, text: str) -> list[str]:
         """Split each chunk of a text by itself. Every token is a substring of the text."""
-        return [token for chunk in text.replace("\u200b", " ").split() for token in self._split_chunk(chunk)]
+        return [token for chunk in split_chunks(text) for token in self._split_chunk(chunk)]
 
     def spaced_tokens(self, line: str) -> SpacedTokens:
         """Split a line as the verses of the Bible are split."""
@@ -115,11 +111,12 @@ class Tokeniser:
 
     def sentences(self, paragraph: str, lexicon: Lexicon = NO_LEXICON) -> Iterator[SpacedTokens]:
         """Split running text into sentences of tokens. A line break in it is a space."""
-        tokens = self._split_line(paragraph, with_examples=True)
+        is_unspaced = self.longest_word and longest_run(paragraph) > self.longest_word
+        tokens = (self._for_unspaced_text if is_unspaced else self)._split_line(paragraph, with_examples=True)
         has_enclitic = any(clitic.startswith("'") for clitic in self.enclitics)  # Then boys' is two words, as boy's is.
         if self.attaches_apostrophes and not has_enclitic:
             tokens = attach_apostrophes(tokens)
-        for sentence in split_sentences(tokens, lexicon):
+        for sentence in split_sentences(tokens, lexicon._replace(key=self.key)):
             yield self._join_words(sentence)
 
     def one_sentence(self, line: str, lexicon: Lexicon = NO_LEXICON) -> SpacedTokens:
@@ -141,35 +138,56 @@ class Tokeniser:
             "enclitics": self.enclitics,
             "apostrophe_is_letter": self.apostrophe_is_letter,
             "initial_marks": self.initial_marks,
+            "inner_marks": self.inner_marks,
+            "final_marks": self.final_marks,
             "elided_words": self.elided_words,
             "straightens_apostrophes": self.straightens_apostrophes,
             "attaches_apostrophes": self.attaches_apostrophes,
             "hides_word_signs": self.hides_word_signs,
             "syllables": self.syllables.to_stored() if self.syllables else None,
             "splits": self.splits.to_stored() if self.splits else None,
+            "casing": self.casing,
+            "variants": self.variants.to_stored() if self.variants else None,
+            "longest_word": self.longest_word,
         }
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """Undo `to_stored`."""
+        stored = _BEFORE_FORMAT_3 | stored
         return cls(
             proclitics=tuple(stored["proclitics"]),
             enclitics=tuple(stored["enclitics"]),
             apostrophe_is_letter=stored["apostrophe_is_letter"],
             initial_marks=stored["initial_marks"],
+            inner_marks=stored["inner_marks"],
+            final_marks=stored["final_marks"],
             elided_words=tuple(stored["elided_words"]),
             straightens_apostrophes=stored["straightens_apostrophes"],
             attaches_apostrophes=stored["attaches_apostrophes"],
             hides_word_signs=stored["hides_word_signs"],
             syllables=SyllableJoiner.from_stored(stored["syllables"]) if stored["syllables"] else None,
             splits=LearnedSplits.from_stored(stored["splits"]) if stored["splits"] else None,
+            casing=stored["casing"],
+            variants=Variants.from_stored(stored["variants"]) if stored["variants"] else None,
+            longest_word=stored["longest_word"],
         )
 
     @cached_property
     def _word(self) -> str:
         letters = _LETTERS + "['’\x92`´]?" if self.apostrophe_is_letter else _LETTERS
-        opening = rf"(?:[{regex.escape(self.initial_marks)}](?=\p{{L}}))?" if self.initial_marks else ""
-        return f"{opening}{letters}(?:(?:{_INNER_MARK})?{letters})*+"
+        opening = rf"(?:(?!--|''){_one_or_two(self.initial_marks)}(?=\p{{L}}))?" if self.initial_marks else ""
+        inner = rf"|(?<!\d){_one_or_two(self.inner_marks)}(?![\d\p{{Lu}}])" if self.inner_marks else ""
+        closing = rf"(?:(?<!\d)(?!--){_one_or_two(self.final_marks)})?" if self.final_marks else ""
+        return f"{opening}{letters}(?:(?:{_INNER_MARK}{inner})?{letters})*+{closing}"
+
+    @cached_property
+    def _elided_words(self) -> frozenset[str]:
+        return frozenset(self.elided_words)
+
+    @cached_property
+    def _for_unspaced_text(self) -> "Tokeniser":
+        return replace(self, longest_word=0)
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
@@ -192,7 +210,7 @@ class Tokeniser:
         splits = self.splits if with_examples else None
         forms: list[str] = []
         spaced: list[bool] = []
-        for chunk in line.replace("\u200b", " ").split():
+        for chunk in split_chunks(line):
             tokens = remembered.get(chunk)
             if tokens is None:
                 pieces = self._split_chunk(chunk)
@@ -206,23 +224,27 @@ class Tokeniser:
 
     def _split_chunk(self, chunk: str) -> list[str]:
         if chunk.isalpha():
-            return [chunk] if chunk.isascii() else _segment(chunk)
+            return [chunk] if chunk.isascii() else self._segment(chunk)
         pattern = self._pattern_with_addresses if _MAY_HOLD_ADDRESS.search(chunk) else self._pattern
         tokens = pattern.findall(chunk, concurrent=False)
         if not chunk.isascii() and _SPACELESS.search(chunk):
-            return [word for token in tokens for word in _segment(token)]
+            return [word for token in tokens for word in self._segment(token)]
         if not _JOINER.search(chunk):
             return tokens
         if self.elided_words:
             tokens = self._join_elisions(tokens)
         return [word for token in tokens for word in self._split_clitics(token)]
 
+    def _segment(self, token: str) -> list[str]:
+        is_phrase = len(token) > max(self.longest_word, 1) and _SPACELESS.search(token)
+        return segment(token) if is_phrase else [token]
+
     def _join_elisions(self, tokens: list[str]) -> list[str]:
         """Put an apostrophe back on the word beside it, where the two make a listed word."""
         joined: list[str] = []
         for token in tokens:
             by_apostrophe = joined and (_is_apostrophe(token) or _is_apostrophe(joined[-1]))
-            if by_apostrophe and fold(joined[-1] + token) in self.elided_words:
+            if by_apostrophe and fold(joined[-1] + token) in self._elided_words:
                 joined[-1] += token
             else:
                 joined.append(token)
