@@ -29,8 +29,8 @@ Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
 STAGE_VERSIONS = {
-    "bibles": 4,
-    "renumbered": 3,
+    "bibles": 5,
+    "renumbered": 4,
     "treebanks": 1,
     "sources": 2,
     "lexicons": 2,
