@@ -1,7 +1,6 @@
 """`correct`, and the same answers as `data.labelled`."""
 
 import shutil
-from itertools import cycle, islice
 from pathlib import Path
 
 import pytest
@@ -92,32 +91,12 @@ def test_a_sentence_that_is_tagged_again_keeps_only_its_later_tags():
     assert earlier.followed_by(later).sentences == [[("a", None), ("b", "VERB")], *later.sentences]
 
 
-def test_answers_reach_like_words_and_neighbours(model):
+def test_answers_reach_like_words(model):
     endings = {"ozzo": "ADV", "ikki": "ADJ", "umma": "VERB", "esse": "NOUN", "appa": "PRON"}
     stems = [first + second for first in ("bl", "kr", "st", "fl") for second in ("ar", "en", "ul")]
     corrected = model.corrected(Answers({stem + end: (tag,) for stem in stems for end, tag in endings.items()}, []))
     assert tags(model, "Hij zag trinozzo .")[2] != "ADV"
     assert tags(corrected, "Hij zag trinozzo .")[2] == "ADV"
-
-    def noun_probability(answer):
-        probabilities = model.corrected(Answers({"xo": (answer,)}, [])).probabilities(
-            Text.from_sentences([["xo", "blif"]])
-        )
-        return probabilities[1, model.tagset.index("NOUN")]
-
-    assert noun_probability("DET") > noun_probability("PRON")
-
-
-def test_a_few_answers_leave_alone_a_word_that_is_like_none_of_them(model):
-    words = [first + second + third for first in "bdfgk" for second in "aeiou" for third in "lmnr"]
-    answers = dict(zip(words, cycle([("ADV",), ("ADJ",), ("VERB",), ("NOUN",), ("PRON",)])))
-    text = Text.from_sentences([["ψψ", "ωωω", "ψψ"]])
-
-    def change(count):
-        corrected = model.corrected(Answers(dict(islice(answers.items(), count)), []))
-        return (corrected.probabilities(text) - model.probabilities(text))[1].abs().max()
-
-    assert change(50) < 0.02 < change(100)
 
 
 @pytest.mark.parametrize("as_sentences", [False, True])

@@ -37,7 +37,7 @@ def correct(model: Model, *files: str | os.PathLike[str], encoding: str | None =
     """Return a model that has also learned from review sheets, word lists and tagged sentences."""
     paths = list(map(Path, files))
     answers = read_labelled(paths, model.tagset, encoding)
-    if answers.sentences and not model.learns_from_answers:
+    if answers.sentences and not model.gives_confidence:
         raise UserError(
             f"A {model.tagger.kind} model takes answers for words, but cannot learn from sentences once it is trained. "
             "Train again with data.labelled=FILE."

@@ -19,6 +19,8 @@ UD_TO_UNIVERSAL = {tag: tag for tag in (*UD, *UNIVERSAL)} | {
     "PROPN": "NOUN", "AUX": "VERB", "CCONJ": "CONJ", "SCONJ": "CONJ", "PART": "PRT", "INTJ": "X", "SYM": "X",
     "PUNCT": ".",
 }  # fmt: skip
+CONTENT_TAGS = ("ADJ", "ADV", "NOUN", "PROPN", "VERB")
+FUNCTION_TAGS = ("ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ", "CONJ", "PRT")  # They are of both tagsets.
 MOST_TAGS = 64  # A trigram step costs the cube of this.
 
 # A symbol that belongs to one script writes a word of its languages, as Sindhi's ۾ writes "in". Unicode files a few

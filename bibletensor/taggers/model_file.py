@@ -1,7 +1,8 @@
 """The file that a model is kept in, and how earlier formats come forward.
 
 Format 1 is that of 0.2.0. In format 2 the tokeniser and the stacked tagger know more, the estimate has a range, and
-a model keeps the answers that corrected it.
+a model keeps the answers that corrected it. In format 3 the correction is apart from the tagger, and a model keeps
+contexts of its words, a user's own tags, and edits to its lexicon.
 """
 
 from pathlib import Path
@@ -9,15 +10,19 @@ from typing import NamedTuple
 
 import torch
 
-from bibletensor.corpus.answers import TaggedWords
+from bibletensor.corpus.answers import Answers, OwnTag
+from bibletensor.corpus.edits import Edits
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored, encode, stored_records
+from bibletensor.taggers.correction.contexts import WordContexts
+from bibletensor.taggers.correction.layer import Correction
+from bibletensor.taggers.correction.mapping import TagMapping
 from bibletensor.taggers.protocol import Tagger
 from bibletensor.taggers.registry import FORMAT_1_MIGRATIONS, read_tagger
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 
 
 class ModelParts(NamedTuple):
@@ -29,8 +34,10 @@ class ModelParts(NamedTuple):
     dictionary: TagDictionary
     estimate: float | None
     estimate_range: tuple[float, float] | None
-    answers: dict[str, tuple[str, ...]]
-    labelled: list[TaggedWords]
+    contexts: WordContexts | None
+    given: Answers
+    correction: Correction | None
+    edits: Edits
 
 
 def encode_model(parts: ModelParts) -> bytes:
@@ -44,8 +51,12 @@ def encode_model(parts: ModelParts) -> bytes:
         dictionary=parts.dictionary.to_stored(),
         estimate=parts.estimate,
         estimate_range=parts.estimate_range,
-        answers=list(parts.answers.items()),
-        labelled=parts.labelled,
+        contexts=parts.contexts and parts.contexts.to_stored(),
+        answers=list(parts.given.words.items()),
+        labelled=parts.given.sentences,
+        own_tags=[[name, tag.upos, tag.description] for name, tag in parts.given.tags.items()],
+        correction=parts.correction and parts.correction.to_stored(),
+        edits=parts.edits.to_stored(),
     )
 
 
@@ -68,7 +79,18 @@ def _migrate_format_1(stored: Stored) -> Stored:
     return stored | added | {"model_format": 2, "tagger": tagger, "tokeniser": tokeniser}
 
 
-_MIGRATIONS = {1: _migrate_format_1}  # Each brings its format to the next.
+def _migrate_format_2(stored: Stored) -> Stored:
+    """Bring a model of format 2 to format 3. A stacked tagger keeps its own correction until it gets more answers."""
+    correction = None
+    if stored["answers"] and stored["kind"] != "stacked":
+        dictionary = stored["dictionary"]
+        mapping = TagMapping.identity(tuple(dictionary["tagset"]), dictionary["weights"].device)
+        correction = {"mapping": mapping.to_stored(), "weights": None}
+    added: Stored = {"contexts": None, "own_tags": [], "correction": correction, "edits": Edits().to_stored()}
+    return stored | added | {"model_format": 3}
+
+
+_MIGRATIONS = {1: _migrate_format_1, 2: _migrate_format_2}  # Each brings its format to the next.
 
 
 def read_model(path: Path, device: torch.device) -> ModelParts:
@@ -79,13 +101,21 @@ def read_model(path: Path, device: torch.device) -> ModelParts:
         while stored["model_format"] != MODEL_FORMAT:
             stored = _MIGRATIONS[stored["model_format"]](stored)
         bounds = stored["estimate_range"]
+        tokeniser = Tokeniser.from_stored(stored["tokeniser"])
+        given = Answers(
+            words={word: tuple(tags) for word, tags in stored["answers"]},
+            sentences=[[(word, tag) for word, tag in sentence] for sentence in stored["labelled"]],
+            tags={name: OwnTag(upos, description) for name, upos, description in stored["own_tags"]},
+        )
         return ModelParts(
             language=stored["language"],
             tagger=read_tagger(stored["kind"], stored["tagger"]),
-            tokeniser=Tokeniser.from_stored(stored["tokeniser"]),
+            tokeniser=tokeniser,
             dictionary=TagDictionary.from_stored(stored["dictionary"]),
             estimate=stored["estimate"],
             estimate_range=None if bounds is None else (bounds[0], bounds[1]),
-            answers={word: tuple(tags) for word, tags in stored["answers"]},
-            labelled=[[(word, tag) for word, tag in sentence] for sentence in stored["labelled"]],
+            contexts=stored["contexts"] and WordContexts.from_stored(stored["contexts"]),
+            given=given,
+            correction=stored["correction"] and Correction.from_stored(stored["correction"], given, tokeniser),
+            edits=Edits.from_stored(stored["edits"]),
         )

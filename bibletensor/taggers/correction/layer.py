@@ -1,0 +1,93 @@
+"""The correction of a tagger's probabilities p by a person's answers.
+
+    q_i = p_i M,    P(t | i) ∝ c_i(t) (q_i(t) + ε) exp(w_t · x_i)
+
+M is the mapping to the user's tags, c the constraints, and x the features. Function words are a closed class, so no
+answer makes one of another word that the tagger takes for a content word.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from bibletensor.corpus.answers import Answers
+from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS
+from bibletensor.corpus.text import Text
+from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.features.linear import FeatureIndex, linear_scores
+from bibletensor.runtime.records import Stored
+from bibletensor.taggers.correction.constraints import Constraints
+from bibletensor.taggers.correction.features import spelling_features, token_features
+from bibletensor.taggers.correction.mapping import TagMapping, flags
+
+FLOOR = 0.003  # This is ε, which lets answers overrule a tagger that is sure.
+BELOW = 0.99  # A guarded word's function tags are kept to this share of its likeliest other tag's probability.
+
+
+class Weights(NamedTuple):
+    """What answers have taught about other tokens."""
+
+    features: FeatureIndex
+    sparse: Float[Tensor, "feature tag"]
+    dense: Float[Tensor, "dense tag"]
+
+    def to_stored(self) -> Stored:
+        """Return the weights as a model file holds them."""
+        return {"features": self.features.to_stored(), "sparse": self.sparse, "dense": self.dense}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Return the weights that `to_stored` described."""
+        return cls(FeatureIndex.from_stored(stored["features"]), stored["sparse"], stored["dense"])
+
+
+def prior(base: Float[Tensor, "token upos"], mapping: TagMapping) -> Float[Tensor, "token tag"]:
+    """Return q + ε, as a distribution."""
+    return normalize(base @ mapping.weights + FLOOR, p=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What a model has learned from answers."""
+
+    mapping: TagMapping
+    constraints: Constraints
+    weights: Weights | None  # Without them, answers bear only on their own words.
+
+    @classmethod
+    def of(cls, answers: Answers, tokeniser: Tokeniser, mapping: TagMapping, weights: Weights | None = None) -> Self:
+        """Make the constraints from answers as they were typed."""
+        in_forms = answers.in_forms(tokeniser.lookup_form)
+        return cls(mapping, Constraints.of(in_forms, tokeniser.key, mapping.tagset, mapping.weights.device), weights)
+
+    def to_stored(self) -> Stored:
+        """Return what a model file holds besides the answers."""
+        return {"mapping": self.mapping.to_stored(), "weights": self.weights and self.weights.to_stored()}
+
+    @classmethod
+    def from_stored(cls, stored: Stored, answers: Answers, tokeniser: Tokeniser) -> Self:
+        """Return the correction that `to_stored` described."""
+        weights = stored["weights"] and Weights.from_stored(stored["weights"])
+        return cls.of(answers, tokeniser, TagMapping.from_stored(stored["mapping"]), weights)
+
+    def probabilities(self, text: Text, base: Float[Tensor, "token upos"]) -> Float[Tensor, "token tag"]:
+        """Correct the tagger's probabilities for a text in lookup forms."""
+        constrained = normalize(prior(base, self.mapping) * self.constraints.token_weights(text), p=1)
+        if self.weights is None:
+            return constrained
+        word_slots = self.weights.features.encode(text.words, partial(spelling_features, text), text.device)
+        features = token_features(text, word_slots, base, constrained)
+        logits = linear_scores(features.slots, self.weights.sparse.float()) + features.dense() @ self.weights.dense
+        probabilities = (constrained.log() + logits).softmax(1)
+
+        is_content_word = flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[base.argmax(1)]
+        is_guarded = is_content_word & ~self.constraints.is_labelled(text)
+        is_function_tag = flags(self.mapping.upos, FUNCTION_TAGS, text.device)
+        ceilings = BELOW * probabilities.masked_fill(is_function_tag, 0).amax(1, keepdim=True)
+        capped = torch.where(is_guarded[:, None] & is_function_tag, probabilities.minimum(ceilings), probabilities)
+        return normalize(capped, p=1)

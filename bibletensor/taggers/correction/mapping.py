@@ -1,0 +1,156 @@
+"""From the tagger's tags to the user's: which of UD's tags stay, and P(own tag | UD tag).
+
+Answers are a biased sample of the tags, so they are trusted only for P(u | t), the tagger's tags u for the words that
+were answered t. How common each t is comes from the Bible: its share π_t is that of its usual u, which it divides with
+any other tags that have the same. Then P(t | u) ∝ π_t P(u | t). A tag that stays maps to itself.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS, MOST_TAGS, UD, tag_groups
+from bibletensor.errors import UserError
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.runtime.records import Stored
+from bibletensor.taggers.correction.examples import Examples
+
+CONFIDENT = 0.7
+LEAST_WORDS = 5  # So many of the tagger's confident nouns, or verbs, must be answered to show the user's tag for them.
+LEAST_FUNCTION_TAGS = 3
+TABLE_WORDS = 3  # A line of the user's table counts as this many answers.
+SHARPNESS = 2
+PRIOR_WORDS = 0.5
+GROUP_BACKOFF = 0.02
+
+
+def _normalised(weights: Float[Tensor, "... column"]) -> Float[Tensor, "... column"]:
+    return normalize(weights, p=1, dim=-1)
+
+
+def flags(tagset: tuple[str, ...], chosen: tuple[str, ...], device: torch.device) -> Bool[Tensor, " tag"]:
+    """Say of each tag whether it is one of those chosen."""
+    return torch.tensor([tag in chosen for tag in tagset], device=device)
+
+
+@dataclass(frozen=True, eq=False)
+class TagMapping:
+    """The tags that a corrected model writes, and their relation to its tagger's."""
+
+    base_tagset: tuple[str, ...]
+    tagset: tuple[str, ...]
+    upos: tuple[str, ...]  # This is the tagger's usual tag for each.
+    weights: Float[Tensor, "upos tag"]  # Each row adds up to 1.
+
+    @classmethod
+    def identity(cls, tagset: tuple[str, ...], device: torch.device) -> Self:
+        """Keep the tagger's tags."""
+        return cls(tagset, tagset, tagset, torch.eye(len(tagset), device=device))
+
+    def base_tags(self, base: Float[Tensor, "token upos"], tags: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
+        """Return the tagger's tag to write beside each token's own.
+
+        That is its usual one, unless the tagger prefers another that mostly maps to it, as PROPN may to N.
+        """
+        usual = tags.new_tensor([self.base_tagset.index(tag) for tag in self.upos])[tags]
+        preferred = base.argmax(1)
+        return torch.where(self.weights.argmax(1)[preferred] == tags, preferred, usual)
+
+    def to_stored(self) -> Stored:
+        """Return the mapping as a model file holds it."""
+        return {"base_tagset": self.base_tagset, "tagset": self.tagset, "upos": self.upos, "weights": self.weights}
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        """Return the mapping that `to_stored` described."""
+        return cls(tuple(stored["base_tagset"]), tuple(stored["tagset"]), tuple(stored["upos"]), stored["weights"])
+
+
+def learn_mapping(examples: Examples, dictionary: TagDictionary) -> TagMapping:
+    """Relate the tags of the answers to the tagger's."""
+    device = examples.base.device
+    used = tuple(examples.used_tags)
+    if set(used) <= set(dictionary.tagset):
+        return TagMapping.identity(dictionary.tagset, device)
+    if dictionary.tagset != UD:
+        raise UserError("Tags of your own are learned on top of UD's, which this model lacks. Train with tagset=ud.")
+    sharpened = _normalised(examples.base**SHARPNESS)
+    counts = sharpened[examples.labelled.places].T @ _word_shares(examples)
+    table = examples.answers.tags
+    stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
+    is_stated = torch.stack([flags(UD, (upos,), device) for upos in stated], 1)
+    counts += TABLE_WORDS * is_stated
+    upos = tuple(UD[tag] for tag in torch.where(is_stated.any(0), is_stated, counts).argmax(0).tolist())
+
+    replaced = _replaced_tags(examples, dictionary, upos, is_stated)
+    kept = tuple(tag for tag in UD if tag not in replaced and tag not in used)
+    tagset = tuple(sorted(used + kept))
+    if len(tagset) > MOST_TAGS + len(kept):
+        raise UserError(f"The answers have {len(used)} tags, and the limit is {MOST_TAGS}. Merge some of them.")
+    in_tagset = torch.stack([flags(tagset, (tag,), device) for tag in used]).float()
+    learned = _tags_given_upos(counts, sharpened[examples.unlabelled].mean(0), upos) @ in_tagset
+    same = torch.stack([flags(tagset, (tag,), device) for tag in UD]).float()
+    weights = torch.where(flags(UD, replaced, device)[:, None], learned, same)
+    upos_of = dict(zip(used + kept, upos + kept, strict=True))
+    return TagMapping(UD, tagset, tuple(upos_of[tag] for tag in tagset), weights)
+
+
+def _word_shares(examples: Examples) -> Float[Tensor, "example used_tag"]:
+    """Spread a weight of 1 over all the examples of each word, since unanswered words are most like the rare ones."""
+    labelled = examples.labelled
+    words = examples.text.keyed.tokens[labelled.places]
+    return _normalised(labelled.tags.float()) / words.bincount()[words, None]
+
+
+def _tags_given_upos(
+    counts: Float[Tensor, "upos used_tag"], in_bible: Float[Tensor, " upos"], upos: tuple[str, ...]
+) -> Float[Tensor, "upos used_tag"]:
+    device = counts.device
+    groups = tag_groups(UD, device)
+    counts = counts + GROUP_BACKOFF * groups @ groups.T @ counts + 1e-3
+    likelihoods = counts / (counts.sum(0) + PRIOR_WORDS)
+    crosses = flags(UD, CONTENT_TAGS, device)[:, None] & flags(upos, FUNCTION_TAGS, device)
+    likelihoods = torch.where(crosses, likelihoods * 1e-3, likelihoods)
+    is_usual = torch.stack([flags(UD, (tag,), device) for tag in upos], 1)
+    shares = in_bible @ _normalised(is_usual * counts.sum(0))
+    return _normalised(likelihoods * shares)
+
+
+def _replaced_tags(
+    examples: Examples, dictionary: TagDictionary, upos: tuple[str, ...], is_stated: Bool[Tensor, "upos used_tag"]
+) -> tuple[str, ...]:
+    """Return those of UD's tags whose words take the user's tags instead.
+
+    None do until the answers show a tag for nouns and another for verbs. If the tags are then mostly new, and include
+    some for function words, they are a whole tagset. Otherwise only an unused tag goes, once its words were answered.
+    """
+    used = tuple(examples.used_tags)
+    confidence, best = examples.base[examples.labelled.places].max(1)
+    counts = (one_hot(best, len(UD)) * (confidence >= CONFIDENT)[:, None]).float().T @ _word_shares(examples)
+    is_shown = is_stated.any(1) | (counts.sum(1) >= LEAST_WORDS)
+    usual_tags = (counts + LEAST_WORDS * is_stated).argmax(1).tolist()
+    shown = {tag: used[usual] for tag, usual, flag in zip(UD, usual_tags, is_shown.tolist(), strict=True) if flag}
+    if "NOUN" not in shown or shown.get("VERB") in (None, shown["NOUN"]):
+        return ()
+
+    rows = [dictionary.word_ids.get(examples.text.words[word]) for word in _labelled_words(examples)]
+    votes = dictionary.weights
+    answered_votes = votes[[row for row in rows if row is not None]].sum(0)
+    is_function = flags(UD, FUNCTION_TAGS, votes.device)
+    has_function_tags = (
+        sum(tag in FUNCTION_TAGS for tag in upos) >= LEAST_FUNCTION_TAGS
+        or 2 * answered_votes[is_function].sum() > votes[:, is_function].sum()
+    )
+    is_mostly_new = 2 * len(set(used) - set(UD)) > len(used) or not {shown["NOUN"], shown["VERB"]} & set(UD)
+    if has_function_tags and is_mostly_new:
+        return tuple(tag for tag in UD if tag != "PUNCT" or tag in upos)
+    is_answered = is_stated.any(1) | flags(UD, ("NOUN", "VERB"), votes.device) | (2 * answered_votes > votes.sum(0))
+    return tuple(tag for tag, flag in zip(UD, is_answered.tolist(), strict=True) if flag and tag not in used)
+
+
+def _labelled_words(examples: Examples) -> list[int]:
+    return examples.text.tokens[examples.labelled.places].unique().tolist()
