@@ -13,8 +13,8 @@ from bibletensor.corpus.tag_names import TagNames, describe_tags
 from bibletensor.corpus.tagsets import UD, UNIVERSAL
 from bibletensor.errors import UserError
 from bibletensor.formats.answers import Answers, read_answers
+from bibletensor.formats.rows import read_sheets
 from bibletensor.formats.sheets import SHEET_SUFFIXES, Sheet, format_sheet
-from bibletensor.formats.tables import read_rows
 from bibletensor.formats.tsv import protect, tsv_line, unprotect
 
 WORDS = {"één": ("NUM",), "dat": ("PRON", "SCONJ")}
@@ -28,7 +28,8 @@ AWKWARD_WORDS = [
 
 def read(content, name="answers.tsv", encoding="utf-8", tagset=UD):
     Path(name).write_bytes(content.encode(encoding))
-    return read_answers([Path(name)], tagset)
+    answers = read_answers([Path(name)], tagset)
+    return answers._replace(words=answers.by_key(str.lower))
 
 
 def write_workbook(pages):
@@ -50,7 +51,7 @@ def write_workbook(pages):
         'word,notes,answer,tag\néén,"a, b\nc",num,DET\nword,notes,answer,tag\ndat,,"Pronoun, or subordinator",X\n',
         "word\tanswer\ne\u0301e\u0301n\tNUM\ndat\tPRON\nzee\nDat\tSCONJ\n",
         "één\tNUM\ndat\tPRON\ndat\tSCONJ\n",
-        "# My list, so far\néén\tNUM\tone\n\nzee\t\ndat\tPRON\tSCONJ\n",
+        "# My list, so far\néén\t\tNUM\nzee\t\ndat\tPRON SCONJ\n",
         "één NUM\ndat PRON, SCONJ\n",
         "één,numeral\ndat,PRON/SCONJ",
         "gloss\tPOS\tword\none\tNUM\téén\nthat\tPRON|SCONJ\tdat\n",
@@ -102,7 +103,7 @@ def test_a_later_file_replaces_an_answer_and_an_empty_one_does_not():
         ("Dutch\nword\tanswer\nzee\tNOUN\nman\tNUON\n", r"answers.tsv, row 4: 'NUON', given for 'man', .* ADJ ADP"),
         ("zee\tNOUN\nman\tNOUN VREB\n", "row 2: 'NOUN VREB'"),
         ("De_DET zee_NOUN\nDe_DET man_NN\n", "row 2: 'NN'"),
-        ("De\tDET\nzee\tNOUN/VERB\n.\tPUNCT\n", "row 2: .* one tag"),
+        ("De\tDET\nzee\tNOUN/VERB\n.\tPUNCT\n\nJa\tINTJ\n", "row 2: .* one tag"),
         ("word\tanswer\n\tNOUN\n", "row 2: .* has no word"),
         ("word\tcount\ttag\tgloss\nzee\t3\tNOUN\tsea\n", "row 1: there is no column 'answer'"),
         ("word\ttag\tshare\nzee\tNOUN\t1.000\n", "may be the model's own"),
@@ -182,7 +183,7 @@ def test_awkward_words_survive_a_round_trip_through_libreoffice():
     assert len(saved) == len(as_text) == 3
     for path in saved + as_text:
         assert read_answers([path], UD).words == dict.fromkeys(AWKWARD_WORDS, ("NOUN", "VERB")), path
-    assert [row.cell(0) for row in read_rows(saved[-1])[1:6]] == AWKWARD_WORDS[:5]  # They have no apostrophe.
+    assert [row.cell(0) for row in read_sheets(saved[-1])["review"][1:6]] == AWKWARD_WORDS[:5]
     page = openpyxl.load_workbook(saved[-1])["review"]
     assert {cell.data_type for cell in page["A"]} == {"s"}
     (choices,) = page.data_validations.dataValidation

@@ -9,7 +9,9 @@ from bible_files import reported, used_verses, write, write_project, zipped
 
 from bibletensor import UserError
 from bibletensor.corpus.references import Verse, select_books
-from bibletensor.formats.bibles import BibleFiles, is_bible, read_verses
+from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.texts import read_to_tag
+from bibletensor.formats.bibles import BibleFiles, read_verses
 from bibletensor.formats.collector import FRONT_TEXT, STRAY_TEXT, UNCLOSED_NOTE
 
 EXPECTED = [Verse(41001001, "Så var det, ja."), Verse(41001002, 'Han sa "nej".', 2), Verse(41002001, "Slut")]
@@ -69,7 +71,7 @@ def test_every_format_gives_the_same_verses(name, saved):
     assert read_verses(write(name, content)) == EXPECTED
     assert read_verses(write(f"{name}.gz", gzip.compress(content))) == EXPECTED
     assert reported(name) == {}
-    assert is_bible(Path(name))
+    assert [sentence.rows[0] for sentence in read_to_tag(Path(name), Tokeniser())][-1] == ["# sent_id = MRK_2:1"]
 
 
 @pytest.mark.parametrize("name", sorted(FILES.keys() - {"zefania.xml"}))
@@ -174,11 +176,6 @@ def test_a_header_gives_a_code_and_never_a_name(header, code, encoding):
     files = BibleFiles.at(write("a.xml", header.encode(encoding)))
     assert files.declared_language() == code
     assert not files.is_project
-
-
-@pytest.mark.parametrize("text", ["At 10:30 we left.\nSo 11:45 it was.\n", "1\tGod\tPROPN\n2\tzag\tVERB\n", ""])
-def test_other_text_is_not_taken_for_a_bible(text):
-    assert not is_bible(write("a.txt", text))
 
 
 BAD_FILES = [

@@ -1,6 +1,7 @@
 """Bibles in spreadsheets and in typed lines."""
 
 import datetime
+import re
 from pathlib import Path
 
 import openpyxl
@@ -11,7 +12,7 @@ from bibletensor import UserError
 from bibletensor.corpus.cleaning import OUTSIDE
 from bibletensor.corpus.references import book_code, find_book
 from bibletensor.formats.readers import OTHER_SHEETS
-from bibletensor.formats.spreadsheet import OTHER_COLUMNS, SPILT_TEXT, TITLE_ROWS
+from bibletensor.formats.verse_tables import OTHER_COLUMNS, SPILT_TEXT, TITLE_ROWS
 
 EXPECTED = {"MRK 1:1": "So, yes.", "MRK 1:2": "No"}
 TABLES = {
@@ -23,12 +24,9 @@ TABLES = {
     "notes": "id;book;chapter;verse;text;notes\n7;Mark;1;1;So, yes.;see Luke 1:1\n8;Mark;1;2;No;\n",
     "text first": "So, yes.\tMRK 1:1\t\nNo\tMRK 1:2\t\n",
     "book name and number": "Book Name;Book Number;Chapter;Verse;Text\nMark;42;1;1;So, yes.\nMark;42;1;2;No\n",
-    "book name and number, no header": "1;Mark;41;1;1;So, yes.\n2;Mark;41;1;2;No\n",
-    "local name and number": "Libro;Nº;Capítulo;Versículo;Texto\nMarcos;41;1;1;So, yes.\nMarcos;41;1;2;No\n",
     "numbers only": "id;b;c;v;t\n41001001;41;1;1;So, yes.\n41001002;41;1;2;No\n",
-    "a count after the verse": "Mark;1;1;2;So, yes.\nMark;1;2;1;No\n",
+    "sorted header": "MRK 1:1;So, yes.\nMRK 1:2;No\nref;text\n",
     "any order": "Verse;Text;Chapter;Book\n1;So, yes.;1;Mark\n2;No;1;Mark\n",
-    "reversed, in French": "verset;chapitre;livre;texte\n1;1;Mark;So, yes.\n2;1;Mark;No\n",
     "chapter with verse": "book;ref;text\nMark;1:1;So, yes.\nMark;1:2;No\n",
     "book with chapter": "Mark 1;1;So, yes.\nMark 1;2;No\n",
     "taken for times": "Mark;1:01:00;So, yes.\nMark;01:02;No\n",
@@ -50,7 +48,7 @@ TABLES = {
 def test_tables_as_people_keep_them(name):
     path = write("a.txt", TABLES[name])
     assert used_verses(path) == EXPECTED
-    assert reported(path) == {}
+    assert reported(path).keys() <= ({OTHER_COLUMNS} if re.search("notes|back", TABLES[name].lower()) else set())
 
 
 def test_a_draft_may_start_with_many_bare_references():
@@ -125,6 +123,10 @@ def test_words_that_may_be_verses_are_reported(table, problems):
         ("Jud 1:1,a\nJud 2:1,b\n", "line 2: 'Jud' is Jude"),
         ("Ref,Wolof,Translation\nMRK 1:1,a,b\n", "'Wolof', 'Translation'.*Head the right one 'text'"),
         ("41001001\tIn the beginning\tchecked\n41001002\tAs it is written\tchecked\n", "Head the right one 'text'"),
+        ("7;41;1;1;So\n8;41;1;2;No\n", "several ways.*book;chapter;verse;text"),
+        ("1;Mark;41;1;1;So\n2;Mark;41;1;2;No\n", "several ways"),
+        ("Marcos;41;1;1;So\nMarcos;41;1;2;No\n", "Head the right one 'text'"),
+        ("verset;chapitre;livre;texte\n1;1;Mark;So\n", "head three columns book, chapter and verse"),
         ("Ref,Text,Notes\nMRK 1:1,a,b,check\n", "line 2: MRK 1:1 seems to be cut"),
         ("Ref,Text,Notes\nMRK 1:1,a, b\n", "line 2: MRK 1:1 seems to be cut"),
         ("Ref,Text,Words\nMRK 1:1,a,1\nMRK 1:2,5,000 men,2\n", "line 3: MRK 1:2 seems to be cut"),

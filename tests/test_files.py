@@ -9,8 +9,13 @@ import pytest
 from bible_files import write
 
 from bibletensor import UserError
-from bibletensor.formats.tables import Row, read_rows
+from bibletensor.formats.rows import Row
+from bibletensor.formats.tables import read_tables
 from bibletensor.runtime.files import CHUNK_BYTES, is_partial, partial_path, read_lines, write_atomically
+
+
+def read_rows(path):
+    return read_tables(path, is_header=lambda named: False)[0].rows
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

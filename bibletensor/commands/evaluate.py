@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 from bibletensor.corpus.tagsets import TAGSETS, UD, class_names, conversion
@@ -13,13 +12,13 @@ from bibletensor.data.streams import TextReader
 from bibletensor.data.texts import read_text
 from bibletensor.errors import UserError
 from bibletensor.evaluation.dictionaries import score_dictionary
-from bibletensor.evaluation.scores import Scores, score_model
+from bibletensor.evaluation.scores import Scores, score_model, untrained_sentences
 from bibletensor.evaluation.segmentation import Segmentation, score_segmentation, written_characters
 from bibletensor.formats.conllu import Sentence, is_conllu, read_conllu
 from bibletensor.formats.dictionaries import LanguageTest, read_dictionary
-from bibletensor.formats.layouts import OPENING_LINES
-from bibletensor.formats.tables import is_workbook
-from bibletensor.formats.tagged import Sentences, as_tagged, read_tagged, tags_of_conllu
+from bibletensor.formats.labels import KnownTags
+from bibletensor.formats.rows import is_workbook
+from bibletensor.formats.tagged import Sentences, as_sentences, as_tagged, conllu_labels, read_tagged
 from bibletensor.runtime.files import describe, read_lines
 from bibletensor.taggers.model import Model
 
@@ -49,7 +48,7 @@ def _as_gold(path: Path, sentences: Sentences, tagset: tuple[str, ...]) -> Tagge
 def _read_written_sentences(path: Path, encoding: str | None) -> list[Sentence]:
     """Read CoNLL-U that says how its sentences were written."""
     lines = [] if is_workbook(path) else list(read_lines(path, encoding=encoding))
-    is_readable = is_conllu(path, (line for _, line in islice(lines, OPENING_LINES)))
+    is_readable = is_conllu(path, (line for _, line in lines))
     sentences = list(read_conllu(path, lines)) if is_readable else []
     if not any(sentence.shows_spacing for sentence in sentences):
         raise UserError(f"{describe(path)} has no raw text. Give CoNLL-U with '# text =' lines, or leave out --raw.")
@@ -90,14 +89,36 @@ def evaluate(model: Model, gold: str | os.PathLike[str], raw: bool = False, enco
     """
     path = Path(gold)
     tagset = _gold_tagset(model)
-    if not raw:
-        tagged = read_tagged(path, expected=conversion(tagset), encoding=encoding)
-        return score_model(model, _as_gold(path, tagged, tagset))
-    if tagset != model.tagset:
+    expected = conversion(tagset)
+    if raw and tagset != model.tagset:
         raise UserError("This model's classes have no names, so it has no score from raw text. Leave out --raw.")
-    sentences = _read_written_sentences(path, encoding)
-    gold_text = _as_gold(path, tags_of_conllu(path, sentences, conversion(tagset)), tagset)
-    return _score_raw(model, sentences, gold_text) | score_model(model, gold_text)
+    written = _read_written_sentences(path, encoding) if raw else []
+    if raw:
+        tagged = as_sentences([conllu_labels(path, written, KnownTags(expected))], expected)
+    else:
+        tagged = read_tagged(path, expected=expected, encoding=encoding)
+
+    kept = _untaught_sentences(model, path, tagged)
+    gold_text = _as_gold(path, [tagged[index] for index in kept], tagset)
+    scores = _score_raw(model, [written[index] for index in kept], gold_text) if raw else {}
+    left_out = {"left_out_sentences": len(tagged) - len(kept)} if len(kept) < len(tagged) else {}
+    return scores | score_model(model, gold_text) | left_out
+
+
+def _untaught_sentences(model: Model, path: Path, tagged: Sentences) -> list[int]:
+    """List the sentences that are fair to score on, as the model has not been given their tags."""
+
+    def words_of(sentences: Sentences) -> Text:
+        return Text.from_sentences([word for word, _ in sentence] for sentence in sentences)
+
+    looked_up = model.tokeniser.looked_up
+    kept = untrained_sentences(looked_up(words_of(tagged)), [looked_up(words_of(model.labelled))])
+    if tagged and not kept:
+        raise UserError(
+            f"{describe(path)}: the model was taught all {len(tagged):,} of its sentences, so their score would mean "
+            "nothing. Score it on sentences that were not given to correct or as data.labelled."
+        )
+    return kept
 
 
 def _language_test(name: str) -> LanguageTest | None:

@@ -1,12 +1,12 @@
 """The work behind `tag`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.text import Text
 from bibletensor.data.streams import TextReader
 from bibletensor.formats.conllu import Sentence, add_flat_tree, set_misc, tag_column
+from bibletensor.formats.labels import KnownTags
 from bibletensor.taggers.model import Model
 
 STREAMED_TOKENS = 50_000  # About this many are tagged at a time.
@@ -61,9 +61,8 @@ def tag_file(
     confidence: bool = False,
     heads: bool = False,
     encoding: str | None = None,
-    report: Callable[[Problem], None] | None = None,
 ) -> Iterator[str]:
     """Tag any file that holds text. All that a pipe has brought is given before more is waited for."""
-    reader = TextReader(model.tokeniser, model.lexicon, encoding, report)
+    reader = TextReader(model.tokeniser, model.lexicon, encoding, known=KnownTags(model.tagset))
     for sentences in reader.batches(path, input_format):
         yield from tag_sentences(model, sentences, confidence, heads)

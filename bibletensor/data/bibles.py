@@ -21,7 +21,7 @@ from bibletensor.data.naming import (
     title_of,
 )
 from bibletensor.errors import UserError
-from bibletensor.formats.bibles import BIBLE_SUFFIXES, BOOK_SUFFIXES, BibleFiles, book_files, is_project
+from bibletensor.formats.bibles import BIBLE_SUFFIXES, BOOK_SUFFIXES, BibleFiles, book_files, is_whole_bible
 from bibletensor.runtime.files import format_suffix
 
 _NOT_A_BIBLE = re.compile(
@@ -80,7 +80,7 @@ def find_bibles(places: Sequence[Path], encoding: str | None = None) -> FoundBib
     for place in places:
         if not place.exists():
             raise UserError(f"data.bibles: {place} is not a folder or a file. Check the path.")
-        if place.is_dir() and not is_project(place):
+        if place.is_dir() and not is_whole_bible(place):
             found = _in_folder(place, encoding, passed_over)
         else:
             found = [_identify(BibleFiles.at(place, encoding))]
@@ -137,9 +137,9 @@ def _in_folder(folder: Path, encoding: str | None, passed_over: list[PassedOver]
     files = _bible_files(listing, passed_over)
     found = _named_by_folder(list(_loose_files(folder, files, encoding)), folder)
     for inner in listing.folders:
-        if is_project(inner) or book_files(inner):
+        if is_whole_bible(inner) or book_files(inner):
             bible = BibleFiles.at(inner, encoding)
-            if not is_project(inner):
+            if not is_whole_bible(inner):
                 others = [path for path in list_folder(inner).entries if path not in bible.files]
                 passed_over += pass_over(others, "in a folder of books, but not a USFM or USX file")
             found.append(_identify(bible))

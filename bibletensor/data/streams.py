@@ -3,33 +3,42 @@
 import re
 import select
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bibletensor.corpus.paragraphs import LONGEST_RUN, ends_run, unwrap
-from bibletensor.corpus.problems import Problem
 from bibletensor.corpus.references import ALL_BOOKS, format_reference
 from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens
 from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.input_formats import (
+    INPUT_FORMATS,
+    TAGGED_SUFFIXES,
+    find_header,
+    format_of_name,
+    format_of_opening,
+    has_words,
+    holds_verses,
+    require_codes,
+)
 from bibletensor.errors import UserError, require_choice
-from bibletensor.formats.bibles import BibleFiles, is_bible
+from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu
-from bibletensor.formats.layouts import OPENING_LINES, Kind, find_layout, find_text_column, holds_words, split_table
-from bibletensor.formats.tables import Row, is_workbook, read_rows
-from bibletensor.formats.tagged import read_joined_tags
-from bibletensor.formats.word_tables import TaggedWords, read_word_table
-from bibletensor.runtime.files import STANDARD_INPUT, describe, read_line_batches
+from bibletensor.formats.labels import KnownTags, Labels
+from bibletensor.formats.rows import TAB, is_workbook, read_sheets, sheet_name
+from bibletensor.formats.tables import OPENING_ROWS, Report, Table, keep_headed, print_problem, table_of_lines
+from bibletensor.formats.tagged import is_guide, labels_of, part_of_lines
+from bibletensor.formats.text_tables import read_text_table
+from bibletensor.formats.verse_tables import find_table, sheet_table
+from bibletensor.formats.word_tables import read_word_table
+from bibletensor.runtime.files import STANDARD_INPUT, describe, format_suffix, read_line_batches
 
-INPUT_FORMATS = ("auto", "text", "lines", "tokens", "conllu")
 BURST_CHARACTERS = 1 << 18  # This much is read at a time, unless a pipe runs dry first.
 PAUSE_SECONDS = 0.02  # A pipe that brings nothing for this long is answered.
-LEAST_LISTED_WORDS = 3  # Fewer lines of one word each are taken for sentences.
-
-_BIBLE_MARKUP = re.compile(r"\\_?[a-z]+\d?(?:\s|$)|<(?:\?xml|osis|usx|usfx|cesDoc|xmlbible)\b", re.IGNORECASE)
 
 Line = tuple[int, str]  # A line comes with its number.
 
@@ -108,61 +117,45 @@ def _all_lines(bursts: Iterable[_Burst]) -> list[str]:
 
 @dataclass
 class TextReader:
-    """Reads whatever holds text. It drops markup and any tags, and keeps the tokens that a file gives."""
+    """Reads whatever holds text. It drops markup, and keeps the tokens that a file gives."""
 
     tokeniser: Tokeniser
     lexicon: Lexicon = NO_LEXICON
     encoding: str | None = None
-    report: Callable[[Problem], None] | None = None  # It is told of the verses that are left out of a Bible.
+    report: Report = print_problem  # It is told of whatever is not read.
+    known: KnownTags = field(default_factory=KnownTags)
     _numbers: Iterator[int] = field(default_factory=lambda: count(1), init=False)
 
     def batches(self, path: Path, input_format: str = "auto") -> Iterator[Iterable[Sentence]]:
         """Give a file's sentences. Each batch must be used before the next is asked for, since that may wait."""
         require_choice("format", input_format, INPUT_FORMATS)
-        can_be_read_twice = path != STANDARD_INPUT and (path.is_file() or path.is_dir())
-        if input_format == "auto" and can_be_read_twice and is_bible(path, self.encoding):
+        named = format_of_name(path, self.encoding)
+        if is_workbook(path):
+            yield self._workbook(path, input_format)
+            return
+        if named == "bible" and input_format in ("auto", "bible"):
             yield self._verses(path, self.encoding)
-        elif is_workbook(path):
-            rows = read_rows(path)
-            is_word_table = bool(rows) and holds_words(rows, None)
-            yield self._given_words(read_word_table(path, rows, None)) if is_word_table else self._cells(rows)
-        else:
-            yield from self._text_file(path, _read_bursts(path, self.encoding), input_format)
-
-    def _text_file(self, path: Path, bursts: Iterator[_Burst], input_format: str) -> Iterator[Iterable[Sentence]]:
+            return
+        rest = _read_bursts(path, self.encoding)
+        opening = _gather_opening(rest) if input_format == "auto" else _Burst([], is_paused=False)
+        found = input_format
         if input_format == "auto":
-            yield from self._any_layout(path, bursts)
-        elif input_format == "conllu":
-            yield from (read_conllu(path, lines) for lines in _whole_blocks(bursts))
-        elif input_format == "text":
-            yield from (self.paragraphs(unwrap(lines)) for lines in _whole_runs(bursts))
-        elif input_format == "lines":
-            for burst in bursts:
-                found = (self.tokeniser.one_sentence(line, self.lexicon) for _, line in burst.lines)
-                yield (self._sentence(tokens) for tokens in found if tokens.forms)
-        else:
-            yield from (self._given_tokens(line.split() for _, line in burst.lines) for burst in bursts)
-
-    def _any_layout(self, path: Path, rest: Iterator[_Burst]) -> Iterator[Iterable[Sentence]]:
-        opening = _gather_opening(rest)
+            found = format_of_opening(path, [line for _, line in opening.lines], named, self.known, self.report)
         bursts = chain([opening], rest)
-        lines = [line for _, line in opening.lines[: 2 * OPENING_LINES]]
-        first = next(filter(None, map(str.strip, lines)), "")
-        layout = find_layout(path, lines, None, may_be_raw=True)
-        if _BIBLE_MARKUP.match(first):
-            yield self._piped_verses(path, _all_lines(bursts))
-        elif layout.kind is Kind.CONLLU:
-            yield from self._text_file(path, bursts, "conllu")
-        elif layout.kind is Kind.JOINED_TAGS:
-            yield from (self._given_words(read_joined_tags(_all_lines([burst]), layout.mark)) for burst in bursts)
-        elif layout.kind is Kind.WORD_TABLE:
-            yield self._given_words(read_word_table(path, split_table(_all_lines(bursts), layout.mark), None))
-        elif layout.kind is Kind.SENTENCE_TABLE:
-            yield from self._table_of_sentences(bursts, lines, layout.mark)
-        elif self._has_a_word_to_a_line(lines):
-            yield self._given_tokens(block.split() for block in re.split(r"\n\s*\n", "\n".join(_all_lines(bursts))))
+
+        if found == "conllu":
+            yield from (read_conllu(path, lines) for lines in _whole_blocks(bursts))
+        elif found == "text":
+            yield from (self.paragraphs(unwrap(lines)) for lines in _whole_runs(bursts))
+        elif found == "lines":
+            for burst in bursts:
+                split = (self.tokeniser.one_sentence(line, self.lexicon) for _, line in burst.lines)
+                yield (self._sentence(tokens) for tokens in split if tokens.forms)
+        elif found == "tokens":
+            for burst in bursts:
+                yield (self._given_tokens(forms) for _, line in burst.lines if (forms := line.split()))
         else:
-            yield from self._text_file(path, bursts, "text")
+            yield self._whole_file(path, _all_lines(bursts), found, is_stated=input_format != "auto")
 
     def paragraphs(self, paragraphs: Iterable[str]) -> Iterator[Sentence]:
         """Split paragraphs of running text into sentences."""
@@ -173,68 +166,76 @@ class TextReader:
         words_of = self.tokeniser.words_of if self.tokeniser.splits else None
         return new_sentence(name or str(next(self._numbers)), tokens.forms, tokens.spaced, words_of)
 
-    def _given_tokens(self, sentences: Iterable[list[str]]) -> Iterator[Sentence]:
-        for forms in filter(None, sentences):
-            yield new_sentence(str(next(self._numbers)), forms, [True] * len(forms))
+    def _given_tokens(self, forms: Sequence[str]) -> Sentence:
+        return new_sentence(str(next(self._numbers)), forms, [True] * len(forms))
 
-    def _given_words(self, sentences: Iterable[TaggedWords]) -> Iterator[Sentence]:
-        return self._given_tokens([" ".join(word.split()) for word, _ in sentence] for sentence in sentences)
+    def _given_words(self, parts: Iterable[Labels]) -> Iterator[Sentence]:
+        for group in chain.from_iterable(labels.groups for labels in parts):
+            sentence = self._given_tokens([label.word for label in group])
+            sentence.given_tags = [label.tags for label in group]
+            yield sentence
 
-    def _has_a_word_to_a_line(self, lines: list[str]) -> bool:
-        """Say whether the lines are the tokens of sentences, as a blank line or a lone punctuation mark shows."""
-        filled = [line.strip() for line in lines if line.strip()]
-        if len(filled) < LEAST_LISTED_WORDS or any(len(line.split()) > 1 for line in filled):
-            return False
-        whole_tokens = sum(len(self.tokeniser.tokenise(line)) == 1 for line in filled)
-        has_blank_line = not all(map(str.strip, "\n".join(lines).strip().split("\n")))
-        has_lone_mark = any(not any(map(str.isalnum, line)) for line in filled)
-        return 4 * whole_tokens > 3 * len(filled) and (has_blank_line or has_lone_mark)
+    def _whole_file(self, path: Path, lines: list[str], input_format: str, is_stated: bool) -> Iterable[Sentence]:
+        """Read the lines of a table, of tagged text or of a Bible."""
+        if not any(map(str.strip, lines)):
+            return []
+        if input_format == "table":
+            table = find_header(partial(table_of_lines, path, lines), self.known)
+            if is_stated or has_words(table, self.known) or not holds_verses(find_table("", lines[:OPENING_ROWS])):
+                return self._table(table)
+        elif input_format == "tagged":
+            part = part_of_lines(path, lines, self.known)
+            parts = labels_of([part], self.known, self.report, takes_model_tags=True)
+            if not is_stated and format_suffix(path) not in TAGGED_SUFFIXES:
+                require_codes(parts, self.known)
+            return self._given_words(parts)
+        return self._verses_of_lines(path, lines)
 
-    def _table_of_sentences(
-        self, bursts: Iterable[_Burst], opening: list[str], delimiter: str
-    ) -> Iterator[Iterable[Sentence]]:
-        if delimiter != "\t":  # A quoted cell may have several lines, so the table is read whole.
-            yield self._cells(split_table(_all_lines(bursts), delimiter))
+    def _workbook(self, path: Path, input_format: str) -> Iterable[Sentence]:
+        if input_format not in ("auto", "table", "tagged", "bible"):
+            raise UserError(f"{path} is a workbook, whose headers say what it holds. Leave out --format.")
+        sheets = read_sheets(path)
+        headed = (partial(Table.of, sheet_name(path, name, sheets), rows, TAB) for name, rows in sheets.items())
+        tables = [table for make in headed if not is_guide(table := find_header(make, self.known))]
+        if input_format == "tagged":
+            return self._given_words(labels_of(tables, self.known, self.report, takes_model_tags=True))
+        may_be_bible = input_format == "auto" and not any(has_words(table, self.known) for table in tables)
+        verse_tables = (sheet_table(name, name, rows) for name, rows in sheets.items())
+        if input_format == "bible" or (may_be_bible and any(map(holds_verses, verse_tables))):
+            return self._verses(path, None)
+        return chain.from_iterable(map(self._table, keep_headed(tables, lambda table: table.header, self.report)))
+
+    def _table(self, table: Table) -> Iterator[Sentence]:
+        """Take a table's words, or split its text. A row's other cells become a comment on its first sentence."""
+        if has_words(table, self.known):
+            yield from self._given_words(read_word_table(table, self.known, self.report, takes_model_tags=True))
             return
-        text = find_text_column(split_table(opening, delimiter))
-        for burst in bursts:
-            lines = [line for number, line in burst.lines if number != text.header_line]
-            yield self._column(split_table(lines, delimiter), text.column)
-
-    def _cells(self, rows: list[Row]) -> Iterator[Sentence]:
-        text = find_text_column(rows)
-        return self._column((row for row in rows if row.number != text.header_line), text.column)
-
-    def _column(self, rows: Iterable[Row], column: int) -> Iterator[Sentence]:
-        """Split one column of a table. A row's other cells become a comment on its first sentence."""
-        for row in rows:
-            is_one_cell = len(row.cells) == 1  # Such a row is a title or a comment.
-            sentences = list(self.paragraphs([row.cell(0 if is_one_cell else column)]))
-            others = [" ".join(cell.split()) for place, cell in enumerate(row.cells) if place != column]
-            if sentences and any(others) and not is_one_cell:
-                sentences[0].rows.insert(2, [f"# other_columns = {' | '.join(filter(None, others))}"])
+        for row in list(read_text_table(table, self.report)):
+            sentences = list(self.paragraphs(unwrap(row.text.split("\n"))))
+            if sentences and row.others:
+                sentences[0].rows.insert(2, [f"# other_columns = {' | '.join(row.others)}"])
             yield from sentences
 
-    def _verses(self, path: Path, encoding: str | None) -> list[Sentence]:
-        """Make a sentence of each verse of a Bible, named by its reference."""
+    def _verses(self, path: Path, encoding: str | None, name: str | None = None) -> list[Sentence]:
+        """Make a sentence of each verse of a Bible, named by its reference. A copy's problems get the given name."""
         cleaned = BibleFiles.at(path, encoding).cleaned(ALL_BOOKS)
-        if self.report:
-            for problem in cleaned.problems:
-                self.report(problem)
+        for problem in cleaned.problems:
+            self.report(problem | {"file": name or problem["file"]})
         return [
             self._sentence(tokens, format_reference(verse.reference, verse.spans).replace(" ", "_"))
             for verse in cleaned.verses
             if (tokens := self.tokeniser.one_sentence(verse.text, self.lexicon)).forms
         ]
 
-    def _piped_verses(self, path: Path, lines: list[str]) -> list[Sentence]:
+    def _verses_of_lines(self, path: Path, lines: list[str]) -> list[Sentence]:
         """Read a Bible whose name did not say what it is. The readers need a file, so they get a copy."""
-        content = "\n".join(lines).lstrip()
+        content = "\n".join(lines)
+        is_xml = content.lstrip().startswith("<")
         with TemporaryDirectory() as folder:
-            copy = Path(folder, "input.xml" if content.startswith("<") else "input.usfm")
-            copy.write_text(re.sub(r"\A<\?xml[^>]*>", "", content), encoding="utf-8")
+            copy = Path(folder, "input.xml" if is_xml else "input.usfm" if content.lstrip()[0] == "\\" else "input.txt")
+            copy.write_text(re.sub(r"\A\s*<\?xml[^>]*>", "", content), encoding="utf-8")
             try:
-                return self._verses(copy, None)
+                return self._verses(copy, None, describe(path))
             except UserError as error:
                 problem = str(error).replace(str(copy), describe(path))
-                raise UserError(f"{problem} If it is plain text and no Bible, add --format text.") from None
+                raise UserError(f"{problem} If it is no Bible, add --format text or --format table.") from None

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, zip_longest
 from pathlib import Path
 
-from bibletensor.corpus.answers import Answers
+from bibletensor.corpus.answers import Answers, Key
 from bibletensor.corpus.splitting import GoldToken, LearnedSplits
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.streams import TextReader
 from bibletensor.errors import UserError
 from bibletensor.formats.answers import read_answers
-from bibletensor.formats.bibles import is_bible
 from bibletensor.formats.conllu import Sentence, is_conllu, read_conllu
-from bibletensor.formats.layouts import OPENING_LINES
+from bibletensor.formats.labels import KnownTags
+from bibletensor.formats.rows import is_workbook
 from bibletensor.formats.sheets import ANSWER
-from bibletensor.formats.tables import is_workbook
-from bibletensor.formats.tagged import Sentences, read_if_tagged
+from bibletensor.formats.tagged import Sentences, as_sentences, conllu_labels, respelled
 from bibletensor.runtime.files import describe, read_lines
 
 
@@ -26,13 +25,12 @@ def read_to_tag(path: Path, tokeniser: Tokeniser, encoding: str | None = None) -
     return chain.from_iterable(TextReader(tokeniser, encoding=encoding).batches(path))
 
 
-def read_sentences(path: Path, tokeniser: Tokeniser, xpos: bool = False, encoding: str | None = None) -> Sentences:
-    """Read the words that `read_to_tag` gives, with any tags that the file has."""
-    if not is_bible(path, encoding):
-        tagged = read_if_tagged(path, None, xpos, encoding, may_be_raw=True)
-        if tagged is not None:
-            return tagged
-    return [[(word, None) for word in sentence.forms] for sentence in read_to_tag(path, tokeniser, encoding)]
+def given_tags(path: Path, sentences: Sequence[Sentence], known: KnownTags) -> Sentences:
+    """Pair the words that were read from a file with any tags that it has for them."""
+    if any(sentence.line_numbers for sentence in sentences):
+        return as_sentences([conllu_labels(path, sentences, known)], None)
+    pairs = (zip_longest(sentence.forms, sentence.given_tags) for sentence in sentences)
+    return respelled([[(word, tag or None) for word, tag in sentence] for sentence in pairs], None)
 
 
 def read_text(path: Path, tokeniser: Tokeniser, encoding: str | None = None) -> Text:
@@ -40,13 +38,20 @@ def read_text(path: Path, tokeniser: Tokeniser, encoding: str | None = None) -> 
     text = Text.from_sentences(sentence.forms for sentence in read_to_tag(path, tokeniser, encoding))
     if not text.words:
         raise UserError(f"{describe(path)} is empty. Give a file with some text.")
-    return text.map_words(tokeniser.lookup_form)
+    return tokeniser.looked_up(text)
 
 
-def read_labelled(paths: Sequence[Path], tagset: Sequence[str], encoding: str | None = None) -> Answers:
-    """Read a user's review sheets, word lists and tagged sentences. Together they must say something."""
-    answers = read_answers(paths, tagset, encoding)
-    if not answers.words and not answers.sentences:
+def read_labelled(
+    paths: Sequence[Path],
+    tagset: Sequence[str],
+    encoding: str | None = None,
+    *,
+    key: Key = str.lower,
+    own_tags: bool = False,
+) -> Answers:
+    """Read a user's sheets, word lists, tagged sentences and tables of tags. Together they must say something."""
+    answers = read_answers(paths, tagset, encoding, key=key, own_tags=own_tags)
+    if not any(answers):
         files = ", ".join(map(describe, paths))
         raise UserError(f"{files} has no answers. In a review sheet, put the right tags in the column '{ANSWER}'.")
     return answers
@@ -56,8 +61,7 @@ def _gold_tokens(path: Path, encoding: str | None) -> list[list[GoldToken]]:
     """Read the tokens of a CoNLL-U file. No other format says how its tokens were written."""
     if is_workbook(path):
         return []
-    opening = [line for _, line in islice(read_lines(path, encoding=encoding), OPENING_LINES)]
-    if not is_conllu(path, opening):
+    if not is_conllu(path, (line for _, line in read_lines(path, encoding=encoding))):
         return []
     return [sentence.tokens() for sentence in read_conllu(path, read_lines(path, encoding=encoding))]
 

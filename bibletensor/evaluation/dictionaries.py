@@ -29,8 +29,8 @@ def _converted(entries: Entries, conversion: Mapping[str, str]) -> Entries:
     return {word: {conversion.get(tag, tag) for tag in tags} for word, tags in entries.items()}
 
 
-def _listed_tags(listed: Entries, word: str) -> set[str]:
-    return listed.get(word) or listed.get(word.lower(), set())
+def _listed_tags(listed: Entries, word: str, model: Model) -> set[str]:
+    return listed.get(word) or listed.get(model.tokeniser.key(word), set())
 
 
 def _score_text(model: Model, text: Text, listed: Entries, tag_names: list[str]) -> Scores:
@@ -39,7 +39,7 @@ def _score_text(model: Model, text: Text, listed: Entries, tag_names: list[str])
     tokens = 0
     right = 0
     for word, word_counts in zip(text.words, counts, strict=True):
-        if tags := _listed_tags(listed, word):
+        if tags := _listed_tags(listed, word, model):
             tokens += sum(word_counts)
             right += sum(count for name, count in zip(tag_names, word_counts, strict=True) if name in tags)
     return {"tokens": tokens, "coverage": percent(tokens, len(text.tokens)), "accuracy": percent(right, tokens)}
@@ -52,14 +52,16 @@ def score_dictionary(model: Model, entries: Entries, text: Text | None) -> Score
     """
     coarse = UD_TO_UNIVERSAL if model.tagset in TAGSETS.values() else {}
     tag_names = [coarse.get(tag, tag) for tag in model.tagset]
-    listed = _converted(entries, coarse)
+    listed: dict[str, set[str]] = {}
+    for word, tags in _converted(entries, coarse).items():
+        listed.setdefault(model.tokeniser.lookup_form(word), set()).update(tags)
     if foreign := sorted(set().union(*listed.values()) - set(tag_names)):
         raise UserError(f"The dictionary has tags that the model lacks: {' '.join(foreign[:10])}. Convert them.")
 
     relations = Counter(
         relation(tags, listed_tags)
         for word, tags in _converted(model.dictionary.entries(), coarse).items()
-        if (listed_tags := _listed_tags(listed, word))
+        if (listed_tags := _listed_tags(listed, word, model))
     )
     scores = {} if text is None else _score_text(model, text, listed, tag_names)
     scores["types"] = relations.total()

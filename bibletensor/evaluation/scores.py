@@ -39,12 +39,19 @@ def _spellings(text: Text) -> list[str]:
     return list(map("".join, folded.sentences()))
 
 
+def untrained_sentences(text: Text, trained: Iterable[Text]) -> list[int]:
+    """List the sentences of a text that are in none of the texts whose labels were trained on."""
+    seen = {spelling for other in trained for spelling in _spellings(other)}
+    if not seen:
+        return list(range(text.sentence_count))
+    return [index for index, spelling in enumerate(_spellings(text)) if spelling not in seen]
+
+
 def without_trained_sentences(gold: TaggedText, trained: Iterable[Text]) -> HeldOut:
     """Leave out of the gold text every sentence that is also in a text whose labels were trained on."""
-    seen = {spelling for text in trained for spelling in _spellings(text)}
-    if not seen:
+    kept = untrained_sentences(gold.text, trained)
+    if len(kept) == gold.text.sentence_count:
         return HeldOut(gold, 0)
-    kept = [index for index, spelling in enumerate(_spellings(gold.text)) if spelling not in seen]
     sentences = torch.tensor(kept, dtype=torch.int64, device=gold.text.device)
     return HeldOut(gold.select(sentences), gold.text.sentence_count - len(kept))
 

@@ -4,29 +4,33 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bibletensor.corpus.cleaning import CleanedVerses, FileVerses, clean_file, merge_files
 from bibletensor.corpus.problems import Problem, ProblemLog
-from bibletensor.corpus.references import ALL_BOOKS, Verse, book_of, format_reference, is_book
+from bibletensor.corpus.references import ALL_BOOKS, Verse, book_of, format_reference
 from bibletensor.errors import UserError
 from bibletensor.formats.book_ids import settle_books
 from bibletensor.formats.collector import Reading
 from bibletensor.formats.documents import BOOK_SUFFIXES as BOOK_SUFFIXES
-from bibletensor.formats.documents import XML_SUFFIXES, Contents, Document, choose_books, find_contents, folder_project
+from bibletensor.formats.documents import (
+    BUNDLE_METADATA,
+    XML_SUFFIXES,
+    Contents,
+    Document,
+    bundle_books,
+    choose_books,
+    find_contents,
+    folder_project,
+)
 from bibletensor.formats.documents import PassedOver as PassedOver
-from bibletensor.formats.ebible import find_references, is_ebible
-from bibletensor.formats.paratext import Project
-from bibletensor.formats.paratext import is_project as is_project
-from bibletensor.formats.pbc import VERSE_LINE
-from bibletensor.formats.readers import first_line, header_text, read_document
-from bibletensor.formats.spreadsheet import Table, find_table, sheet_table
-from bibletensor.formats.tables import OPENING_ROWS, WORKBOOK_SUFFIXES, is_workbook, read_sheets
-from bibletensor.formats.usfm import is_usfm
+from bibletensor.formats.ebible import find_references
+from bibletensor.formats.paratext import Project, is_project
+from bibletensor.formats.readers import header_text, read_document
+from bibletensor.formats.rows import WORKBOOK_SUFFIXES, is_workbook
 from bibletensor.formats.versification import books_leading_to, to_english
-from bibletensor.runtime.files import folder_files, format_suffix, read_lines, read_start
+from bibletensor.runtime.files import folder_files, format_suffix, read_start
 
 if TYPE_CHECKING:
     from bibletensor.corpus.bible import Bible
@@ -35,40 +39,24 @@ BIBLE_SUFFIXES = (*BOOK_SUFFIXES, *XML_SUFFIXES, *WORKBOOK_SUFFIXES, ".zip", ".t
 MOST_MEGABYTES = 256  # This is for one file, unpacked. A whole Bible with word-level markup has about 30.
 LONGEST_VERSE = 100_000  # This counts characters. Whole passages merged into one verse reach 15,000.
 
-_CONLLU_TABS = 9
-# These are the headers of CES, Zefania, USFX, OSIS and the Parallel Bible Corpus. A code is all in one case, which
-# tells it from the name of a language such as Dan or Ga.
+# These are the headers of CES, Zefania, USFX, OSIS, a bundle and the Parallel Bible Corpus. A code is all in one
+# case, which tells it from the name of a language such as Dan or Ga.
 _CODE = r"(?-i:([a-z]{2,3}|[A-Z]{2,3}))(?=[-_:\"']|\s*?(?:<|\n|$))"
 _HEADER_LANGUAGE = re.compile(
-    rf"(?:iso639=[\"']|<language(?:Code)?>\s*|ISO.639-3:[ \t]*|<osisText[^>]*xml:lang=[\"']){_CODE}", re.IGNORECASE
+    rf"(?:iso639=[\"']|<(?:language(?:Code)?|iso)>\s*|ISO.639-3:[ \t]*|<osisText[^>]*xml:lang=[\"']){_CODE}",
+    re.IGNORECASE,
 )
 _NO_LANGUAGE = re.compile(r"und|mis|mul|zxx|q[a-t][a-z]")  # The codes from qaa to qtz are for private use.
 
 
 def book_files(folder: Path) -> list[Path]:
     """List the books in a folder. A project's are the files that are named as its settings say."""
-    return choose_books(folder_files(folder), folder_project(folder, MOST_MEGABYTES))
+    return choose_books(folder_files(bundle_books(folder) or folder), folder_project(folder, MOST_MEGABYTES))
 
 
-def is_bible(path: Path, encoding: str | None = None) -> bool:
-    """Say whether a file or folder is a Bible, as opposed to plain or tagged text."""
-    if path.is_dir() or format_suffix(path) in (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip"):
-        return True
-    if is_workbook(path):
-        return any(_holds_verses(sheet_table(name, rows)) for name, rows in read_sheets(path).items())
-    lines = [line for _, line in islice(read_lines(path, None, encoding), 2 * OPENING_ROWS)]
-    first = first_line(lines)
-    if VERSE_LINE.fullmatch(first) or is_usfm(first):
-        return True
-    return (first.count("\t") < _CONLLU_TABS and _holds_verses(find_table(lines))) or is_ebible(path, encoding)
-
-
-def _holds_verses(table: Table | None) -> bool:
-    """Tell verses from other rows with numbers, such as lines that start with the time of day."""
-    if table is None:
-        return False
-    names = [written.book for written in table.fit.layout.references(table.rows) if written]
-    return table.fit.counts_up or 2 * sum(is_book(name) or name.isdecimal() for name in names) > len(names)
+def is_whole_bible(folder: Path) -> bool:
+    """Say whether a folder is a Paratext project or a bundle, so that all its files belong to one Bible."""
+    return is_project(folder) or bundle_books(folder) is not None
 
 
 class _Part(NamedTuple):
@@ -133,6 +121,8 @@ class BibleFiles:
         """Return a project's LanguageIsoCode, or else the code in a file's header. A name is never taken for a code."""
         if self._projects:
             codes = [project.language for project in self._projects]
+        elif self.place.is_dir() and bundle_books(self.place):
+            codes = [_language_in(read_start(self.place / BUNDLE_METADATA))]
         else:
             codes = [_header_language(document) for document in self._contents().documents]
         return next((code for code in codes if code and not _NO_LANGUAGE.fullmatch(code)), None)
@@ -192,7 +182,10 @@ class BibleFiles:
 def _header_language(document: Document) -> str | None:
     if is_workbook(document.path) or format_suffix(document.path) in BOOK_SUFFIXES:
         return None
-    start = read_start(document.path) if document.path.is_file() else document.read(document.path)
+    return _language_in(read_start(document.path) if document.path.is_file() else document.read(document.path))
+
+
+def _language_in(start: bytes) -> str | None:
     match = _HEADER_LANGUAGE.search(header_text(start).replace("\r", "\n"))
     return match[1].lower() if match else None
 

@@ -19,6 +19,7 @@ NO_BOOK = -1
 STRAY_TEXT = "verses next to text that is in no verse, which is left out"
 FRONT_TEXT = "books with text before their first chapter, which is left out"
 UNCLOSED_NOTE = "verses with a note or marker that is never closed, whose words are kept as verse text"
+UNKNOWN_MARKER = "verses with a marker that is not known, whose text is kept"
 UNREADABLE_BOOK = "books that are not used and cannot be read"
 
 
@@ -74,6 +75,11 @@ class Collector:
     def in_verse(self) -> bool:
         """Say whether a verse has started and has not yet ended."""
         return self._open_pieces is not None
+
+    @property
+    def last_character(self) -> str:
+        """Return the end of the open verse so far, or nothing."""
+        return next((piece[-1] for piece in reversed(self._open_pieces or ()) if piece), "")
 
     def open_book(self, book: int) -> None:
         """Start a book."""

@@ -32,7 +32,8 @@ class Sentence:
 
     rows: list[list[str]] = field(default_factory=list)  # Each line is split into columns. A comment has one.
     words: list[list[str]] = field(default_factory=list)  # These are the rows of the syntactic words.
-    line_numbers: list[int] = field(default_factory=list)  # These are of `words`, if they came from a file.
+    line_numbers: list[int] = field(default_factory=list)  # These are of `words`, if they came from CoNLL-U.
+    given_tags: list[str] = field(default_factory=list)  # These are of `words`, if they came from other tagged text.
 
     @property
     def forms(self) -> list[str]:

@@ -3,18 +3,19 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bibletensor.corpus.tokeniser import normalise
+from bibletensor.corpus.characters import normalise
 from bibletensor.errors import UserError
-from bibletensor.formats.layouts import OPENING_LINES, WHITE_SPACE, split_table
-from bibletensor.formats.tables import Row, find_delimiter, is_workbook, read_rows
-from bibletensor.formats.tagged import usual_spellings
-from bibletensor.formats.tsv import unprotect
-from bibletensor.formats.word_tables import find_columns, is_comment, known_tags
+from bibletensor.formats.labels import Arrangement, KnownTags
+from bibletensor.formats.rows import DELIMITERS, WHITE_SPACE, Row, is_workbook
+from bibletensor.formats.tables import OPENING_ROWS, Table, print_problem, read_tables, table_of_lines
+from bibletensor.formats.tagged import labels_of, usual_spellings
+from bibletensor.formats.word_tables import is_numbering, names_words_and_tags
 from bibletensor.runtime.files import describe, error_at, read_lines
 
 MOST_MEGABYTES = 8192  # Wiktextract's English file holds about 3 GB.
@@ -77,50 +78,41 @@ def _tags_in(cell: str) -> list[str]:
     return [tag for tag in _BETWEEN_TAGS.split(cell) if tag and not _FIGURE.fullmatch(tag)]
 
 
-def _read_table(path: Path, rows: Sequence[Row]) -> Iterator[_Entry]:
-    """Read a table's words and tags. Under a header one column has tags, and without one all after the word may."""
-    known = known_tags(None)
-    columns = find_columns(rows, None)
-    for row in rows[columns.first_row :]:
-        word = unprotect(row.cell(columns.word))
-        if (not word and row.is_blank) or is_comment(row, known):
-            continue
-        tags = _tags_in(row.cell(columns.tag))
-        if columns.first_row == 0 and len(row.cells) > 2:
-            further = [tag for cell in row.cells[columns.word + 1 :] for tag in _tags_in(cell.strip())]
-            may_have_glosses = all(tag.upper() in known for tag in tags)
-            tags += [tag for tag in further if not may_have_glosses or tag.upper() in known or tag == tag.upper()]
-        if not word or not tags:
-            raise error_at(path, row.number, f"'{word}' has no tag. Give a word, a tab and its tag.")
-        for tag in tags:
-            yield _Entry(word, tag)
+def _with_tags_in_one_cell(table: Table, known: KnownTags) -> Table:
+    """In a dictionary with no header, a word may be followed by several cells of tags and figures."""
 
+    def joined(row: Row) -> Row:
+        further = [cell for cell in map(str.strip, row.cells[1:]) if cell and not _FIGURE.fullmatch(cell)]
+        are_tags = len(further) == 1 or table.delimiter == WHITE_SPACE or all(map(known.is_answer, further))
+        return Row(row.number, [row.cells[0], " ".join(further)]) if are_tags else row
 
-def _delimiter(opening: Sequence[str]) -> str:
-    """Find what follows the word. A comma may also divide the tags of a line whose word is followed by a space."""
-    delimiter = find_delimiter(opening)
-    if 2 * sum(delimiter in line.split()[0] for line in opening) > len(opening):
-        return delimiter
-    return "\t" if any("\t" in line for line in opening) else WHITE_SPACE
-
-
-def _with_tab(line: str) -> str:
-    """Mend a line that was typed with a space, among lines with tabs."""
-    return line if "\t" in line or line.startswith("#") else line.strip().replace(" ", "\t", 1)
+    if table.header or table.width <= 2 or is_numbering(table.cells(0)):
+        return table
+    return replace(
+        table, rows=[row if len(row.cells) <= 2 or row.cell(0) == "#" else joined(row) for row in table.rows]
+    )
 
 
 def _read_entries(path: Path, encoding: str | None, is_wanted: LanguageTest | None) -> list[_Entry]:
+    known = KnownTags()
     if is_workbook(path):
-        return list(_read_table(path, read_rows(path)))
-    rest = read_lines(path, MOST_MEGABYTES, encoding)
-    first_lines = list(islice(rest, OPENING_LINES))
-    lines = chain(first_lines, rest)
-    opening = [line.strip() for _, line in first_lines if line.strip()]
-    if opening and re.match(r'\{\s*"\w', opening[0]):
-        return _read_wiktextract(path, lines, is_wanted)
-    delimiter = _delimiter(opening)
-    texts = [_with_tab(line) if delimiter == "\t" else line for _, line in lines]
-    return list(_read_table(path, split_table(texts, delimiter)))
+        tables = read_tables(path, names_words_and_tags)
+    else:
+        rest = read_lines(path, MOST_MEGABYTES, encoding)
+        opening = list(islice(rest, OPENING_ROWS))
+        numbered = chain(opening, rest)
+        if re.match(r'\s*\{\s*"\w', "".join(line for _, line in opening)):
+            return _read_wiktextract(path, numbered, is_wanted)
+        tables = [table_of_lines(path, [line for _, line in numbered], names_words_and_tags, DELIMITERS + WHITE_SPACE)]
+    tables = [_with_tags_in_one_cell(table, known) for table in tables]
+    entries = []
+    for labels in labels_of(tables, known, print_problem, takes_model_tags=True):
+        for label in chain.from_iterable(labels.groups):
+            tags = _tags_in(label.tags)
+            if not tags and labels.arrangement is Arrangement.UNSTATED:
+                raise labels.error(label, f"'{label.word}' has no tag. Give a word, a tab and its tag.")
+            entries += [_Entry(label.word, tag) for tag in tags]
+    return entries
 
 
 def read_dictionary(

@@ -13,6 +13,7 @@ from bibletensor.runtime.files import folder_files, format_suffix, list_archive,
 USFM_SUFFIXES = (".usfm", ".sfm", ".ptx")
 BOOK_SUFFIXES = (*USFM_SUFFIXES, ".usx")  # These formats have a file for each book.
 XML_SUFFIXES = (".xml", ".usx", ".usfx", ".osis")
+BUNDLE_METADATA = "metadata.xml"
 
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".osis", ".docx", ".zip")  # Such a file may hold verses too.
 
@@ -48,6 +49,13 @@ def choose_books(paths: Sequence[Path], project: Project | None) -> list[Path]:
         for path in paths
         if format_suffix(path) in BOOK_SUFFIXES or (format_suffix(path) == ".txt" and numbered_book(path))
     ]
+
+
+def bundle_books(folder: Path) -> Path | None:
+    """Return the folder of books, if this is an unpacked bundle of the Digital Bible Library."""
+    if not (folder / BUNDLE_METADATA).is_file():
+        return None
+    return next(filter(Path.is_dir, sorted([*folder.glob("release/USX_*"), *folder.glob("USX_*")])), None)
 
 
 def folder_project(folder: Path, megabytes: int) -> Project | None:

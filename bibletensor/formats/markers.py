@@ -26,11 +26,3 @@ def marker_role(marker: str) -> Role | None:
     if marker == _CHUNK_BREAK:
         return Role.BLOCK
     return _ROLES.get(marker.partition("-")[0].rstrip("0123456789"))
-
-
-def style_role(style: str, is_paragraph: bool) -> Role:
-    """Return the role of an XML element that has a marker as its style. An unknown one holds verse text."""
-    role = marker_role(style)
-    if is_paragraph:
-        return Role.HEADING if role is Role.HEADING else Role.BLOCK
-    return Role.NOTE if role is Role.NOTE else Role.INLINE

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bibletensor.corpus.references import Verse, reference
 from bibletensor.formats.collector import Reading
-from bibletensor.formats.tables import is_comment
+from bibletensor.formats.rows import is_comment
 from bibletensor.runtime.files import error_at
 
 # A spreadsheet drops the leading zero of the first nine books.

@@ -16,11 +16,11 @@ from bibletensor.formats.documents import USFM_SUFFIXES, XML_SUFFIXES, Document
 from bibletensor.formats.ebible import find_references, has_english_numbers, read_ebible
 from bibletensor.formats.osis import OsisCollector
 from bibletensor.formats.pbc import is_pbc, read_pbc
-from bibletensor.formats.spreadsheet import find_table, read_table, sheet_table
-from bibletensor.formats.tables import is_comment, is_workbook, read_sheets
+from bibletensor.formats.rows import is_comment, is_workbook, read_sheets, sheet_name
 from bibletensor.formats.usfm import declared_encoding, is_usfm, read_usfm, split_books
 from bibletensor.formats.usfx import UsfxCollector
 from bibletensor.formats.usx import UsxCollector
+from bibletensor.formats.verse_tables import find_table, read_table, sheet_table
 from bibletensor.formats.xml import XmlCollector, parse_xml, plain_name
 from bibletensor.formats.zefania import ZefaniaCollector
 from bibletensor.runtime.files import BYTE_ORDER_MARK, CHUNK_BYTES, decode_text, format_suffix
@@ -72,7 +72,7 @@ def read_document(reading: Reading, document: Document, encoding: str | None, bo
         verses = read_usfm(reading, split_books(reading, text, book))
     elif not first_line(lines) or is_pbc(lines):
         verses = read_pbc(reading, lines)
-    elif table := find_table(lines):
+    elif table := find_table(str(path), lines):
         verses = read_table(reading, table)
     elif references := find_references(path):
         verses = read_ebible(path, lines, references)
@@ -106,7 +106,8 @@ def _read_xml(reading: Reading, content: bytes, encoding: str | None) -> list[Ve
 
 def _read_workbook(reading: Reading) -> list[FileVerses]:
     """Read every sheet that has references. Where there are several, each is named in its problems."""
-    tables = {name: sheet_table(name, rows) for name, rows in read_sheets(reading.path).items()}
+    sheets = read_sheets(reading.path)
+    tables = {name: sheet_table(sheet_name(reading.path, name, sheets), name, rows) for name, rows in sheets.items()}
     if not any(tables.values()):
         raise UserError(f"{reading.path} has no verse references. {_REFERENCES_CURE}")
     parts = []
@@ -114,6 +115,6 @@ def _read_workbook(reading: Reading) -> list[FileVerses]:
         if table is None:
             reading.log.add(OTHER_SHEETS, reading.path, name)
             continue
-        label = Path(f"{reading.path} (sheet {name})") if len(tables) > 1 else reading.path
+        label = Path(table.table.name)
         parts.append(FileVerses(str(label), read_table(replace(reading, path=label), table)))
     return parts

@@ -1,21 +1,122 @@
-"""Text with tags: CoNLL-U, a table with a word to a row, or lines of `word_TAG` or `word/TAG` tokens."""
+"""A file that is given for its tags: CoNLL-U, a table with a word to a row, or lines of `word/TAG` tokens."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
+from bibletensor.corpus.characters import normalise
 from bibletensor.corpus.tagsets import UD_TO_UNIVERSAL
 from bibletensor.corpus.text import TaggedText
-from bibletensor.corpus.tokeniser import normalise
 from bibletensor.errors import UserError
-from bibletensor.formats.conllu import UPOS, XPOS, Sentence, read_conllu, tagged_words
-from bibletensor.formats.layouts import MARKUP_LINE, Kind, find_layout, holds_words, split_table
-from bibletensor.formats.tables import is_workbook, read_rows
-from bibletensor.formats.word_tables import TaggedWords, read_word_table
-from bibletensor.runtime.files import describe, read_lines
+from bibletensor.formats.conllu import FORM, UPOS, XPOS, Sentence, is_conllu, read_conllu
+from bibletensor.formats.headers import Column
+from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels, TagColumn
+from bibletensor.formats.rows import DELIMITERS, TAB, WHITE_SPACE, is_workbook
+from bibletensor.formats.tables import (
+    HeaderTest,
+    Report,
+    Table,
+    keep_headed,
+    opening_lines,
+    print_problem,
+    read_tables,
+    report_places,
+    table_of_lines,
+)
+from bibletensor.formats.word_tables import MARKUP_LINE, names_words_and_tags, read_word_table
+from bibletensor.runtime.files import describe, format_suffix, read_lines
 
-Sentences = list[TaggedWords]
+Sentences = list[list[tuple[str, str | None]]]  # A word without a tag has None.
+
+_JOINED = re.compile(r"(?P<word>.+)(?P<mark>[_/|])(?P<tag>[^_/|]+)")
+
+
+def read_parts(
+    path: Path, known: KnownTags, encoding: str | None, is_header: HeaderTest = names_words_and_tags
+) -> Sequence[Labels | Table]:
+    """Read a file's tables, or else its sentences."""
+    if is_workbook(path):
+        return read_tables(path, is_header)
+    return [part_of_lines(path, [line for _, line in read_lines(path, encoding=encoding)], known, is_header)]
+
+
+def part_of_lines(
+    path: Path, lines: Sequence[str], known: KnownTags, is_header: HeaderTest = names_words_and_tags
+) -> Labels | Table:
+    """Read lines as CoNLL-U if they start as that does, as joined tokens if they have those, and else as a table."""
+    if not any(map(str.strip, lines)):
+        raise UserError(f"{describe(path)} is empty. Give a file with some text.")
+    if is_conllu(path, lines):
+        return conllu_labels(path, list(read_conllu(path, enumerate(lines, 1))), known)
+    lines = ["" if "<" in line and MARKUP_LINE.fullmatch(line.strip()) else line for line in lines]
+    table = table_of_lines(path, lines, is_header, DELIMITERS + WHITE_SPACE)
+    if table.header or table.delimiter == TAB or format_suffix(path) == ".csv":
+        return table
+    numbered = [(number, line.split()) for number, line in enumerate(lines, 1) if not line.startswith("# ")]
+    mark = joining_mark(opening_lines(" ".join(tokens) for _, tokens in numbered), known)
+    return _joined_labels(path, numbered, mark) if mark else table
+
+
+def joining_mark(lines: Iterable[str], known: KnownTags) -> str | None:
+    """Return the mark that joins tags to the tokens: to most of them or, where few are tagged, a known tag to some."""
+    tokens = [token for line in lines for token in line.split()]
+    # In a table's `dat PRON/SCONJ` or `dat,PRON/SCONJ`, the mark stands between two tags.
+    matches = [match for match in map(_JOINED.fullmatch, tokens) if match and not _ends_in_tag(match["word"], known)]
+    if 2 * len(matches) <= len(tokens):
+        matches = [match for match in matches if known.is_listed(match["tag"])]
+    return Counter(match["mark"] for match in matches).most_common(1)[0][0] if matches else None
+
+
+def _ends_in_tag(text: str, known: KnownTags) -> bool:
+    last = re.split("[,;/|]", text)[-1]
+    return last.isupper() and known.is_listed(last)
+
+
+def _joined_labels(path: Path, lines: Sequence[tuple[int, list[str]]], mark: str) -> Labels:
+    """Read a sentence from each line. Where each has one token, blank lines part them as they do in a table."""
+
+    def label(number: int, token: str) -> Label:
+        word, _, tag = token.rpartition(mark)
+        return Label(number, word, tag) if word else Label(number, token, "")
+
+    groups = [[label(number, token) for token in tokens] for number, tokens in lines]
+    if any(len(group) > 1 for group in groups):
+        return Labels(describe(path), list(filter(None, groups)), Arrangement.SENTENCES)
+    runs = [[group[0] for group in run] for is_filled, run in groupby(groups, bool) if is_filled]
+    return Labels(describe(path), runs, Arrangement.UNSTATED)
+
+
+def conllu_labels(path: Path, sentences: Sequence[Sentence], known: KnownTags) -> Labels:
+    """Take the words of CoNLL-U, with the tags of UPOS or XPOS."""
+    rows = [row for sentence in sentences for row in sentence.words]
+    column = XPOS if known.takes_xpos([row[UPOS] for row in rows], [row[XPOS] for row in rows]) else UPOS
+
+    def label(number: int, row: list[str]) -> Label:
+        tag = row[column].strip()
+        return Label(number, row[FORM].strip(), "" if tag == NO_TAG_MARK else tag)
+
+    groups = [list(map(label, sentence.line_numbers, sentence.words)) for sentence in sentences]
+    return Labels(describe(path), groups, Arrangement.SENTENCES)
+
+
+def labels_of(
+    parts: Sequence[Labels | Table], known: KnownTags, report: Report, takes_model_tags: bool = False
+) -> list[Labels]:
+    """Read the words of a file's parts. Of a workbook, take the sheets with answers, or else those with a header."""
+    tables = [part for part in parts if isinstance(part, Table) and not is_guide(part)]
+    tables = keep_headed(tables, lambda table: table.columns(Column.ANSWER), report)
+    tables = keep_headed(tables, lambda table: table.header, report)
+    of_tables = [labels for table in tables for labels in read_word_table(table, known, report, takes_model_tags)]
+    return [part for part in parts if isinstance(part, Labels)] + of_tables
+
+
+def is_guide(table: Table) -> bool:
+    """Say whether this is the page of our own workbook that explains the tags."""
+    header = table.header or next(iter(table.rows), None)
+    return header is not None and "what it is" in header.cells
 
 
 def usual_spellings(tags: Collection[str], expected: Collection[str] | None = None) -> dict[str, str]:
@@ -37,58 +138,34 @@ def respelled(sentences: Sentences, expected: Collection[str] | None) -> Sentenc
     return [[(word, tag and spellings[tag]) for word, tag in sentence] for sentence in sentences]
 
 
-def tags_of_conllu(
-    path: Path, sentences: Sequence[Sentence], expected: Collection[str] | None, xpos: bool = False
-) -> Sentences:
-    """Take the tags from the column with more of those expected. With none expected, UPOS comes first if filled."""
-    capitals = {tag.upper() for tag in expected or ()}
-
-    def usable_tags(column: int) -> tuple[int, bool]:
-        tags = Counter(row[column] for sentence in sentences for row in sentence.words if row[column] != "_")
-        return sum(count for tag, count in tags.items() if tag.upper() in capitals), bool(tags)
-
-    column = XPOS if xpos else max((UPOS, XPOS), key=usable_tags)
-    return respelled([tagged_words(path, sentence, column, None) for sentence in sentences], expected)
-
-
-def read_joined_tags(lines: Iterable[str], mark: str) -> Iterator[TaggedWords]:
-    """Read a sentence from each line of tokens such as `sea/NOUN`. A token without the mark has no tag."""
-    for line in map(str.strip, lines):
-        if line and not line.startswith("# ") and not MARKUP_LINE.fullmatch(line):
-            parts = (token.rpartition(mark) for token in line.split())
-            yield [(word, tag or None) if word else (joiner + tag, None) for word, joiner, tag in parts]
-
-
-def read_if_tagged(
-    path: Path, expected: Collection[str] | None, xpos: bool, encoding: str | None, may_be_raw: bool
-) -> Sentences | None:
-    """Read a file that gives its tokens, and return None for running text."""
-    if is_workbook(path):
-        rows = read_rows(path)
-        is_word_table = bool(rows) and holds_words(rows, expected)
-        return respelled(list(read_word_table(path, rows, expected)), expected) if is_word_table else None
-    numbered = list(read_lines(path, encoding=encoding))
-    lines = [line for _, line in numbered]
-    if not any(map(str.strip, lines)):
-        raise UserError(f"{describe(path)} is empty. Give a file with some text.")
-    layout = find_layout(path, lines, expected, may_be_raw)
-    if layout.kind is Kind.CONLLU:
-        return tags_of_conllu(path, list(read_conllu(path, numbered)), expected, xpos)
-    if layout.kind is Kind.JOINED_TAGS:
-        return respelled(list(read_joined_tags(lines, layout.mark)), expected)
-    if layout.kind is Kind.WORD_TABLE:
-        return respelled(list(read_word_table(path, split_table(lines, layout.mark), expected)), expected)
-    return None
+def as_sentences(parts: Iterable[Labels], expected: Collection[str] | None) -> Sentences:
+    """Return (word, tag) pairs. A tag that is not expected is kept as it is."""
+    groups = (group for labels in parts for group in labels.groups)
+    return respelled([[(label.word, label.tags or None) for label in group] for group in groups], expected)
 
 
 def read_tagged(
-    path: Path, *, expected: Collection[str] | None = None, xpos: bool = False, encoding: str | None = None
+    path: Path,
+    *,
+    expected: Collection[str] | None = None,
+    column: TagColumn = TagColumn.FITTING,
+    encoding: str | None = None,
+    report: Report = print_problem,
 ) -> Sentences:
-    """Read (word, tag) pairs, with None where a word has no tag. A tag that is not expected is kept as it is."""
-    sentences = read_if_tagged(path, expected, xpos, encoding, may_be_raw=False)
-    if sentences is None:
-        raise UserError(f"{describe(path)} has no tags. Give CoNLL-U, word<TAB>tag lines, word_TAG or word/TAG.")
-    return sentences
+    """Read tagged running text. The words of a review sheet or of a list of answers are no such text."""
+    known = KnownTags(expected, column)
+    parts = labels_of(read_parts(path, known, encoding), known, report)
+    running = [labels for labels in parts if labels.arrangement is not Arrangement.LIST]
+    if parts and not running:
+        raise UserError(
+            f"{describe(path)} lists answers for words, and is not tagged text. Give it as a dictionary (evaluate "
+            "--dictionary, or bhmm lexicon=). If its rows are the words of sentences, head their column 'token'."
+        )
+    for labels in parts:
+        if labels.arrangement is Arrangement.LIST:
+            rows = [f"row {group[0].row}" for group in labels.groups if group[0].tags]
+            report_places(report, labels.name, "answers for words outside any sentence, which are not read", rows)
+    return as_sentences(running, expected)
 
 
 def as_tagged(sentences: Sentences, tagset: Sequence[str]) -> TaggedText:

@@ -9,14 +9,17 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import regex
+
+from bibletensor.corpus.characters import SPACELESS
 from bibletensor.corpus.cleaning import LETTER
 from bibletensor.corpus.references import DASHES, DIRECTION_MARKS, Verse, book_number
 from bibletensor.errors import UserError
-from bibletensor.formats.collector import UNCLOSED_NOTE, Collector, Reading, Role
+from bibletensor.formats.collector import UNCLOSED_NOTE, UNKNOWN_MARKER, Collector, Reading, Role
 from bibletensor.formats.markers import NOTES, marker_role
 from bibletensor.runtime.files import CHUNK_BYTES
 
-UNKNOWN_MARKER = "verses with a marker that is not known, whose text is kept"
+JOINED_WORDS = "verses with a marker between two letters, which are read as one word"
 INTRODUCTION = "verses with a paragraph that is marked as an introduction, which is left out"
 LONG_HEADING = "verses with a heading or remark that runs on to further lines, which are left out too"
 
@@ -52,6 +55,8 @@ _NUMBER = re.compile(
     rf"{_ODD_MARKS}(?P<number>{_PART}(?:[{DIRECTION_MARKS}]*[{DASHES},][{DIRECTION_MARKS}]*{_PART})*)"
     rf"{_ODD_MARKS}(?:[.:)](?![.\d]))?"
 )
+_SPACED_LETTER = regex.compile(rf"(?![{SPACELESS}])[\p{{L}}\p{{M}}]")
+_CLOSING_MARK = re.compile("[.,;:!?”»)]")
 _NOTE_CALLER = re.compile(r"[+\-?*](?!\S)|\S\s*$")
 _NOTE_ORIGIN = re.compile(r"[\d\s:.,\-–]*")
 
@@ -122,7 +127,7 @@ def read_usfm(reading: Reading, books: list[UsfmBook]) -> list[Verse]:
 
 def _without_notes_and_attributes(text: str) -> str:
     # An empty marker stays in the place of a note, so that the marker before it does not take the space after it.
-    text = _CLOSED_NOTE.sub(r"\\no*", text)
+    text = _CLOSED_NOTE.sub(r"\\f*", text)
     if "\\*" in text:
         text = _MILESTONE.sub(r"\\no*", text)
     if "|" in text:
@@ -139,6 +144,7 @@ class _UsfmCollector(Collector):
         self.open_book(book)
         self.add(first)
         at_line_start = True
+        is_after_note = False
         for name, end, gap, following in markers:
             if end:
                 if marker_role(name) is Role.HEADING:
@@ -149,11 +155,14 @@ class _UsfmCollector(Collector):
             elif name == "c":
                 self._start_chapter(following)
             elif role := marker_role(name):
+                if role is Role.INLINE and name != "w" and gap:
+                    self._check_join(following, is_after_note)
                 self._start_marker(name, role, gap, following)
-            elif name.startswith("z") or name in closed_names:  # A project may have styles of its own.
+            elif name in closed_names or (name.startswith("z") and not at_line_start):  # It is a project's own style.
                 self._add_text(following)
             else:
                 self._keep_unknown_marker(name, gap, following, at_line_start)
+            is_after_note = not following and (is_after_note or (name == "f" and bool(end)))
             at_line_start = (following or gap or "").endswith("\n")
         return self.verses()
 
@@ -161,6 +170,16 @@ class _UsfmCollector(Collector):
         if self.in_heading and self.in_verse and LETTER.search(text.partition("\n")[2]):
             self.report(LONG_HEADING)
         self.add(text)
+
+    def _check_join(self, text: str, is_after_note: bool) -> None:
+        """Look at two words that only a marker's own space parts. A note ends a word, and otherwise they may be one."""
+        if self.in_heading or not _SPACED_LETTER.match(text):
+            return
+        before = self.last_character
+        if is_after_note and (_SPACED_LETTER.match(before) or _CLOSING_MARK.match(before)):
+            self.add(" ")
+        elif _SPACED_LETTER.match(before):
+            self.report(JOINED_WORDS)
 
     def _start_verse(self, text: str) -> None:
         number = _NUMBER.match(text)

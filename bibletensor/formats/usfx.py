@@ -2,7 +2,7 @@
 
 from bibletensor.corpus.references import book_number, parse_span
 from bibletensor.formats.collector import Role
-from bibletensor.formats.markers import marker_role, style_role
+from bibletensor.formats.markers import marker_role
 from bibletensor.formats.xml import Element, XmlCollector
 
 
@@ -25,4 +25,4 @@ class UsfxCollector(XmlCollector):
         if name == "ve":
             self.close_verse()
         is_paragraph = name == "optionallinebreak" or marker_role(name) in (Role.BLOCK, Role.HEADING)
-        return style_role(element.get("sfm") or element.get("style") or name, is_paragraph)
+        return self.styled(element, element.get("sfm") or element.get("style") or name, is_paragraph)

@@ -2,7 +2,6 @@
 
 from bibletensor.corpus.references import book_number
 from bibletensor.formats.collector import Role
-from bibletensor.formats.markers import style_role
 from bibletensor.formats.xml import Element, XmlCollector
 
 _ROLES = {
@@ -22,7 +21,7 @@ class UsxCollector(XmlCollector):
             self.open_book(book_number(element.get("code") or ""))
             return Role.HEADING
         if name not in ("chapter", "verse"):
-            return _ROLES.get(name) or style_role(element.get("style") or "", name == "para")
+            return _ROLES.get(name) or self.styled(element, element.get("style") or "", name == "para")
         if element.get("eid"):
             self.close_verse()
         elif name == "chapter":

@@ -1,176 +1,234 @@
-"""Tables with a word to a row and a column of tags, with the titles, comments and further columns that people add."""
+"""Tables with a word to a row: review sheets, word lists, dictionaries and tagged text."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from difflib import get_close_matches
-from itertools import islice, pairwise
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from bibletensor.corpus.tagsets import UD_TO_UNIVERSAL
-from bibletensor.formats.tables import Row
-from bibletensor.runtime.files import error_at
+from bibletensor.errors import UserError
+from bibletensor.formats.headers import Column, column_named
+from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels
+from bibletensor.formats.rows import TAB, WHITE_SPACE, Row, is_comment
+from bibletensor.formats.tables import Report, Table
+from bibletensor.formats.tsv import unprotect
 
-TaggedWords = list[tuple[str, str | None]]  # A word without a tag has None.
+WORDS = (Column.WORD, Column.TOKEN, Column.HEADWORD)
+TAGS = (Column.TAG, Column.UPOS, Column.XPOS)
+MARKUP_LINE = re.compile(r"</?[A-Za-z]\w*(?:\s[^<>]*)?>")  # Some corpora put such a line around each sentence.
 
-HEADER_ROWS = 6  # A header is among this many first rows that are not blank.
-SAMPLED_ROWS = 2000  # This many rows tell which column is which.
-NO_TAG_MARKS = ("", "_")
-SHORTEST_TITLE = 3
-TYPO_LIKENESS = 0.7  # A cell that is this much like a tag, by difflib's ratio, is a mistyped one.
-
-_WORD_TITLE = re.compile(r"(?:word|token|(?:word ?)?form|surface|entry|headword)s?", re.IGNORECASE)
-_TAG_TITLE = re.compile(
-    r"(?:(?:gold|universal)[ _-]?)?(?:[ux]?pos(?:[ _-]?tag)?|tag|label|parts?[ _-]of[ _-]speech|(?:word[ _-]?)?class"
-    r"|category)s?",
-    re.IGNORECASE,
-)
 # This is a row's number or a verse's reference, such as 12, s3, 1.4 or MRK 1:2.
 _IDENTIFIER = re.compile(r"(?:\d?[^\W\d_]{1,12}[ ._#-]?)?\(?\d+(?:[-.:_]\d+)*[a-z]?[.):]?")
 _RANGE = re.compile(r"\d+-\d+")
+_HEADER = ("word", "answer")
 
 
-class Columns(NamedTuple):
+class _Columns(NamedTuple):
     """Where a table keeps what."""
 
     word: int
-    tag: int
-    identifier: int | None  # This column numbers the words or the sentences.
-    first_row: int  # This is the index of the first row after any titles and header.
+    tags: int | None
+    numbers: int | None  # This column numbers the sentences, or the words of each.
 
 
-def is_identifier(cell: str) -> bool:
-    """Say whether a cell looks like a row's number or a verse's reference."""
-    return bool(_IDENTIFIER.fullmatch(cell))
+def names_words_and_tags(named: set[Column]) -> bool:
+    """Say whether a header names a column of words and one of tags."""
+    return not named.isdisjoint(WORDS) and not named.isdisjoint((Column.ANSWER, *TAGS))
 
 
-def numbers_rows(rows: Sequence[Row], column: int) -> bool:
-    """Say whether a column holds only numbers or references, but perhaps for a title."""
-    cells = [cell for row in rows if (cell := row.cell(column))]
-    return all(map(is_identifier, cells[1:] if len(cells) > 2 else cells))
+def is_numbering(cells: Sequence[str]) -> bool:
+    """Say whether a column's filled cells are all numbers or references."""
+    return bool(cells) and all(map(_IDENTIFIER.fullmatch, cells))
 
 
-def is_header(cells: Sequence[str]) -> bool:
-    """Say whether a row titles a column of tags, and is no word with a tag such as the Penn Treebank's POS."""
-    titles = [cell.strip() for cell in cells if _TAG_TITLE.fullmatch(cell.strip())]
-    others = [cell.strip() for cell in cells if cell.strip() and cell.strip() not in titles]
-    is_word_first = bool(_WORD_TITLE.fullmatch(others[0])) if others else False
-    starts_with_title = bool(titles) and cells[0].strip() in titles
-    return bool(titles and others) and others[0][0] not in "'’" and (is_word_first or not starts_with_title)
+def read_word_table(table: Table, known: KnownTags, report: Report, takes_model_tags: bool = False) -> list[Labels]:
+    """Read a table's words. A review sheet gives its list of words, and then any sentences that it has.
+
+    Tags that may be a model's own are refused, unless it `takes_model_tags`.
+    """
+    table = _without_comments(table)
+    if table.header is None:
+        table, columns = _unheaded(table, known)
+    else:
+        columns = _headed_columns(table, known, takes_model_tags)
+        for row in table.rows:
+            table.require_width(row)
+        named = [
+            column for column in range(table.width) if table.kind(column) or table.titled("translations") == column
+        ]
+        table.report_unread(report, {*named, *columns})
+
+    if table.columns(Column.ANSWER) and table.kind(columns.word) is not Column.TOKEN:
+        return _sheet_labels(table, columns)
+    groups = list(_groups(table, columns))
+    is_text = table.kind(columns.word) is Column.TOKEN or (columns.numbers is not None and len(groups) > 1)
+    arrangement = Arrangement.SENTENCES if is_text else Arrangement.UNSTATED
+    return [Labels(table.name, groups, arrangement, lacks_header=table.header is None)]
 
 
-def known_tags(expected: Collection[str] | None) -> set[str]:
-    """Return the expected tags and the standard ones, in capitals. Marks are left out, since they are words too."""
-    return {tag.upper() for tag in (*UD_TO_UNIVERSAL, *(expected or ())) if any(map(str.isalnum, tag))}
+def _without_comments(table: Table) -> Table:
+    """Drop the comments, which are not a word such as `#` with its tag, and make a line of markup blank."""
+    rows = []
+    has_tags = table.width > 1
+    for row in table.rows:
+        first = row.cell(0)
+        if first.startswith("<") and MARKUP_LINE.fullmatch(" ".join(row.cells).strip()):
+            rows.append(Row(row.number, []))
+        elif table.delimiter in ",;" and row.filled == [2] and len(row.cells) == 3 and _is_narrow(table):
+            rows.append(Row(row.number, [table.delimiter, row.cells[2]]))  # The word is a comma, typed bare.
+        elif not (is_comment(first) and has_tags and _is_remark(row, table.delimiter)):
+            rows.append(row)
+    return replace(table, rows=rows)
 
 
-def is_comment(row: Row, known: Collection[str]) -> bool:
-    """Say whether a row is a comment, and not the word `#` or a hashtag with its tag."""
-    if not row.cell(0).startswith("#"):
-        return False
-    cells = [cell.strip() for cell in row.cells if cell.strip()]
-    if len(cells) == 1 or " " in cells[0]:
-        return True
-    return not any(cell.upper() in known or cell.isupper() or cell in ("#", "_", ".") for cell in cells[1:])
+def _is_narrow(table: Table) -> bool:
+    return table.header is None or len(table.header.cells) == 2
 
 
-def _tag_column(body: Sequence[Row], known: Collection[str]) -> int:
-    """Choose the column with most known tags. Failing any, it is the filled column with the fewest distinct cells."""
-    width = max(len(row.cells) for row in body)
-    columns = [[cell for row in body if (cell := row.cell(column))] for column in range(max(width, 2))]
-    known_counts = [sum(cell.upper() in known for cell in cells) for cells in columns]
-    best = max(range(len(columns)), key=lambda column: (known_counts[column], column == 1))
-    if known_counts[best] and 2 * known_counts[best] >= len(columns[best]):
-        return best
-    first_word = 1 if len(columns) > 2 and numbers_rows(body, 0) else 0
-    filled = [column for column in range(first_word + 1, len(columns)) if 2 * len(columns[column]) >= len(body)]
-    return min(filled, key=lambda column: len(set(columns[column])), default=first_word + 1)
+def _is_remark(row: Row, delimiter: str) -> bool:
+    if delimiter == WHITE_SPACE:
+        return len(row.cells) != 2 or not row.cell(1).isupper()
+    return " " in row.cell(0) or len(row.cells) == 1
 
 
-def _is_unnamed_header(body: Sequence[Row], tag: int, known: Collection[str]) -> bool:
-    """Say whether the first row is a header in some other language, and not a word with a mistyped tag."""
-    title, *tags = (row.cell(tag) for row in body)
-    tags = [cell for cell in tags if cell not in NO_TAG_MARKS and any(map(str.isalpha, cell))]
-    if not tags or len(title) < SHORTEST_TITLE or title in tags:
-        return False
-    has_remark = title.split()[0] in known  # A tag may have a remark after it, as in "DET (I think)".
-    if has_remark or get_close_matches(title.upper(), known, cutoff=TYPO_LIKENESS):
-        return False
-    return not title.isupper() and all(cell.isupper() or cell.upper() in known for cell in tags)
+def _holds_tags(cells: Sequence[str], known: KnownTags) -> bool:
+    return 2 * sum(map(known.is_answer, cells)) > len(cells)
 
 
-def find_columns(rows: Sequence[Row], expected: Collection[str] | None) -> Columns:
-    """Find the words and the tags of a table, by its header or by what its cells hold."""
-    known = known_tags(expected)
-    filled = list(islice((index for index, row in enumerate(rows) if not row.is_blank), SAMPLED_ROWS))
-    header = None
-    for index in filled[:HEADER_ROWS]:
-        if any(cell.strip().upper() in known for cell in rows[index].cells[1:]):
-            break
-        if is_header(rows[index].cells):
-            header = index
-            break
-    first_row = 0 if header is None else header + 1
-    titles = [] if header is None else [cell.strip() for cell in rows[header].cells]
-    places = [index for index in filled if index >= first_row and not is_comment(rows[index], known)]
-    body = [rows[index] for index in places]
-    if not body:
-        return Columns(0, 1, None, len(rows))
-
-    tag = _tag_column(body, known)
-    titled = [column for column, title in enumerate(titles) if _TAG_TITLE.fullmatch(title)]
-    if titled and tag not in titled:
-        tag = titled[0]
-    if header is None and _is_unnamed_header(body, tag, known):
-        first_row = places[0] + 1
-        body = body[1:]
-
-    others = [column for column in range(max(len(row.cells) for row in body)) if column != tag]
-    others = [column for column in others if any(row.cell(column) for row in body)] or [0 if tag else 1]
-    numbered = [column for column in others if numbers_rows(body, column)]
-    titled = [column for column, title in enumerate(titles) if _WORD_TITLE.fullmatch(title) and column not in numbered]
-    word = next((column for column in titled + others if column not in numbered), others[-1])
-    identifier = next((column for column in numbered if column < word), None)
-    return Columns(word, tag, identifier, first_row)
+def _headed_columns(table: Table, known: KnownTags, takes_model_tags: bool) -> _Columns:
+    named = table.columns(Column.WORD, Column.TOKEN) or table.columns(Column.HEADWORD)
+    unnumbered = [column for column in named if not is_numbering(table.cells(column))]
+    word = table.choose(unnumbered or named, "word", "words")
+    tags = _tag_column(table, word, known)
+    if tags is not None and table.kind(tags) in TAGS and table.columns(Column.EXPORTED) and not takes_model_tags:
+        problem = f"there is no column 'answer', and the tags in {table.label(tags)} may be the model's own."
+        raise table.error(table.header or Row(1, []), f"{problem} Head the column that holds your tags 'answer'.")
+    before = [column for column in range(word) if table.kind(column) is not Column.EXPORTED and column != tags]
+    numberings = (column for column in table.columns(Column.SENTENCE) + before if is_numbering(table.cells(column)))
+    return _Columns(word, tags, next(numberings, None))
 
 
-def _names_sentences(identifiers: Sequence[str], rows: Sequence[Row]) -> bool:
-    """Say whether a column numbers the sentences and not the words, so that it mostly stays the same or is empty."""
-    filled = [identifier for identifier, row in zip(identifiers, rows, strict=True) if not row.is_blank]
-    return 2 * sum(second in ("", first) for first, second in pairwise(filled)) >= len(filled)
+def _tag_column(table: Table, word: int, known: KnownTags) -> int | None:
+    """Take the column headed `answer`, or else the one headed as tags. No other may hold tags that would be lost."""
+    named = table.columns(Column.ANSWER) or table.columns(*TAGS)
+    kinds = {table.kind(column): column for column in named}
+    if len(named) == 2 and kinds.keys() == {Column.UPOS, Column.XPOS}:
+        takes_xpos = known.takes_xpos(table.cells(kinds[Column.UPOS]), table.cells(kinds[Column.XPOS]))
+        named = [kinds[Column.XPOS if takes_xpos else Column.UPOS]]
+    elif len(named) > 1:  # A column such as `class` may hold something else.
+        is_sheet = Column.ANSWER in kinds
+        named = [column for column in named if is_sheet or _holds_tags(table.cells(column), known)] or named
+    unknown = [column for column in range(table.width) if table.kind(column) is None and column != word]
+    rivals = [
+        column for column in unknown if _holds_tags(cells := table.cells(column), known) and not is_numbering(cells)
+    ]
+    if named and len(named + rivals) > 1:
+        raise table.several(sorted(named + rivals), "answer", "tags")
+    return named[0] if named else None
 
 
-def _starts_sentence(identifier: str, previous: str, names_sentences: bool) -> bool:
-    if names_sentences:
-        return identifier != previous
-    return identifier.isdecimal() and previous.isdecimal() and int(identifier) <= int(previous)
+def _unheaded(table: Table, known: KnownTags) -> tuple[Table, _Columns]:
+    """Bring a table with no header to a word and its tags, perhaps after a number. Any more is ambiguous."""
+    rows = [_mended(row, table.delimiter, known) for row in table.rows]
+    table = replace(table, rows=rows)
+    used = sorted({column for row in rows for column in row.filled}) or [0]
+    numbers = used.pop(0) if len(used) > 2 and is_numbering(table.cells(used[0])) else None
+    word, *further = used
+    plain = []
+    for row in rows:
+        tags = [cell for column in further if (cell := row.cell(column))]  # People line tags up with several tabs.
+        if len(tags) > 1:
+            problem = f"and row {row.number} has more than a word and its tag"
+            if table.delimiter == WHITE_SPACE:
+                raise UserError(f"{table.name} has no tags, {problem}. Give CoNLL-U, word<TAB>tag lines or word/TAG.")
+            raise table.needs_header(_HEADER, problem)
+        plain.append(Row(row.number, ["" if numbers is None else row.cell(numbers), row.cell(word), *tags]))
+    table = replace(table, rows=plain)
+    _require_no_header(table, known)
+    first, second = table.cells(1), table.cells(2)
+    if second and all(map(known.is_answer, first)) and not any(map(known.is_answer, second)):
+        return table, _Columns(word=2, tags=1, numbers=None if numbers is None else 0)
+    return table, _Columns(word=1, tags=2, numbers=None if numbers is None else 0)
 
 
-def read_word_table(path: Path, rows: Sequence[Row], expected: Collection[str] | None) -> Iterator[TaggedWords]:
-    """Read sentences from a table. A blank row ends one, and so does a new sentence number or a word number of 1."""
-    known = known_tags(expected)
-    columns = find_columns(rows, expected)
-    header = rows[columns.first_row - 1].cells if columns.first_row else None
-    body = [row for row in rows[columns.first_row :] if row.cells != header and not is_comment(row, known)]
-    numbered = columns.identifier is not None
-    identifiers = [row.cell(columns.identifier or 0) if numbered else "" for row in body]
-    names_sentences = numbered and _names_sentences(identifiers, body)
+def _mended(row: Row, delimiter: str, known: KnownTags) -> Row:
+    """Part a word from tags that were typed after a space, as in `dat PRON, SCONJ`, whatever the other rows have."""
+    if len(row.cells) == 2 and " " not in row.cells[0]:
+        return row
+    if delimiter == WHITE_SPACE or len(row.cells) == 1 or (delimiter != TAB and row.cells[1:2] != [row.cell(1)]):
+        word, _, rest = delimiter.join(row.cells).strip().partition(" ")
+        if known.is_answer(rest) and delimiter not in word[1:]:
+            return Row(row.number, [word, rest])
+    return row
 
-    sentence: TaggedWords = []
+
+def _require_no_header(table: Table, known: KnownTags) -> None:
+    """Refuse a first row that may be a header in other words: its second cell is a title, or is unlike those below."""
+    first, *others = [row for row in table.rows if row.cell(2)] or [Row(0, [])]
+    tag = first.cell(2)
+    tags = {row.cell(2) for row in others}
+    if not tags or tag in tags or known.is_listed(tag):
+        return
+    is_title = column_named(tag) in (Column.ANSWER, *TAGS, *WORDS)
+    if is_title or (not known.is_answer(tag) and all(map(known.is_code, tags - {NO_TAG_MARK}))):
+        raise table.needs_header(_HEADER, f"and '{tag[:40]}' in row {first.number} is not a tag")
+
+
+def _label(table: Table, row: Row, columns: _Columns) -> Label:
+    tags = "" if columns.tags is None else unprotect(table.value(row, columns.tags))
+    tags = "" if tags == NO_TAG_MARK else tags
+    word = unprotect(table.value(row, columns.word) if tags else row.cell(columns.word))
+    if tags and not word:
+        raise table.error(row, f"the tag '{tags}' has no word. Fill it in, or delete the row.")
+    return Label(row.number, " ".join(word.split()), tags)
+
+
+def _groups(table: Table, columns: _Columns) -> Iterator[list[Label]]:
+    """Part the words at blank rows, at each new number of a sentence, and where the words' own numbers start again."""
+    numbers = ["" if columns.numbers is None else row.cell(columns.numbers) for row in table.rows]
+    of_words = [number for number, row in zip(numbers, table.rows, strict=True) if not row.is_blank]
+    numbers_sentences = 2 * sum(second in ("", first) for first, second in pairwise(of_words)) >= len(of_words)
+    if columns.numbers is not None and table.kind(columns.numbers) is Column.SENTENCE:
+        numbers_sentences = True
+
+    group: list[Label] = []
     previous = ""
-    for identifier, row in zip(identifiers, body, strict=True):
-        word = row.cell(columns.word)
-        cell = row.cell(columns.tag)
-        tag = None if cell in NO_TAG_MARKS else cell
-        is_break = _starts_sentence(identifier, previous, names_sentences) if identifier else not word and row.is_blank
-        if sentence and is_break:
-            yield sentence
-            sentence = []
-        previous = identifier or previous
-        is_multiword_token = not (tag or names_sentences) and _RANGE.fullmatch(identifier)
-        if word and not is_multiword_token:
-            sentence.append((word, tag))
-        elif tag:
-            raise error_at(path, row.number, f"the tag '{tag}' has no word. Fill it in, or delete the row.")
-    if sentence:
-        yield sentence
+    for number, row in zip(numbers, table.rows, strict=True):
+        if number and numbers_sentences:
+            is_break = number != previous
+        elif number:
+            is_break = number.isdecimal() and previous.isdecimal() and int(number) <= int(previous)
+        else:
+            is_break = row.is_blank
+        if group and is_break:
+            yield group
+            group = []
+        previous = number or previous
+        label = _label(table, row, columns)
+        is_multiword_token = not (label.tags or numbers_sentences) and _RANGE.fullmatch(number)
+        if label.word and not is_multiword_token:
+            group.append(label)
+    if group:
+        yield group
+
+
+def _sheet_labels(table: Table, columns: _Columns) -> list[Labels]:
+    """Read a sheet whose rows may be in any order. A row with the number of a sentence is one of that one's words."""
+    is_numbered = columns.numbers is not None and table.kind(columns.numbers) is Column.SENTENCE
+    position = next(iter(table.columns(Column.POSITION)), None)
+
+    def sentence_of(row: Row) -> str:
+        return row.cell(columns.numbers or 0) if is_numbered else ""
+
+    def place_of(row: Row) -> tuple[int, str, int]:
+        written = str(row.number) if position is None else row.cell(position)
+        if not written.isdecimal():
+            raise table.error(row, f"a word of sentence {sentence_of(row)} has no position. Fill it in.")
+        return len(sentence_of(row)), sentence_of(row), int(written)
+
+    rows = [row for row in table.rows if _label(table, row, columns).word]
+    words = [[_label(table, row, columns)] for row in rows if not sentence_of(row)]
+    in_order = sorted(filter(sentence_of, rows), key=place_of)
+    sentences = [[_label(table, row, columns) for row in group] for _, group in groupby(in_order, sentence_of)]
+    parts = (Labels(table.name, words, Arrangement.LIST), Labels(table.name, sentences, Arrangement.SENTENCES))
+    return [part for part in parts if part.groups]

@@ -9,7 +9,8 @@ from lxml import etree
 
 from bibletensor.corpus.references import Verse
 from bibletensor.errors import UserError
-from bibletensor.formats.collector import UNCLOSED_NOTE, Collector, Role
+from bibletensor.formats.collector import UNCLOSED_NOTE, UNKNOWN_MARKER, Collector, Role
+from bibletensor.formats.markers import marker_role
 from bibletensor.runtime.files import decode_text, error_at, find_encoding
 
 Element = etree._Element
@@ -68,6 +69,15 @@ class XmlCollector(Collector):
         """Return the verses of a whole document."""
         self._walk(root)
         return self.verses()
+
+    def styled(self, element: Element, style: str, is_paragraph: bool) -> Role:
+        """Return the role of an element that has a marker as its style. An unknown one holds verse text."""
+        role = marker_role(style)
+        if not is_paragraph:
+            return Role.NOTE if role is Role.NOTE else Role.INLINE
+        if role is None and style and self.in_verse and (element.text or "").strip():
+            self.report(UNKNOWN_MARKER)
+        return Role.HEADING if role is Role.HEADING else Role.BLOCK
 
     def fault(self, element: Element, problem: str) -> UserError:
         """Return the error for a problem with an element."""

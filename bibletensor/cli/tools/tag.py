@@ -1,6 +1,5 @@
 """`bibletensor tag`."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -10,11 +9,15 @@ from bibletensor.formats.outputs import require_ending, require_free
 DESCRIPTION = """Tag raw text, CoNLL-U, other tagged text, a table or a Bible, and write CoNLL-U.
 
 formats of the input:
-  auto    tell it from the file (the default)
+  auto    go by the file's ending or its first lines; other plain text is running text (the default)
   text    running text, whose paragraphs may be hard-wrapped
   lines   one sentence to a line
   tokens  one sentence to a line, with spaces between its tokens
-  conllu  CoNLL-U, whose tokens and other columns are kept"""
+  conllu  CoNLL-U, whose tokens and other columns are kept
+  tagged  word/TAG or word_TAG tokens, or a word to a line with or without its tag
+  table   a table whose header names its column 'text' or 'word'
+  bible   a Bible in any format, such as lines like 'Mark 1:1 text'"""
+FORMATS = ("auto", "text", "lines", "tokens", "conllu", "tagged", "table", "bible")
 
 
 def add_command(commands: Commands) -> None:
@@ -22,9 +25,7 @@ def add_command(commands: Commands) -> None:
     tag = add_tool(commands, "tag", "tag text with a model", DESCRIPTION)
     tag.add_argument("model", type=Path, help="a .safetensors file from a run's models folder")
     tag.add_argument("file", type=Path, nargs="?", default=Path("-"), help="the text (default: standard input)")
-    tag.add_argument(
-        "--format", choices=["auto", "text", "lines", "tokens", "conllu"], default="auto", help="see above"
-    )
+    tag.add_argument("--format", choices=FORMATS, default="auto", help="see above")
     tag.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark (default: UTF-8)")
     tag.add_argument("--confidence", action="store_true", help="add each tag's probability to MISC: Confidence=0.93")
     tag.add_argument("--heads", action="store_true", help="write a flat tree, as the official UD scorer needs one")
@@ -39,7 +40,6 @@ def run_tag(options: Namespace) -> None:
     require_free(options.out, options.overwrite)
 
     from bibletensor.commands.tag import tag_file
-    from bibletensor.corpus.problems import describe_problem
     from bibletensor.taggers.model import Model
 
     model = Model.load(options.model, options.device)
@@ -50,7 +50,6 @@ def run_tag(options: Namespace) -> None:
         confidence=options.confidence,
         heads=options.heads,
         encoding=options.encoding,
-        report=lambda problem: print(describe_problem(problem), file=sys.stderr),
     )
     if options.out is not None:
         write_output(options, pieces)

@@ -1,7 +1,7 @@
 """Reading and checking the files of a `bhmm` run."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -14,11 +14,12 @@ from bibletensor.corpus.tagsets import MOST_TAGS
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.data.streams import TextReader
-from bibletensor.data.texts import learn_splitting, read_sentences, read_text
+from bibletensor.data.texts import given_tags, learn_splitting, read_text
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import HeldOut, without_trained_sentences
 from bibletensor.formats.conllu import Sentence
 from bibletensor.formats.dictionaries import read_dictionary
+from bibletensor.formats.labels import KnownTags, TagColumn
 from bibletensor.formats.tagged import Sentences, as_tagged, read_tagged, respelled, usual_spellings
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.monitor import Monitor
@@ -51,8 +52,12 @@ def _tags(sentences: Sentences) -> set[str]:
     return {tag for sentence in sentences for _, tag in sentence if tag is not None}
 
 
+def _tag_column(settings: BhmmSettings) -> TagColumn:
+    return TagColumn.XPOS if settings.xpos else TagColumn.FITTING
+
+
 def _read_labelled(path: Path, settings: BhmmSettings, monitor: Monitor) -> Sentences:
-    as_written = read_tagged(path, expected=(), xpos=settings.xpos, encoding=settings.encoding)
+    as_written = read_tagged(path, expected=(), column=_tag_column(settings), encoding=settings.encoding)
     sentences = respelled(as_written, None)
     if changed := sorted(_tags(as_written) - _tags(sentences)):
         monitor.note(f"{path}: these are standard tags in another case, and are put in capitals: {' '.join(changed)}.")
@@ -71,10 +76,10 @@ def _read_lexicon(path: Path, encoding: str | None, labelled_tags: Collection[st
     return {word: {spellings[tag] for tag in tags} for word, tags in entries.items()}
 
 
-def _read_gold(settings: BhmmSettings, tokeniser: Tokeniser, known_tags: Collection[str]) -> Sentences:
-    """Read the text's words, with any tags in the case that the other files give them."""
+def _gold(settings: BhmmSettings, read: Sequence[Sentence], known_tags: Collection[str]) -> Sentences:
+    """Return the text's words, with any tags in the case that the other files give them."""
     path = settings.files()["text"]
-    sentences = read_sentences(path, tokeniser, settings.xpos, settings.encoding)
+    sentences = given_tags(path, read, KnownTags(column=_tag_column(settings)))
     if not any(sentences):
         raise UserError(f"{path} holds no words. Give a file with some text.")
     if settings.lexicon == GOLD_LEXICON and not _tags(sentences):
@@ -131,7 +136,14 @@ def read_inputs(settings: BhmmSettings, device: torch.device, monitor: Monitor) 
     tags = _tags(training)
     entries = _read_lexicon(files["lexicon"], settings.encoding, tags) if "lexicon" in files else {}
     tags.update(*entries.values())
-    text = _read_gold(settings, tokeniser, tags)
+    reader = TextReader(
+        tokeniser,
+        encoding=settings.encoding,
+        report=lambda problem: monitor.note(describe_problem(problem)),
+        known=KnownTags(tags, _tag_column(settings)),
+    )
+    sentences = list(chain.from_iterable(reader.batches(files["text"])))
+    text = _gold(settings, sentences, tags)
     if settings.lexicon == GOLD_LEXICON:
         tags |= _tags(text)
     tagset = tuple(sorted(tags))
@@ -153,8 +165,4 @@ def read_inputs(settings: BhmmSettings, device: torch.device, monitor: Monitor) 
     vocabulary = list(whole_file.text.words)
     if "unlabelled" in files:
         vocabulary += read_text(files["unlabelled"], tokeniser, settings.encoding).words
-    reader = TextReader(
-        tokeniser, encoding=settings.encoding, report=lambda problem: monitor.note(describe_problem(problem))
-    )
-    sentences = list(chain.from_iterable(reader.batches(files["text"])))
     return Inputs(sentences, held_out.gold, held_out.left_out, labelled, lexicon, vocabulary, tokeniser)
