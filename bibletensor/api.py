@@ -15,7 +15,7 @@ from bibletensor.projection.settings import ProjectionSettings
 from bibletensor.reporting.monitor import LiveMonitor
 from bibletensor.runtime.devices import with_gradients
 from bibletensor.runtime.executor import Executor
-from bibletensor.runtime.processes import ProcessGroup
+from bibletensor.runtime.processes import lead
 from bibletensor.taggers.bayesian.projected import BayesianTaggerSettings
 from bibletensor.taggers.classic.brown import BrownSettings
 from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
@@ -61,9 +61,13 @@ def train(settings: TrainSettings, quiet: bool = False) -> dict[str, Any]:
 
     Languages that failed are listed under `failures`. If none can be trained, raises `UserError`.
     """
-    group = ProcessGroup.join()
-    with LiveMonitor(quiet or not group.is_first) as monitor, with_gradients():
-        return run_training(settings, Executor(settings.device, settings.memory, group, monitor))
+
+    def run() -> dict[str, Any]:
+        with LiveMonitor(quiet) as monitor:
+            return run_training(settings, Executor(settings.device, settings.memory, monitor))
+
+    with with_gradients():
+        return lead(run)
 
 
 def bhmm(settings: BhmmSettings, quiet: bool = False) -> dict[str, Any]:

@@ -79,9 +79,10 @@ def test_a_failure_costs_only_its_own_job_unless_it_would_fail_them_all():
         return name
 
     executor = Executor("cpu", gigabytes=1)
-    assert executor.map_everywhere("Stage", job, dict.fromkeys(["mistake", "fine", "fault"], 1)) == {"fine": "fine"}
-    assert executor.failures["mistake"] == ["Mend it."]
-    assert "A fault in bibletensor (test_runtime.py" in executor.failures["fault"][0]
+    done, failed = executor.map("Stage", job, dict.fromkeys(["mistake", "fine", "fault"], 1))
+    assert done == {"fine": "fine"}
+    assert failed["mistake"] == "Mend it."
+    assert "A fault in bibletensor (test_runtime.py" in failed["fault"]
     with pytest.raises(RunStopped):
         executor.map("Stage", job, {"fine": 1, "disk": 1})
 

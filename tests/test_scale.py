@@ -1,10 +1,11 @@
-"""Partners, the forecast, the cache command, and Hydra's plugins."""
+"""Partners, what a large run holds and prints, the cache command, and Hydra's plugins."""
 
+import gc
 import json
 import os
 import re
 import shutil
-from itertools import combinations
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,11 @@ import yaml
 from lxml import html
 
 import bibletensor
-from bibletensor.pipeline import forecast
-from bibletensor.runtime.executor import Executor
+from bibletensor.corpus.bible import Bible
+from bibletensor.pipeline.bibles import describe_losses
+from bibletensor.pipeline.run_folder import RunFolder
+from bibletensor.runtime.cache import RECENT_RESULTS
+from bibletensor.runtime.devices import MOST_WORKERS
 
 
 def second_round(out):
@@ -42,31 +46,37 @@ def test_with_partners_the_pairs_grow_linearly(cli, data):
     assert len(list(Path("cache/links").glob("*.safetensors"))) == 11 + 11
 
 
-def test_a_long_run_says_what_it_will_cost(cli, monkeypatch):
-    def expected_hours(*settings):
-        said = cli("train", "recipe=paper", "memory=2", *settings).err.partition("Training")[0]
-        assert "of 2.0 GB allowed" in said
-        assert "Expected disk" in said
-        hours, aligning = re.search(r"time: about ([\d.]+) hours, (\d+)% of it aligning", said).groups()
-        return float(hours), int(aligning)
+def test_a_run_holds_only_its_voters_and_a_few_other_bibles_and_prints_a_screenful(cli, data, monkeypatch):
+    text = Path("bibles/nld.txt").read_text()
+    lines = [line for line in text.splitlines(keepends=True) if not line.startswith("#")]
+    for number, letters in enumerate(product("abc", "abcdefghijkl")):
+        Path(f"bibles/q{''.join(letters)}.txt").write_text("".join([lines[0], "01001002\t\n", *lines[2 : number + 20]]))
+    held = []
+    write_model = RunFolder.write_model
 
-    assert "Expected" not in cli("train", "recipe=paper", "cache=other").err
-    monkeypatch.setattr(forecast, "LONG_RUN", 0)
-    monkeypatch.setattr(Executor, "rehearse", lambda *_: 10 / forecast.CELL_BYTES)  # A cell takes ten seconds.
-    tensor = bibletensor.alignment_tensor(bibletensor.TrainSettings.paper())
-    aligning_hours = 10 * sum(tensor.overlap.cells(*pair) for pair in combinations(tensor.bibles, 2)) / 3600
+    def counting(*arguments):
+        if len(held) < 2:
+            gc.collect()
+            held.append(sum(type(value) is Bible for value in gc.get_objects()))
+        write_model(*arguments)
 
-    fresh_hours, fresh_percent = expected_hours()
-    cached_hours, cached_percent = expected_hours()
-    assert fresh_hours - cached_hours == pytest.approx(aligning_hours, abs=0.11)
-    assert fresh_percent == pytest.approx(100 * aligning_hours / fresh_hours, abs=1)
-    assert cached_percent == 0
+    gc.collect()
+    before = sum(type(value) is Bible for value in gc.get_objects())
+    monkeypatch.setattr(RunFolder, "write_model", counting)
+    said = cli("train", *data, "recipe=paper", "rounds=1", "sources=[eng]", "out=run")
+    assert max(held) - before <= 1 + RECENT_RESULTS + MOST_WORKERS
+    assert len((said.out + said.err).splitlines()) <= 25
+    assert "All 40 languages are in the report" in said.out
+    cli("report", "run")
+    assert Path("run/report.html").read_text().count("empty verses (1)") == 36
 
 
-def test_a_rehearsal_divides_the_time_of_its_sample_among_the_bytes():
-    seconds = {"small": 1.0, "large": 5.0}
-    executor = Executor("cpu", gigabytes=1e-6)  # This leaves room for only one job at a time.
-    assert executor.rehearse(lambda batch: seconds[batch[0]], {"small": 1000, "large": 2000}, 50) == 6 / 3000
+def test_a_targets_problems_are_listed_where_the_sources_are_only_named():
+    problems = [{"reason": "empty verses", "file": "", "references": ["MRK 1:1"]}]
+    described = {f"q{letter}": {"problems": problems, "renumbering": {}} for letter in "abcdefghijklmnop"}
+    target, others = describe_losses(described, ["qc"])
+    assert target == "qc: empty verses (1): MRK 1:1"
+    assert "qa, qb, qd" in others
 
 
 def test_the_cache_is_shown_and_cleared_and_other_files_are_kept(cli):

@@ -14,10 +14,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bibletensor
 from bibletensor.errors import RunStopped, UserError
+from bibletensor.runtime.cache import Cache, Results, stage_key
 from bibletensor.runtime.devices import torch_threads
-from bibletensor.runtime.executor import LARGE_STAGE_BYTES, Executor
-from bibletensor.runtime.memory import WORKER_BYTES, Budget
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.memory import WORKER_BYTES, most_processes
 from bibletensor.runtime.monitor import Monitor
+from bibletensor.runtime.runner import LARGE_STAGE_BYTES
+from bibletensor.runtime.sending import pack, unpack
 from bibletensor.runtime.workers import Workers
 
 LARGE = LARGE_STAGE_BYTES // 2
@@ -107,14 +110,58 @@ def test_small_stages_and_small_budgets_start_no_worker():
 
 def test_the_budget_gives_each_process_its_own_copy_of_what_is_reserved():
     with torch_threads(16):
-        budget = Budget(torch.device("cpu"), limit=3 * 3000 + 2 * WORKER_BYTES, reserved=1000)
-        assert budget.most_processes(2000) == 3
-        assert budget.most_processes(2001) == 2
+        assert most_processes(3 * 3000 + 2 * WORKER_BYTES, 3000) == 3
+        assert most_processes(3 * 3000 + 2 * WORKER_BYTES, 3001) == 2
+
+
+def test_one_process_feeds_a_gpu_while_workers_that_cannot_see_it_do_text(as_gpu):
+    wait_for = waiter()
+
+    def cut(name):
+        wait_for("fed")
+        if name == "bad":
+            raise UserError("Mend it.")
+        return {"process": os.getpid(), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
+
+    def feed(name):
+        Path("fed").touch()
+        return os.getpid(), cuts[name]
+
+    sizes = dict.fromkeys(["a", "b", "bad"], LARGE)
+    keys = {name: stage_key("pieces", name) for name in sizes}
+    cuts = Results(Cache("cache", torch.device("cpu")), dict, keys, cut)
+    with as_gpu(), Executor("cpu", gigabytes=100) as executor:
+        assert executor.fill_ahead(cuts, sizes)
+        done, _ = executor.map("Feeding", feed, {"a": LARGE, "b": LARGE})
+        assert executor.fill("Cutting", cuts, sizes, text=True) == ["a", "b"]
+    assert executor.failures == {"bad": ["Mend it."]}
+    for feeder, found in done.values():
+        assert feeder == os.getpid() != found["process"]
+        assert found["gpus"] == "-1"
+
+
+def test_the_budget_limits_a_gpus_workers_on_the_host(as_gpu):
+    with as_gpu(), Executor("cpu", gigabytes=0.9) as executor:
+        done, _ = executor.map("Cutting", lambda _: os.getpid(), {"a": LARGE, "b": LARGE}, text=True)
+    assert set(done.values()) == {os.getpid()}
+
+
+def test_a_task_carries_only_what_it_shows_of_a_tensor_and_none_of_the_memo(device):
+    executor = Executor(str(device), gigabytes=1)
+    memo = executor.memo(10**6)
+    memo.put("links", torch.ones(10**5))
+    parts = [*torch.arange(10**5, device=device).view(-1, 2).T[:, :3], torch.tensor(True), torch.ones(0, 2).bfloat16()]
+    message = pack((parts, memo, executor))
+    assert len(message) < 2000
+    arrived, _, its_executor = unpack(message, torch.device("cpu"), Monitor())
+    torch.testing.assert_close(arrived, [part.cpu() for part in parts])
+    assert its_executor.device.type == "cpu"
 
 
 SCRIPT_WITH_NO_GUARD = """
 import os, time, torch
-from bibletensor.runtime.executor import LARGE_STAGE_BYTES, Executor
+from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.runner import LARGE_STAGE_BYTES
 print("started", flush=True)
 torch.set_num_threads(2)
 home = os.getpid()
@@ -138,7 +185,7 @@ def test_a_script_needs_no_main_guard_and_killing_it_ends_its_worker_in_mid_job(
 
 
 def test_a_run_whose_jobs_are_done_by_a_worker_gives_the_same_files(monkeypatch):
-    changes = {"rounds": 2, "tagger": bibletensor.StackedSettings(teachers=3)}
+    changes = {"rounds": 2, "device": "cpu", "tagger": bibletensor.StackedSettings(teachers=3)}
 
     def files(name):
         found = bibletensor.train(bibletensor.TrainSettings(out=name, cache=f"{name}/cache", **changes), quiet=True)
@@ -151,13 +198,11 @@ def test_a_run_whose_jobs_are_done_by_a_worker_gives_the_same_files(monkeypatch)
     stages = []
     work_here = Workers.map
 
-    def leave_all_to_the_worker(workers, task, batches, *arguments):
+    def leave_all_to_the_worker(workers, task, batches, takes_part):
         stages.append(len(batches))
-        with monkeypatch.context() as patches:
-            patches.setattr(Workers, "_take_one", lambda *_: False)
-            yield from work_here(workers, task, batches, *arguments)
+        return work_here(workers, task, batches, takes_part=False)
 
-    monkeypatch.setattr("bibletensor.runtime.executor.LARGE_STAGE_BYTES", 0)
+    monkeypatch.setattr("bibletensor.runtime.runner.LARGE_STAGE_BYTES", 0)
     monkeypatch.setattr(Workers, "map", leave_all_to_the_worker)
     assert files("spread") == plain
-    assert len(stages) >= 10
+    assert len(stages) >= 4

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from bibletensor.alignment.overlap import Outline
 from bibletensor.alignment.pairs import PairAlignment, align_bibles
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.corpus.bible import Bible
 from bibletensor.runtime.cache import Cache, Key, stage_key
-from bibletensor.runtime.executor import Memo
+from bibletensor.runtime.memo import Memo
 
 
-def links_key(first: Bible, second: Bible, settings: AlignerSettings) -> Key:
+def links_key(first: Bible | Outline, second: Bible | Outline, settings: AlignerSettings) -> Key:
     """Return the cache key of two Bibles' links. It depends on their content, and not on their names or order."""
     return stage_key("links", sorted([first.digest, second.digest]), settings)
 
@@ -37,7 +38,7 @@ class LinkStore:
             self._memo.put(key, pair)
         return pair if stored_order[0] is first else pair.swapped()
 
-    def has(self, first: Bible, second: Bible) -> bool:
+    def has(self, first: Bible | Outline, second: Bible | Outline) -> bool:
         """Say whether the cache has an entry for two Bibles."""
         return links_key(first, second, self._settings) in self._cache
 

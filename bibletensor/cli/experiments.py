@@ -10,15 +10,14 @@ from bibletensor.commands.reproduce import ReproduceSettings, reproduce
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.reporting.tables import print_bhmm, print_run
 from bibletensor.runtime.failures import raise_failures
-from bibletensor.runtime.processes import ProcessGroup
+from bibletensor.runtime.processes import lead
 
 
 def train_job(settings: TrainSettings) -> float:
     """Train, print the table of results, and return the mean accuracy."""
     metrics = train(settings)
-    if ProcessGroup.join().is_first:
-        print_run(metrics)
-        raise_failures(metrics["failures"])
+    print_run(metrics)
+    raise_failures(metrics["failures"])
     return nan if metrics["mean_accuracy"] is None else metrics["mean_accuracy"]
 
 
@@ -33,8 +32,7 @@ def reproduce_job(settings: ReproduceSettings) -> float:
     """Run the paper's experiments, and write its table and its figure. No one score sums them up."""
     from bibletensor.reporting.paper import report_reproduction  # Its matplotlib is slow to import.
 
-    found = reproduce(settings, train)
-    ProcessGroup.join().once(lambda: report_reproduction(found))
+    report_reproduction(reproduce(settings, train))
     return nan
 
 
@@ -43,4 +41,4 @@ JOBS: dict[str, Callable[[Any], float]] = {"train": train_job, "bhmm": bhmm_job,
 
 def run_experiment(command: str, arguments: list[str]) -> None:
     """Run the job of a command, once for each set of settings that the arguments describe."""
-    launch(command, arguments, JOBS[command])
+    lead(lambda: launch(command, arguments, JOBS[command]))

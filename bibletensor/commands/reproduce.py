@@ -16,7 +16,6 @@ from bibletensor.pipeline.context import find_files
 from bibletensor.pipeline.run_folder import Metrics, model_path, new_dated_folder
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.runtime.failures import raise_failures
-from bibletensor.runtime.processes import ProcessGroup
 from bibletensor.taggers.classic.brown import BrownSettings
 from bibletensor.taggers.classic.feature_hmm import FeatureHmmSettings
 from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
@@ -120,7 +119,7 @@ def reproduce(settings: ReproduceSettings, train: Callable[[TrainSettings], Metr
     find_files(settings)  # A mistake in the settings is found before any folder is made.
     available = find_files(replace(settings, languages=None, data=replace(settings.data, raw=None, labelled=None)))
     dictionaries = files_by_language("dictionaries", settings.dictionaries, list(available.languages))
-    folder = Path(ProcessGroup.join().once(lambda: str(settings.out or new_dated_folder()))).expanduser()
+    folder = Path(settings.out or new_dated_folder()).expanduser()
 
     def run(name: str, system: System, common: ReproduceSettings) -> Metrics:
         metrics = train(_settings_of(system, common, folder / name))

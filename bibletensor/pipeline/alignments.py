@@ -11,38 +11,39 @@ from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.pipeline.bibles import match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_files
+from bibletensor.pipeline.forecast import announce
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.targets import voters_of
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.failures import raise_failures
 from bibletensor.runtime.monitor import Monitor
+from bibletensor.runtime.sizes import cell_bytes
 from bibletensor.taggers.protocol import SharedData
 
 Pair = tuple[str, str]  # The names are in alphabetical order.
 Curves = dict[str, list[list[float]]]  # Each has a row for each direction, and a column for each pass of EM.
 
-CELL_BYTES = 36  # Aligning a pair takes this much for each of its cells, at its peak.
-
 
 def wanted_pairs(context: Context, shared: SharedData) -> list[Pair]:
-    """Return every pair that the run reads, in order of name."""
+    """Return every pair that the run reads. Those of one target come together, so that its Bible is loaded once."""
     settings = context.settings
     pairs = set(settings.tagger.plan(shared).pairs)
     for name in shared.targets:
         pairs.update((name, voter) for voter in voters_of(name, settings.last_round, shared, settings.partners))
-    return sorted({(min(pair), max(pair)) for pair in pairs})
+    ordered = sorted({(min(pair), max(pair)) for pair in pairs})
+    return sorted(ordered, key=lambda pair: pair[1] if pair[0] in shared.sources else pair[0])
 
 
 def missing_pairs(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> list[Pair]:
     """Return the pairs that the cache lacks."""
     store = LinkStore(context.settings.aligner, context.cache)
-    return [(first, second) for first, second in pairs if not store.has(tensor.bibles[first], tensor.bibles[second])]
+    return [pair for pair in pairs if not store.has(*map(tensor.overlap.outline, pair))]
 
 
-def aligning_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> dict[Pair, int]:
+def aligning_bytes(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> dict[Pair, int]:
     """Return the memory that it takes to align each pair."""
-    return {pair: CELL_BYTES * tensor.overlap.cells(*pair) for pair in pairs}
+    return {pair: cell_bytes(context.cache.device.type) * tensor.overlap.cells(*pair) for pair in pairs}
 
 
 def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
@@ -60,6 +61,8 @@ def align(context: Context, shared: SharedData) -> SharedData:
     executor = context.executor
     bibles = shared.tensor.bibles
     pairs = wanted_pairs(context, shared)
+    missing = missing_pairs(context, pairs, shared.tensor)
+    announce(context, len(missing), len(pairs) - len(missing), link_bytes(missing, shared.tensor))
     store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
 
     def read_curves(pair: Pair) -> Curves:
@@ -67,19 +70,19 @@ def align(context: Context, shared: SharedData) -> SharedData:
         return {"log_likelihood": aligned.log_likelihood.tolist(), "tension": aligned.tension.tolist()}
 
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
-        store.add([(bibles[first], bibles[second]) for first, second in batch])
-        return [read_curves(pair) if store.has(bibles[pair[0]], bibles[pair[1]]) else None for pair in batch]
+        loaded = {(first, second): (bibles[first], bibles[second]) for first, second in batch}
+        store.add(list(loaded.values()))
+        return [read_curves(pair) if store.has(*loaded[pair]) else None for pair in batch]
 
-    missing = executor.once(lambda: missing_pairs(context, pairs, shared.tensor))
-    sizes = aligning_bytes([(first, second) for first, second in missing], shared.tensor)
+    sizes = aligning_bytes(context, missing, shared.tensor)
     live = _LiveCurves(executor.monitor)
     fresh, _ = executor.map_batches("Aligning", align_batch, sizes, len(pairs), watch=live.add)
-    unchecked = aligning_bytes([pair for pair in pairs if fresh.get(pair) is None], shared.tensor)
-    checked, failed = executor.map("Checking links", read_curves, unchecked, len(pairs), live.add, in_workers=False)
+    unchecked = aligning_bytes(context, [pair for pair in pairs if fresh.get(pair) is None], shared.tensor)
+    checked, failed = executor.map("Checking links", read_curves, unchecked, len(pairs), live.add)
     for (first, second), message in failed.items():
         executor.record_failures({first: f"Not aligned with {second}, so neither votes for the other. {message}"})
     curves = [found for found in (*fresh.values(), *checked.values()) if found]
-    executor.once(lambda: _log_passes(curves, executor.monitor))
+    _log_passes(curves, executor.monitor)
     return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
 
 

@@ -1,17 +1,22 @@
 """The first stages: a run's Bibles are read, tokenised, and brought to one verse numbering."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bibletensor.alignment.overlap import Outline, VerseOverlap
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.problems import describe_problem
 from bibletensor.corpus.references import select_books
+from bibletensor.data.discovery import LanguageFiles
+from bibletensor.data.folders import list_some
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.context import Context
-from bibletensor.runtime.cache import Cache, Key, Results, file_digest, stage_key
+from bibletensor.runtime.cache import Cache, Key, Results, stage_key
+from bibletensor.runtime.digests import file_digest, threaded_map
+from bibletensor.runtime.memory import HOST
 from bibletensor.verses.losses import TOO_LONG, long_verse_problems
 from bibletensor.verses.pivot import choose_pivot
 from bibletensor.verses.renumbering import renumber, renumber_together
@@ -22,12 +27,26 @@ STORED_TOKEN_BYTES = 8  # A Bible's entry in the cache has about this much for e
 WORKING_TOKEN_BYTES = 1000  # Training a language takes this much for each token of its Bible.
 HELD_TOKEN_BYTES = 17  # A run keeps each token's word, its lower-case word and its tag.
 HELD_WORD_BYTES = 200  # It keeps each word's strings and stems.
+LOADING_FACTOR = 5  # Loading a Bible takes this many times the size of its entry.
+MOST_LINES = 12  # No more lines of problems are printed, unless they are all of one Bible.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Bibles(Results[Bible]):
+    """A run's Bibles. Only those that vote for many others stay in memory, so plan from the outlines."""
+
+    outlines: Results[Outline]
+    voters: frozenset[str]
+
+    def is_held(self, name: str) -> bool:
+        """Say whether a language's Bible stays in memory for the whole run."""
+        return name in self.voters
 
 
 class Matched(NamedTuple):
     """Bibles in the numbering of one of them."""
 
-    bibles: Results[Bible]
+    bibles: Bibles
     pivot: str | None  # This is the most typical source, so that adding a target changes no other Bible.
 
 
@@ -52,9 +71,10 @@ def load_renumbered(files: BibleFiles, books: list[int], bible: Bible, pivot: Bi
     return cache.get(key, Bible, lambda: renumber(bible, pivot, str(files)))
 
 
-def job_bytes(bibles: Mapping[str, Bible]) -> dict[str, int]:
-    """Return the memory that it takes to work on each language."""
-    return {name: WORKING_TOKEN_BYTES * len(bible.text.tokens) for name, bible in bibles.items()}
+def job_bytes(bibles: Mapping[str, Bible], names: Iterable[str] | None = None) -> dict[str, int]:
+    """Return the memory that it takes to work on each language, or on each of some."""
+    outline = VerseOverlap(bibles).outline
+    return {name: WORKING_TOKEN_BYTES * outline(name).tokens for name in (bibles if names is None else names)}
 
 
 def reading_bytes(paths: Iterable[Path]) -> int:
@@ -63,79 +83,134 @@ def reading_bytes(paths: Iterable[Path]) -> int:
 
 
 def read_bibles(context: Context) -> Results[Bible]:
-    """Read and tokenise the Bibles of the targets and the sources."""
+    """Read and tokenise the sources' and targets' Bibles. A GPU's workers go on with it as verses are matched."""
     books = select_books(context.settings.books)
     files = {name: found.bible for name, found in context.inputs.languages.items()}
-    keys = {name: _reading_key(found, books) for name, found in files.items()}
-    bibles = Results(context.cache, Bible, keys, lambda name: files[name].read(books).to(context.cache.device))
-    sizes = {name: reading_bytes(found.files) for name, found in files.items()}
-    return bibles.only(context.executor.fill("Reading Bibles", bibles, sizes))
+    keys = dict(zip(files, threaded_map(lambda found: _reading_key(found, books), files.values()), strict=True))
+    cache = context.cache
+    bibles = Results(cache, Bible, keys, lambda name: files[name].read(books).to(cache.device), are_held=False)
+    sources_first = sorted(files, key=lambda name: name not in context.inputs.sources)
+    is_under_way = context.executor.fill_ahead(bibles, _reading_sizes(context, sources_first))
+    return bibles if is_under_way else _once_read(context, bibles)
+
+
+def _reading_sizes(context: Context, names: Iterable[str]) -> dict[str, int]:
+    return {name: reading_bytes(context.inputs.languages[name].bible.files) for name in names}
+
+
+def _once_read(context: Context, bibles: Results[Bible]) -> Results[Bible]:
+    """Finish reading some Bibles, and return those that could be read."""
+    return bibles.only(context.executor.fill("Reading Bibles", bibles, _reading_sizes(context, bibles), text=True))
 
 
 def match_verses(context: Context, bibles: Results[Bible]) -> Matched:
     """Bring the Bibles to one numbering, unless the settings keep the numbers of their files."""
-    pivot = None
-    if context.settings.renumber and bibles:
-        passing = replace(bibles, are_held=False)
-        pivot = choose_pivot(passing.only(filter(bibles.__contains__, context.inputs.sources)) or passing)
-        bibles = _renumbered(context, bibles, pivot)
-    tokens = sum(len(bible.text.tokens) for bible in bibles.values())
-    words = sum(len(bible.text.words) for bible in bibles.values())
-    context.executor.reserve(HELD_TOKEN_BYTES * tokens + HELD_WORD_BYTES * words)
-    return Matched(bibles, pivot)
+    sources = _once_read(context, bibles.only(name for name in context.inputs.sources if name in bibles))
+    candidates = context.settings.renumber and (sources or _once_read(context, bibles))
+    if not candidates:
+        return Matched(_outlined(context, _once_read(context, bibles)), pivot=None)
+    pivot = choose_pivot(candidates)
+    return Matched(_outlined(context, _renumbered(context, bibles, pivot)), pivot)
 
 
 def _renumbered(context: Context, bibles: Results[Bible], pivot: str) -> Results[Bible]:
-    """Match the Bibles in batches, and then singly any that failed there, or that another run had taken."""
+    """Match the Bibles in batches as they are read, and then singly any that failed there, or that another run had."""
     cache = context.cache
     files = {name: context.inputs.languages[name].bible for name in bibles}
-    keys = {name: _renumbering_key(bibles.cache_keys[name], files[name], bibles[pivot]) for name in bibles}
-    passing = replace(bibles, are_held=False)
+    pivots = replace(bibles.only([pivot]), are_held=True)
+    keys = {name: _renumbering_key(bibles.cache_keys[name], files[name], pivots[pivot]) for name in bibles}
 
     def match(names: list[str]) -> list[Bible]:
-        return renumber_together([(passing[name], str(files[name])) for name in names], bibles[pivot])
+        return renumber_together([(bibles[name], str(files[name])) for name in names], pivots[pivot])
 
     def store(batch: list[str]) -> list[None]:
+        read = list(filter(bibles.wait_for, batch))
         with ExitStack() as claims:
-            claimed = [name for name in batch if claims.enter_context(cache.claim(keys[name], wait=False))]
+            claimed = [name for name in read if claims.enter_context(cache.claim(keys[name], wait=False))]
             names = [name for name in claimed if keys[name] not in cache]
             for name, bible in zip(names, match(names), strict=True):
                 cache.put(keys[name], bible)
         return [None] * len(batch)
 
-    matched = Results(cache, Bible, keys, lambda name: match([name])[0])
-    sizes = {name: WORKING_TOKEN_BYTES * cache.size(bibles.cache_keys[name]) // STORED_TOKEN_BYTES for name in bibles}
-    missing = sorted(context.executor.once(matched.missing), key=lambda name: -sizes[name])
+    def size(name: str) -> int:
+        """A Bible that is still being read is taken to be as large as the pivot."""
+        stored = cache.size(bibles.cache_keys[name]) or cache.size(bibles.cache_keys[pivot])
+        return WORKING_TOKEN_BYTES * stored // STORED_TOKEN_BYTES
+
+    matched = Results(cache, Bible, keys, lambda name: match([name])[0], are_held=False)
     stage = f"Matching verses to {pivot}"
-    context.executor.map_batches(stage, store, {name: sizes[name] for name in missing}, len(sizes))
-    return matched.only(context.executor.fill(stage, matched, sizes))
+    context.executor.map_batches(stage, store, {name: size(name) for name in matched.missing()}, len(matched))
+    readable = matched.only(_once_read(context, bibles))
+    return readable.only(context.executor.fill(stage, readable, {name: size(name) for name in readable}))
 
 
-def describe_bibles(context: Context, bibles: Mapping[str, Bible]) -> dict[str, Any]:
-    """Return the `data` part of the metrics, and tell the user what each Bible lost and where."""
-    described = {}
-    for name, bible in bibles.items():
-        files = context.inputs.languages[name]
-        too_long = long_verse_problems(bible, context.settings.aligner.longest_verse, str(files.bible))
-        problems = [*bible.problems, *too_long]
-        skipped = dict(bible.skipped)
-        if too_long:
-            skipped[TOO_LONG] = len(too_long[0]["references"])
-        for problem in problems:
-            context.note(f"{name}: {describe_problem(problem)}")
-        if bible.renumbering:
-            context.note(f"{name} has " + ", ".join(f"{count} {what}" for what, count in bible.renumbering.items()))
-        described[name] = {
-            "place": str(files.bible.place.absolute()),
-            "files": [str(path.absolute()) for path in files.bible.files],
-            "file_digests": [file_digest(path) for path in files.bible.files],
-            "encoding": files.bible.encoding,
-            "named_by": files.named_by,
-            "digest": bible.digest,
-            "verses": len(bible.references),
-            "tokens": len(bible.text.tokens),
-            "skipped": skipped,
-            "problems": problems,
-            "renumbering": bible.renumbering,
-        }
+def _outlined(context: Context, bibles: Results[Bible]) -> Bibles:
+    """Outline the Bibles, and set aside the memory of those that every process will come to hold."""
+    settings = context.settings
+    keys = {name: stage_key("outlines", key) for name, key in bibles.cache_keys.items()}
+    outlines = Results(Cache(settings.cache, HOST), Outline, keys, lambda name: Outline.of(bibles[name]))
+    names = context.executor.fill("Measuring the Bibles", outlines, _loading_sizes(bibles), text=True)
+    do_all_vote = settings.last_round > 1 and settings.partners is None
+    voters = frozenset(name for name in names if do_all_vote or name in context.inputs.sources)
+    held = [outlines[name] for name in voters]
+    context.executor.reserve(sum(HELD_TOKEN_BYTES * found.tokens + HELD_WORD_BYTES * found.words for found in held))
+    cache_keys = bibles.only(names).cache_keys
+    return Bibles(bibles.cache, Bible, cache_keys, bibles.compute, outlines=outlines, voters=voters)
+
+
+def _loading_sizes(bibles: Results[Bible]) -> dict[str, int]:
+    return {name: LOADING_FACTOR * bibles.cache.size(key) for name, key in bibles.cache_keys.items()}
+
+
+def describe_bibles(context: Context, bibles: Results[Bible]) -> dict[str, Any]:
+    """Return the `data` part of the metrics, and tell the user what the Bibles lost."""
+    longest_verse = context.settings.aligner.longest_verse
+
+    def describe(name: str) -> dict[str, Any]:
+        return _describe(bibles[name], context.inputs.languages[name], longest_verse)
+
+    described, failed = context.executor.map("Listing the problems", describe, _loading_sizes(bibles), text=True)
+    context.executor.record_failures(failed)
+    for line in describe_losses(described, context.inputs.targets):
+        context.note(line)
     return described
+
+
+def _describe(bible: Bible, files: LanguageFiles, longest_verse: int) -> dict[str, Any]:
+    too_long = long_verse_problems(bible, longest_verse, str(files.bible))
+    skipped = dict(bible.skipped)
+    if too_long:
+        skipped[TOO_LONG] = len(too_long[0]["references"])
+    return {
+        "place": str(files.bible.place.absolute()),
+        "files": [str(path.absolute()) for path in files.bible.files],
+        "file_digests": [file_digest(path) for path in files.bible.files],
+        "encoding": files.bible.encoding,
+        "named_by": files.named_by,
+        "digest": bible.digest,
+        "verses": len(bible.references),
+        "tokens": len(bible.text.tokens),
+        "skipped": skipped,
+        "problems": [*bible.problems, *too_long],
+        "renumbering": bible.renumbering,
+    }
+
+
+def describe_losses(described: Mapping[str, Any], targets: Sequence[str]) -> list[str]:
+    """List the Bibles' problems in a few lines: all of them if they fit, or else the targets', or else only a count."""
+
+    def lines_of(name: str) -> list[str]:
+        lines = [f"{name}: {describe_problem(problem)}" for problem in described[name]["problems"]]
+        if changes := described[name]["renumbering"]:
+            lines.append(f"{name} has " + ", ".join(f"{count} {what}" for what, count in changes.items()))
+        return lines
+
+    lines = {name: found for name in described if (found := lines_of(name))}
+    choices = (list(lines), [name for name in targets if name in lines], [])
+    shown = next(names for names in choices if len(names) <= 1 or sum(len(lines[name]) for name in names) <= MOST_LINES)
+    listed = [line for name in shown for line in lines[name]]
+    if unshown := [name for name in lines if name not in shown]:
+        listed.append(
+            f"`bibletensor report` lists the verses that were left out or renumbered in {list_some(unshown)}."
+        )
+    return listed

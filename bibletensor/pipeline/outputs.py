@@ -14,7 +14,7 @@ from bibletensor.pipeline.run_folder import RunFolder, model_path, samples_path
 from bibletensor.pipeline.scoring import mean_score
 from bibletensor.pipeline.settings import TrainSettings, plain_settings
 from bibletensor.pipeline.sources import supervised_name
-from bibletensor.runtime.cache import file_digest
+from bibletensor.runtime.digests import file_digest, threaded_map
 from bibletensor.runtime.executor import Executor
 from bibletensor.taggers.encoder.loading import EncoderName
 from bibletensor.taggers.registry import tagger_name
@@ -23,8 +23,9 @@ from bibletensor.taggers.registry import tagger_name
 def open_folder(settings: TrainSettings, inputs: Inputs, encoder: EncoderName | None, executor: Executor) -> RunFolder:
     """Return the run's folder, once it is known that the run may write there."""
     files = {name: _files_read(name, settings, inputs) for name in inputs.languages}
+    digests = threaded_map(lambda kinds: [list(map(file_digest, paths)) for paths in kinds], files.values())
     contents: dict[str, Any] = {
-        "data": {name: [list(map(file_digest, paths)) for paths in kinds] for name, kinds in files.items()},
+        "data": dict(zip(files, digests, strict=True)),
         "languages": inputs.targets,
         "sources": inputs.sources,
         "books": select_books(settings.books),
@@ -43,7 +44,7 @@ def open_folder(settings: TrainSettings, inputs: Inputs, encoder: EncoderName | 
         contents,
         outputs=_outputs(settings, inputs),
         input_files=[path for kinds in files.values() for paths in kinds for path in paths] + other_files,
-        once=executor.once,
+        is_shared=executor.is_shared,
     )
 
 
@@ -61,7 +62,7 @@ def finish(context: Context, folder: RunFolder, scores: Mapping[str, Scores]) ->
     means = {name: record["mean_accuracy"] for name, record in folder.metrics["rounds"].items()}
     means["last"] = folder.metrics["mean_accuracy"]
     outcome = {f"mean_accuracy/{name}": mean for name, mean in means.items() if mean is not None}
-    executor.once(lambda: executor.monitor.outcome(_config(context.settings), outcome))
+    executor.monitor.outcome(_config(context.settings), outcome)
 
 
 def _config(settings: TrainSettings) -> dict[str, Any]:

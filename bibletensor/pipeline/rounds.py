@@ -61,7 +61,7 @@ def train_round(
     if number > 1:
         record["note"] = SECOND_ROUND_CAVEAT
     folder.save(rounds=folder.metrics.get("rounds", {}) | {stage: record})
-    fitting.context.executor.once(lambda: curves.finish(languages))
+    curves.finish(languages)
     return languages
 
 
@@ -75,9 +75,10 @@ def tag_targets(fitting: Fitting, targets: Iterable[str]) -> dict[str, Voter]:
     def tag(name: str) -> Tensor:
         return Model.load(paths[name], context.cache.device).tag_ids(bibles[name].text).char()
 
-    keys = {name: stage_key("tags", file_digest(paths[name]), bibles[name].digest) for name in names}
+    outline = fitting.shared.tensor.overlap.outline
+    keys = {name: stage_key("tags", file_digest(paths[name]), outline(name).digest) for name in names}
     tags = Results(context.cache, Tensor, keys, tag)
-    tagged = context.executor.fill("Tagging the targets", tags, job_bytes({name: bibles[name] for name in names}))
+    tagged = context.executor.fill("Tagging the targets", tags, job_bytes(bibles, names))
     return {name: Voter(tags[name], context.tagset) for name in tagged}
 
 
@@ -110,7 +111,7 @@ def _train_the_rest(
         fitting.folder.mark_finished(stage, name, scores)
         return scores
 
-    sizes = job_bytes({name: fitting.shared.tensor.bibles[name] for name in names if name not in earlier})
+    sizes = job_bytes(fitting.shared.tensor.bibles, [name for name in names if name not in earlier])
     fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names), watch)
     executor.record_failures(failed)
     found = earlier | fresh

@@ -33,7 +33,6 @@ CURVES = "tensorboard/events.out.tfevents.*"
 DATED_NAMES = "????-??-??_??-??-??*"
 
 Metrics = dict[str, Any]
-Once = Callable[[Callable[[], Any]], Any]  # See `Executor.once`.
 
 
 def _usable(path: Path) -> Path:
@@ -104,7 +103,7 @@ class RunFolder:
         contents: Mapping[str, Any],
         outputs: Iterable[str | Path] = (),
         input_files: Iterable[Path] = (),
-        once: Once = lambda function: function(),
+        is_shared: Callable[[Path], bool] = Path.exists,
     ) -> None:
         """`config` goes into config.yaml. `contents` has digests to stand for those of its keys that name files.
 
@@ -115,13 +114,17 @@ class RunFolder:
         self._contents = contents
         self._outputs = [Path(METRICS), Path(CONFIG), *map(Path, outputs)]
         self._input_files = {path.resolve() for path in input_files}
-        self._once = once
+        self._is_shared = is_shared
         identity = {key: value for key, value in {**config, **contents}.items() if key not in PLACE_SETTINGS}
         self._fingerprint = digest_of(identity)
 
-        place = once(self._unfinished_place) if settings.out is None else settings.out
+        place = self._unfinished_place() if settings.out is None else settings.out
         self._path = None if place is None else Path(place).expanduser()
-        self.metrics: Metrics = once(self._inspect)
+        self.metrics: Metrics = self._inspect()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A job in another process only writes files, and is sent nothing that grows with the run."""
+        return {"_path": self._path}
 
     @property
     def path(self) -> Path:
@@ -144,10 +147,8 @@ class RunFolder:
     def started(self, monitor: Monitor) -> Iterator[None]:
         """Hold the folder against other runs, clear it if it is being overwritten, and open it for the curves."""
         with ExitStack() as held:
-            begun = self._once(lambda: self._begin(held))
-            self._path = Path(begun["place"])
-            self.metrics = begun["metrics"]
-            if not (self.path / CONFIG).exists():
+            self._begin(held)
+            if not self._is_shared(self.path / CONFIG):
                 raise UserError(f"out: not every process sees {self.path}. Choose a folder on a disk that they share.")
             earlier_curves = set(self.path.glob(CURVES))
             monitor.open(self.path)
@@ -169,7 +170,7 @@ class RunFolder:
     def save(self, **changes: Any) -> None:
         """Set keys of the metrics, and write them."""
         self.metrics = self.metrics | changes
-        self._once(lambda: self._write_metrics(self.metrics))
+        self.write(self.path / METRICS, json.dumps(self.metrics, indent=1, ensure_ascii=False) + "\n")
 
     def mark_finished(self, stage: str, name: str, scores: Mapping[str, Any]) -> None:
         """Keep a language's scores until the metrics hold them, so that it is not trained again after a kill."""
@@ -180,24 +181,20 @@ class RunFolder:
 
         `models` has each language's model name, and `recorded` the scores that the metrics already hold.
         """
-
-        def find() -> dict[str, Any]:
-            found = dict(recorded)
-            for name in models:
-                with suppress(FileNotFoundError):
-                    found[name] = json.loads(self._progress_path(stage, name).read_bytes())
-            return {name: found[name] for name in models if name in found and self.model_path(models[name]).exists()}
-
-        return self._once(find)
+        found = dict(recorded)
+        for name in models:
+            with suppress(FileNotFoundError):
+                found[name] = json.loads(self._progress_path(stage, name).read_bytes())
+        return {name: found[name] for name in models if name in found and self.model_path(models[name]).exists()}
 
     def forget_round(self, stage: str) -> None:
         """Forget that any language finished a round."""
-        self._once(lambda: shutil.rmtree(self.path / PROGRESS / stage, ignore_errors=True))
+        shutil.rmtree(self.path / PROGRESS / stage, ignore_errors=True)
         self.save(rounds={name: record for name, record in self.metrics.get("rounds", {}).items() if name != stage})
 
     def forget_progress(self) -> None:
         """Remove the marks of finished languages, once the metrics hold all their scores."""
-        self._once(lambda: shutil.rmtree(self.path / PROGRESS, ignore_errors=True))
+        shutil.rmtree(self.path / PROGRESS, ignore_errors=True)
 
     def results(self) -> Metrics:
         """Return the metrics, and the folder under `out`."""
@@ -208,9 +205,6 @@ class RunFolder:
 
     def _progress_path(self, stage: str, name: str) -> Path:
         return _usable(self.path / PROGRESS / stage / f"{name}.json")
-
-    def _write_metrics(self, metrics: Metrics) -> None:
-        self.write(self.path / METRICS, json.dumps(metrics, indent=1, ensure_ascii=False) + "\n")
 
     def _is_same_run(self, metrics: Metrics) -> bool:
         return metrics.get("format") != 1 and metrics.get("fingerprint") == self._fingerprint
@@ -274,13 +268,13 @@ class RunFolder:
             if path not in unrecorded and not manifest.is_unchanged(path):
                 raise in_the_way(path)
 
-    def _begin(self, held: ExitStack) -> dict[str, Any]:
+    def _begin(self, held: ExitStack) -> None:
         """Lock the folder, inspect it again since another run may have used it, and make it ready."""
         if self._path is None:
             self._path = new_dated_folder()
         if not held.enter_context(locked(self.path / LOCK, wait=False)):
             raise UserError(f"out: another run is at work in {self.path}. Wait for it, or choose another out.")
-        metrics = self._inspect() | {"format": RUN_FORMAT, "finished": False}
+        self.metrics = self._inspect()
         earlier = _stored_metrics(self.path)
         self._refuse_files_in_the_way(earlier)
         Manifest(self.path).adopt(self._unrecorded_files(earlier))
@@ -290,9 +284,8 @@ class RunFolder:
             self._remove_partial_files()
         except OSError as error:
             raise cannot_write(Path(error.filename or self.path), error) from None
-        self._write_metrics(metrics)
+        self.save(format=RUN_FORMAT, finished=False)
         self.write(self.path / CONFIG, yaml.safe_dump(dict(self._config), allow_unicode=True, sort_keys=False))
-        return {"place": str(self.path), "metrics": metrics}
 
     def _clear(self) -> None:
         """Remove what the earlier run wrote. Its metrics stay until they are replaced, to mark the folder as a run."""

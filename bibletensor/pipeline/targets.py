@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
@@ -80,11 +81,11 @@ def _partners_of(name: str, shared: SharedData, count: int | None) -> list[str]:
         steps = abs(places[other] - places[name])
         return min(steps, len(places) - steps)
 
-    others = [
+    others = (
         other
-        for other in shared.targets
+        for other in sorted(shared.targets, key=distance)
         if other not in shared.sources
         and shared.languages[other] != shared.languages[name]
         and shared.tensor.overlap.verses(name, other)
-    ]
-    return sorted(sorted(others, key=distance)[:count])
+    )
+    return sorted(islice(others, count))

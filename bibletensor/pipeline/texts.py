@@ -1,6 +1,6 @@
 """The stage that reads a run's other texts: those that a user adds to a Bible, and those that score a tagger."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,15 +34,38 @@ class AddedTexts(NamedTuple):
     raw: Text | None = None
 
 
+class _AddedByLanguage(Mapping[str, AddedTexts]):
+    """Most languages have nothing added, and their tokenisers are then looked up in their Bibles."""
+
+    def __init__(self, bibles: Mapping[str, Bible], added: dict[str, AddedTexts], failed: Container[str]) -> None:
+        self._bibles = bibles
+        self._added = added
+        self._names = dict.fromkeys(name for name in bibles if name not in failed)
+
+    def __getitem__(self, name: str) -> AddedTexts:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._added.get(name) or AddedTexts(self._bibles[name].tokeniser)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 class Texts(NamedTuple):
     """A run's other texts, by language."""
 
     dev: Results[TaggedText]
-    added: dict[str, AddedTexts]  # A language is missing if its texts could not be read. It then gets no tagger.
+    added: Mapping[str, AddedTexts]  # A language is missing if its texts could not be read. It then gets no tagger.
 
 
 def load_treebanks(
-    context: Context, stage: str, files: Mapping[str, TreebankFiles], are_held: bool = True
+    context: Context, stage: str, files: Mapping[str, TreebankFiles], are_held: bool = False
 ) -> Results[TaggedText]:
     """Read treebanks through the cache. Those that cannot be read are recorded as failures, and left out."""
 
@@ -52,7 +75,7 @@ def load_treebanks(
     keys = {name: found.key(context.tagset) for name, found in files.items()}
     treebanks = Results(context.cache, TaggedText, keys, read, are_held)
     sizes = {name: reading_bytes(found.sentences) for name, found in files.items()}
-    return treebanks.only(context.executor.fill(stage, treebanks, sizes))
+    return treebanks.only(context.executor.fill(stage, treebanks, sizes, text=True))
 
 
 def read_texts(context: Context, bibles: Mapping[str, Bible]) -> Texts:
@@ -66,9 +89,9 @@ def read_texts(context: Context, bibles: Mapping[str, Bible]) -> Texts:
     dev = load_treebanks(context, "Reading dev text", dev_files)
     added_files = {name: files[name].labelled + files[name].raw for name in bibles}
     with_added = {name: reading_bytes(paths) for name, paths in added_files.items() if paths}
-    added = context.executor.map_everywhere("Reading labelled and raw text", read_added, with_added)
-    nothing_added = {name: AddedTexts(bible.tokeniser) for name, bible in bibles.items() if name not in with_added}
-    return Texts(dev, added | nothing_added)
+    added, failed = context.executor.map("Reading labelled and raw text", read_added, with_added, in_workers=False)
+    context.executor.record_failures(failed)
+    return Texts(dev, _AddedByLanguage(bibles, added, failed))
 
 
 def _read_added(context: Context, name: str, tokeniser: Tokeniser) -> AddedTexts:

@@ -8,7 +8,6 @@ from bibletensor.pipeline.alignments import align
 from bibletensor.pipeline.bibles import describe_bibles, match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_encoder, find_files
 from bibletensor.pipeline.fitting import Fitting
-from bibletensor.pipeline.forecast import announce
 from bibletensor.pipeline.outputs import finish, open_folder
 from bibletensor.pipeline.rounds import tag_targets, train_round, train_upper_bounds
 from bibletensor.pipeline.run_folder import Metrics, RunFolder
@@ -32,7 +31,6 @@ def train(context: Context, folder: RunFolder) -> None:
     with folder.started(context.executor.monitor):
         folder.save(data=describe_bibles(context, bibles), pivot=pivot, passed_over=context.inputs.passed_over)
         folder.save(supervised=save_sources(context, sources, folder))
-        announce(context, shared, folder)
 
         shared = align(context, shared)
         learner_state = settings.tagger.prepare(shared, context.executor)

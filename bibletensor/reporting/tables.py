@@ -1,6 +1,7 @@
 """Results as tables, for standard output and for the report."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from shlex import quote
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from bibletensor.pipeline.run_folder import Metrics
 ROUND_NUMBERS = {"k-SRC": 1, "n-1-SRC": 2}  # A run stores its rounds under the names that the paper gives them.
 LEFT_OUT = "left_out_sentences"  # This score counts the test sentences that were also trained on.
 SHOWN_CONFUSIONS = 5
+MOST_PRINTED_ROWS = 32
+SAMPLE_ROWS = 5  # Of a longer table of languages, only the first few rows and the means are printed.
 WIDEST_TABLE = 200  # A table is as wide as it needs up to this, whatever the terminal's width.
 
 _ROUND_MEANINGS = {
@@ -123,7 +126,12 @@ def run_table(metrics: Metrics) -> RunTable:
 def print_run(metrics: Metrics) -> None:
     """Print the outcome of `train`."""
     table = run_table(metrics)
-    print_table(table.header, table.rows)
+    if len(table.rows) <= MOST_PRINTED_ROWS:
+        print_table(table.header, table.rows)
+    else:
+        languages = metrics["rounds"]["k-SRC"]["languages"]
+        print_table(table.header, [*table.rows[:SAMPLE_ROWS], ["..."], *table.rows[len(languages) :]])
+        print(f"All {len(languages):,} languages are in the report: bibletensor report {quote(metrics['out'])}")
     for record in metrics["rounds"].values():
         if "note" in record:
             print(record["note"])

@@ -7,12 +7,14 @@ tokens may stand for its key: it changes whenever the earlier stages give anothe
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
+from weakref import WeakValueDictionary
 
 import platformdirs
 import torch
@@ -31,6 +33,7 @@ Record = TypeVar("Record")
 STAGE_VERSIONS = {
     "bibles": 5,
     "renumbered": 4,
+    "outlines": 1,
     "treebanks": 1,
     "sources": 2,
     "lexicons": 2,
@@ -42,6 +45,7 @@ STAGE_VERSIONS = {
     "networks": 5,
 }
 LONGEST_WRITE_SECONDS = 600
+RECENT_RESULTS = 4  # This many of the results that are not held stay in memory after their use.
 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 
@@ -94,7 +98,10 @@ class Cache:
     def __init__(self, folder: str | None, device: torch.device) -> None:
         self.folder = cache_folder(folder)
         self.device = device
+        self.expected: dict[Key, Callable[[], None]] = {}  # Each waits for a result that a worker was given.
         self._held: dict[Key, Any] = {}
+        self._in_use: WeakValueDictionary[Key, Any] = WeakValueDictionary()
+        self._recent: deque[Any] = deque(maxlen=RECENT_RESULTS)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -115,6 +122,7 @@ class Cache:
 
     def get(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
         """Return a result. One that is missing or damaged is computed and stored, or awaited from another job."""
+        self.wait_for(key)
         value = self._read(key, kind)
         if value is None:
             with self.claim(key, wait=True):
@@ -129,6 +137,22 @@ class Cache:
         if key not in self._held:
             self._held.setdefault(key, self.get(key, kind, compute))
         return self._held[key]
+
+    def borrow(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
+        """Return a result as `get` does. It is not read again while it is in use, or is among the last few read."""
+        value = self._held.get(key, self._in_use.get(key))
+        if value is None:
+            value = self.get(key, kind, compute)
+            with suppress(TypeError):  # Python has no weak reference to a dictionary or a tuple.
+                self._in_use[key] = value
+                self._recent.append(value)
+        return value
+
+    def wait_for(self, key: Key) -> None:
+        """Wait until the worker that was given a result, if one was, has stored it or failed."""
+        if wait := self.expected.get(key):
+            wait()
+            self.expected.pop(key, None)
 
     def put(self, key: Key, value: Any) -> None:
         """Store a result. It is not flushed to the disk, since its checksum shows whether it arrived whole."""
@@ -162,10 +186,10 @@ class Results(Mapping[str, Record]):
     kind: type[Record]
     cache_keys: Mapping[str, Key]
     compute: Callable[[str], Record]
-    are_held: bool = True  # If not, each look-up reads the cache again.
+    are_held: bool = True  # If not, a result stays in memory only while it is in use.
 
     def __getitem__(self, name: str) -> Record:
-        read = self.cache.hold if self.are_held else self.cache.get
+        read = self.cache.hold if self.is_held(name) else self.cache.borrow
         return read(self.cache_keys[name], self.kind, partial(self.compute, name))
 
     def __contains__(self, name: object) -> bool:
@@ -176,6 +200,23 @@ class Results(Mapping[str, Record]):
 
     def __len__(self) -> int:
         return len(self.cache_keys)
+
+    def is_held(self, name: str) -> bool:
+        """Say whether a language's result stays in memory for the whole run."""
+        return self.are_held
+
+    def expect(self, waits: Mapping[str, Callable[[], None]]) -> None:
+        """Note that workers are computing some results, each with a function that waits for it."""
+        self.cache.expected |= {self.cache_keys[name]: wait for name, wait in waits.items()}
+
+    def is_expected(self, name: str) -> bool:
+        """Say whether a worker was given a language's result."""
+        return self.cache_keys[name] in self.cache.expected
+
+    def wait_for(self, name: str) -> bool:
+        """Wait for any worker that was given a language's result, and say whether the cache has it now."""
+        self.cache.wait_for(self.cache_keys[name])
+        return self.cache_keys[name] in self.cache
 
     def missing(self) -> list[str]:
         """Return the languages for which the cache has no entry."""

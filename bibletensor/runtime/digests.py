@@ -2,11 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def digest_of(*parts: Any) -> str:
@@ -21,6 +26,12 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         return f"unreadable: {error.errno}"
+
+
+def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map a function that mostly hashes files. That frees Python's lock, so threads use every core."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(function, items))
 
 
 def seeded(device: torch.device, *parts: Any) -> torch.Generator:

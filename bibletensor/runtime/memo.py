@@ -11,6 +11,10 @@ class Memo:
         self.size = size  # The bytes that are set aside. With none, nothing is kept.
         self._values: dict[Hashable, Any] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is sent none of the values."""
+        return Memo, ()
+
     def get(self, key: Hashable) -> Any:
         """Return the value that was kept under a key, or None."""
         return self._values.get(key)

@@ -1,17 +1,18 @@
 """The processes that `torchrun` started, or this one alone.
 
-Links and models pass through the cache and the run folder, so the processes exchange only small JSON messages.
-Every process runs the same program, and must call `gather` and `once` in the same order.
+The first process runs the program. The others wait for it to hand them work, so no stage knows that they exist.
+Links and models pass through the cache and the run folder, and the messages between the processes are small.
 """
 
 import atexit
-import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 import torch.distributed as distributed
@@ -19,10 +20,21 @@ import torch.distributed as distributed
 from bibletensor.errors import RunStopped, UserError
 from bibletensor.runtime.devices import resolve_device
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TIMEOUT = timedelta(days=7)  # The slowest process has this long to finish a stage.
+
+
+class _Ended(NamedTuple):
+    """What a function returned in another process, or the message of the error that stopped it."""
+
+    result: Any = None
+    error: str | None = None
+
+    def value(self) -> Any:
+        if self.error is not None:
+            raise RunStopped(self.error)
+        return self.result
 
 
 @dataclass(frozen=True)
@@ -49,11 +61,6 @@ class ProcessGroup:
             local_size=int(os.environ["LOCAL_WORLD_SIZE"]),
         )
 
-    @property
-    def is_first(self) -> bool:
-        """Whether this is the process that speaks for the group."""
-        return self.rank == 0
-
     def device(self, name: str) -> torch.device:
         """Return this process's device. Unless one GPU is named, the processes of a machine take its GPUs in turn."""
         if self.size > 1 and name in ("auto", "cuda") and torch.cuda.is_available():
@@ -65,36 +72,74 @@ class ProcessGroup:
         devices = torch.cuda.device_count() if device.type == "cuda" else 1
         return ceil(self.local_size / devices)
 
-    def share(self, items: Sequence[Item]) -> list[Item]:
-        """Return this process's part of the items, which are dealt out in turn."""
-        return list(items[self.rank :: self.size])
-
-    def gather(self, value: Any) -> list[Any]:
-        """Wait for every process, and return the JSON value that each one gave."""
+    @contextmanager
+    def delegating(self, function: Callable[["ProcessGroup"], Result]) -> Iterator[list[Result]]:
+        """Have each other process call a function beside the enclosed code. The list then gets their results."""
+        results: list[Result] = []
         if self.size == 1:
-            return [value]
-        message = json.dumps(value).encode()
-        longest = torch.tensor(len(message))
+            yield results
+            return
+        self._broadcast(function)
         try:
-            distributed.all_reduce(longest, distributed.ReduceOp.MAX)
-            sent = torch.frombuffer(bytearray(message.ljust(int(longest))), dtype=torch.uint8)
-            received = [torch.empty_like(sent) for _ in range(self.size)]
-            distributed.all_gather(received, sent)
-        except RuntimeError:
-            raise RunStopped("Another process of this run has stopped. Give the same command to resume.") from None
-        return [json.loads(part.numpy().tobytes()) for part in received]
-
-    def once(self, function: Callable[[], Result]) -> Result:
-        """Call a function in the first process alone. Every process gets its JSON result, or its `UserError`."""
-        if not self.is_first:
-            reply = self.gather(None)[0]
-            if "error" in reply:
-                raise RunStopped(reply["error"])
-            return reply["result"]
-        try:
-            result = function()
-        except UserError as error:
-            self.gather({"error": str(error)})
+            yield results
+        except Exception:
+            self._gather(_Ended())  # The others are then ready for the next job of a sweep.
             raise
-        self.gather({"result": result})
-        return result
+        results += [reply.value() for reply in self._gather(_Ended())[1:]]
+
+    def _serve(self) -> Any:
+        """Call the functions that the first process sends, until it says how its program ended."""
+        while not isinstance(message := self._broadcast(None), _Ended):
+            try:
+                reply = _Ended(message(self))
+            except UserError as error:
+                reply = _Ended(error=str(error))
+            self._gather(reply)
+        return message.value()
+
+    def _broadcast(self, message: Any) -> Any:
+        messages = [message]
+        with _noticing_a_stop():
+            distributed.broadcast_object_list(messages, src=0)
+        return messages[0]
+
+    def _gather(self, reply: _Ended) -> list[_Ended]:
+        replies = [_Ended()] * self.size
+        with _noticing_a_stop():
+            distributed.gather_object(reply, replies if self.rank == 0 else None, dst=0)
+        return replies
+
+
+_led_group: ContextVar[ProcessGroup] = ContextVar("led_group")
+
+
+def led_group() -> ProcessGroup:
+    """Return the processes to which this one may hand work. Outside `lead` it is alone."""
+    return _led_group.get(ProcessGroup())
+
+
+def lead(program: Callable[[], Result]) -> Result:
+    """Run a program in the first process, while any others work for it. Each gets its result or its `UserError`."""
+    group = ProcessGroup.join()
+    if group.size == 1 or group == led_group():
+        return program()
+    if group.rank > 0:
+        return group._serve()
+    token = _led_group.set(group)
+    try:
+        result = program()
+    except UserError as error:
+        group._broadcast(_Ended(error=str(error)))
+        raise
+    finally:
+        _led_group.reset(token)
+    group._broadcast(_Ended(result))
+    return result
+
+
+@contextmanager
+def _noticing_a_stop() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError:
+        raise RunStopped("Another process of this run has stopped. Give the same command to resume.") from None

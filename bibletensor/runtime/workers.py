@@ -1,204 +1,155 @@
-"""Worker processes, which take a stage's jobs beside the process that started them.
+"""Worker processes, which take jobs beside the process that started them, and never use a GPU.
 
 Threads wait for Python's lock, since a job is many small operations and much work on strings. So a large run gives
-each further core a process. They are started afresh by loky, on every platform, and never import the caller's script.
+each core a process. They are started afresh by loky, on every platform, and never import the caller's script.
 """
 
-import io
 import pickle
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
-from functools import cache, partial
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import torch
-from torch import Tensor
-
-from bibletensor.runtime import worker_loop
-from bibletensor.runtime.devices import is_out_of_memory, make_current, torch_threads
+from bibletensor.runtime import in_worker
+from bibletensor.runtime.devices import is_out_of_memory
 from bibletensor.runtime.failures import OUT_OF_MEMORY
 from bibletensor.runtime.monitor import Monitor
-from bibletensor.runtime.worker_loop import BATCH, ERROR, EVENT, READY, RESULT, TASK
+from bibletensor.runtime.sending import pack
 
 Batch = TypeVar("Batch")
-Waiting = SimpleQueue[tuple[Any, Future[Any]]]  # These batches have not been taken yet. Each has its future result.
 
-POLL_SECONDS = 0.02  # While a worker starts, this is how often it is checked whether any job is left for it.
-_CACHED_FUNCTION = type(cache(len))
+POLL_SECONDS = 0.05  # This is how often a wait looks for a worker's curves, or for its end.
 
 
-class _Relay(Monitor):
-    """A worker's monitor, which hands everything to the run's own as it happens."""
-
-    def note(self, message: str) -> None:
-        worker_loop.send(EVENT, ("note", (message,)))
-
-    def scalar(self, name: str, value: float, step: int) -> None:
-        worker_loop.send(EVENT, ("scalar", (name, value, step)))
-
-    def score(self, name: str, value: float, step: int) -> None:
-        worker_loop.send(EVENT, ("score", (name, value, step)))
-
-    def spread(self, name: str, values: Tensor, step: int) -> None:
-        worker_loop.send(EVENT, ("spread", (name, values.cpu(), step)))
-
-
-def pickle_task(task: Callable[[Any], Any]) -> bytes:
-    """Pickle a function with all that it refers to, but for what belongs to this process alone."""
-    import cloudpickle
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Monitor):
-                return _Relay, ()
-            if isinstance(value, Workers):
-                return Workers, (value.device,)
-            if isinstance(value, _CACHED_FUNCTION):
-                return cache, (value.__wrapped__,)
-            return super().reducer_override(value)
-
-    message = io.BytesIO()
-    Pickler(message).dump((TASK, task))
-    return message.getvalue()
-
-
-def _set_up(device: torch.device) -> Callable[[], None]:
-    """Make a new process ready for jobs, and return how it frees its device's memory."""
-    make_current(device)
-    return torch.cuda.empty_cache
-
-
-def _with_threads(task: Callable[[Batch], Any], threads: int, batch: Batch) -> Any:
-    with torch_threads(threads):
-        return task(batch)
+class _Order(NamedTuple):
+    task: bytes
+    batch: Any
+    result: Future[Any]  # Whoever cancels it takes the batch back.
 
 
 class _Worker:
-    """One process, and the line to it."""
+    """A process, and the thread that gives it the next order when it is free.
 
-    def __init__(self, device: torch.device) -> None:
+    Each has a pool of its own, since a pool fails all its jobs when one of its processes is killed.
+    """
+
+    def __init__(self, orders: SimpleQueue[_Order], monitor: Monitor) -> None:
         from joblib.externals.loky.backend import get_context  # A small run need not wait for this import.
 
         context = get_context("loky")
-        self._connection, far_end = context.Pipe()
-        set_up = pickle.dumps(partial(_set_up, device))
-        self._process = context.Process(target=worker_loop.serve, args=(far_end, set_up), daemon=True)
-        self._process.start()
+        self._line, far_end = context.Pipe()
+        self._pool = ProcessPoolExecutor(1, context, initializer=in_worker.start, initargs=(far_end,))
+        self._ready = self._pool.submit(in_worker.get_ready)
         far_end.close()
-        self._is_ready = False
-        self.is_lost = False
-
-    def work(self, task_message: bytes, waiting: Waiting, monitor: Monitor) -> None:
-        """Take batches until none is left. One that the process dies on counts as having run out of memory."""
-        future: Future[Any] = Future()
-        try:
-            while not self._is_ready:
-                if waiting.empty():
-                    return
-                if self._connection.poll(POLL_SECONDS):
-                    self._is_ready = self._receive()[0] == READY
-            self._connection.send_bytes(task_message)
-            for batch, future in _drain(waiting):
-                self._connection.send_bytes(pickle.dumps((BATCH, batch)))
-                self._await_result(future, monitor)
-            self._connection.send_bytes(pickle.dumps((TASK, None)))
-        except Exception as error:
-            self.is_lost = True
-            if future.done():
-                return
-            if isinstance(error, EOFError | OSError) or is_out_of_memory(error):
-                future.set_result(OUT_OF_MEMORY)
-            else:
-                future.set_exception(error)
+        self._monitor = monitor
+        self.is_alive = True
+        self._thread = Thread(target=self._take_orders, args=(orders,), daemon=True)
+        self._thread.start()
 
     def stop(self) -> None:
-        """End the process. Whatever it was writing is atomic, so this loses only its job."""
-        self._process.terminate()
-        self._process.join()
+        """Tell the process to end. Whatever it was writing is atomic, so this loses only its job."""
+        self.is_alive = False
+        with suppress(OSError):
+            self._line.send(None)
 
-    def _receive(self) -> tuple[str, Any]:
-        return pickle.loads(self._connection.recv_bytes())
+    def join(self) -> None:
+        """Wait for the process to end."""
+        self._thread.join()
+        self._pool.shutdown()
+        self._line.close()
 
-    def _await_result(self, future: Future[Any], monitor: Monitor) -> None:
-        kind, value = self._receive()
-        while kind == EVENT:
-            method, arguments = value
-            getattr(monitor, method)(*arguments)
-            kind, value = self._receive()
-        if kind == ERROR:
-            raise value
-        assert kind == RESULT
-        future.set_result(value)
+    def _take_orders(self, orders: SimpleQueue[_Order]) -> None:
+        """A batch that the process dies on counts as having run out of memory."""
+        if self._ready.exception():
+            self.is_alive = False
+        known_task = None
+        while self.is_alive:
+            try:
+                task, batch, result = orders.get(timeout=POLL_SECONDS)
+            except Empty:
+                continue
+            if not result.set_running_or_notify_cancel():
+                continue
+            try:
+                result.set_result(self._run(None if task is known_task else task, batch))
+                known_task = task
+            except Exception as error:
+                self.is_alive = False
+                if isinstance(error, BrokenExecutor | EOFError | ConnectionError) or is_out_of_memory(error):
+                    result.set_result(OUT_OF_MEMORY)
+                else:
+                    result.set_exception(error)
 
-
-def _drain(waiting: Waiting) -> Iterator[tuple[Any, Future[Any]]]:
-    with suppress(Empty):
-        while True:
-            yield waiting.get_nowait()
-
-
-def _give_up_if_out_of_memory(waiting: Waiting, finished: Future[Any]) -> None:
-    if finished.exception() is None and finished.result() == OUT_OF_MEMORY:
-        for _, future in list(_drain(waiting)):
-            future.set_result(OUT_OF_MEMORY)
+    def _run(self, new_task: bytes | None, batch: Any) -> Any:
+        running = self._pool.submit(in_worker.run, new_task, batch)
+        is_done = False
+        while not is_done:
+            is_done = bool(wait([running], POLL_SECONDS).done)
+            while self._line.poll():
+                self._line.recv().tell(self._monitor)
+        return pickle.loads(running.result())
 
 
 class Workers:
-    """The worker processes of a run. They live from stage to stage, and keep what they have read from the cache."""
+    """The worker processes of a run. They live from stage to stage, and keep the voters that they have read."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
         self._workers: list[_Worker] = []
+        self._orders: SimpleQueue[_Order] = SimpleQueue()
 
     def __len__(self) -> int:
-        return len(self._workers)
+        return sum(worker.is_alive for worker in self._workers)
 
     def resize(self, count: int) -> None:
         """Start or stop processes. This does not wait for new ones, which take jobs once they are ready."""
-        while len(self._workers) > count:
-            self._workers.pop().stop()
+        kept = [worker for worker in self._workers if worker.is_alive][:count]
+        surplus = [worker for worker in self._workers if worker not in kept]
+        self._workers = kept
+        for worker in surplus:
+            worker.stop()
+        for worker in surplus:
+            worker.join()
         while len(self._workers) < count:
-            self._workers.append(_Worker(self.device))
+            self._workers.append(_Worker(self._orders, self._monitor))
+
+    def submit(self, task: Callable[[Batch], Any], batches: Sequence[Batch]) -> list[Future[Any]]:
+        """Queue batches behind any that are waiting, and return their future results."""
+        packed = pack(task)
+        results: list[Future[Any]] = [Future() for _ in batches]
+        for batch, result in zip(batches, results, strict=True):
+            self._orders.put(_Order(packed, batch, result))
+        return results
+
+    def wait_for(self, result: Future[Any]) -> None:
+        """Wait until a batch is done. If no worker is left to do it, it is cancelled."""
+        while not result.done() and (len(self) or not result.cancel()):
+            wait([result], POLL_SECONDS)
 
     def map(
-        self, task: Callable[[Batch], Any], batches: Sequence[Batch], count: int, threads_each: int, monitor: Monitor
+        self, task: Callable[[Batch], Any], batches: Sequence[Batch], takes_part: bool
     ) -> Generator[Any, None, None]:
-        """Map in order, on this process and `count` workers. Each takes the next batch when it is free.
+        """Map in order. Each worker takes the next batch when it is free, and so does this process if it takes part.
 
-        Once memory has run out for one batch, those that are still waiting get that result too.
+        Once memory has run out for one batch, those that have not begun get that result too.
         """
-        waiting: Waiting = SimpleQueue()
-        futures: list[Future[Any]] = [Future() for _ in batches]
-        for batch, future in zip(batches, futures, strict=True):
-            future.add_done_callback(partial(_give_up_if_out_of_memory, waiting))
-            waiting.put((batch, future))
-        sized_task = partial(_with_threads, task, threads_each)
-        message = pickle_task(sized_task)
-        lines = [Thread(target=worker.work, args=(message, waiting, monitor)) for worker in self._workers[:count]]
-        for line in lines:
-            line.start()
+        results = self.submit(task, batches)
+        untaken = (number for number, result in enumerate(results) if result.cancel())
+        own_results = {}
         try:
-            for future in futures:
-                while not future.done() and self._take_one(sized_task, waiting):
-                    pass
-                yield future.result()
+            for number, result in enumerate(results):
+                while takes_part and not result.done() and (taken := next(untaken, None)) is not None:
+                    own_results[taken] = task(batches[taken])
+                    if own_results[taken] == OUT_OF_MEMORY:
+                        own_results |= dict.fromkeys(untaken, OUT_OF_MEMORY)
+                self.wait_for(result)
+                found = own_results.pop(number, OUT_OF_MEMORY) if result.cancelled() else result.result()
+                if found == OUT_OF_MEMORY:
+                    list(untaken)
+                yield found
         except BaseException:
-            list(_drain(waiting))
+            list(untaken)
             self.resize(0)
             raise
-        finally:
-            for line in lines:
-                line.join()
-        for worker in [worker for worker in self._workers if worker.is_lost]:
-            self._workers.remove(worker)
-            worker.stop()
-
-    def _take_one(self, task: Callable[[Any], Any], waiting: Waiting) -> bool:
-        """Do the next batch in this process, and say whether there was one."""
-        for batch, future in _drain(waiting):
-            future.set_result(task(batch))
-            return True
-        return False
