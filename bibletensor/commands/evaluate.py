@@ -16,8 +16,9 @@ from bibletensor.evaluation.scores import Scores, score_model, untrained_sentenc
 from bibletensor.evaluation.segmentation import Segmentation, score_segmentation, written_characters
 from bibletensor.formats.conllu import Sentence, is_conllu, read_conllu
 from bibletensor.formats.dictionaries import LanguageTest, read_dictionary
-from bibletensor.formats.labels import KnownTags
+from bibletensor.formats.labels import KnownTags, TagColumn
 from bibletensor.formats.rows import is_workbook
+from bibletensor.formats.tables import Report, print_problem
 from bibletensor.formats.tagged import Sentences, as_sentences, as_tagged, conllu_labels, read_tagged
 from bibletensor.runtime.files import describe, read_lines
 from bibletensor.taggers.model import Model
@@ -32,7 +33,7 @@ def _as_gold(path: Path, sentences: Sentences, tagset: tuple[str, ...]) -> Tagge
     """Convert a file's tags to a model's. A user's own tagset may lack a few of them, which then count as errors."""
     known = conversion(tagset)
     converted = [[(word, tag and known.get(tag, tag)) for word, tag in sentence] for sentence in sentences]
-    tags = Counter(tag for sentence in converted for _, tag in sentence if tag)
+    tags = _count_tags(converted)
     if not tags:
         raise UserError(f"{describe(path)} holds no tagged sentences. Give CoNLL-U or word<TAB>tag lines.")
     foreign = sorted(tags.keys() - known.values())
@@ -69,40 +70,66 @@ def _raw_paragraphs(sentences: Sequence[Sentence]) -> list[str]:
     return ["".join(paragraph) for paragraph in paragraphs]
 
 
-def _score_raw(model: Model, sentences: Sequence[Sentence], gold: TaggedText) -> Scores:
+def _score_raw(model: Model, sentences: Sequence[Sentence], gold: TaggedText, on_upos: bool) -> Scores:
     predicted = list(TextReader(model.tokeniser, model.lexicon).paragraphs(_raw_paragraphs(sentences)))
-    tag_ids = model.tag_ids(Text.from_sentences(sentence.forms for sentence in predicted))
+    prediction = model.predict(Text.from_sentences(sentence.forms for sentence in predicted))
+    tag_ids = prediction.upos if on_upos else prediction.tags
     gold_names = [*gold.tagset, None]  # The id of a gap is -1.
     return score_segmentation(
         gold=Segmentation.of(sentence.tokens() for sentence in sentences),
         predicted=Segmentation.of(sentence.tokens() for sentence in predicted),
         gold_tags=[gold_names[tag] for tag in gold.tags.tolist()],
-        predicted_tags=[model.tagset[tag] for tag in tag_ids.tolist()],
-        also_12_tags=model.tagset == UD,
+        predicted_tags=[gold.tagset[tag] for tag in tag_ids.tolist()],
+        also_12_tags=gold.tagset == UD,
     )
 
 
 def evaluate(model: Model, gold: str | os.PathLike[str], raw: bool = False, encoding: str | None = None) -> Scores:
-    """Score a model on the tokens of a tagged file.
+    """Score a model on the tokens of a tagged file, but not on sentences that it was taught.
 
     With `raw`, the model also splits and tags the sentences' text, and the F1 scores of that come first.
     """
     path = Path(gold)
     tagset = _gold_tagset(model)
-    expected = conversion(tagset)
     if raw and tagset != model.tagset:
         raise UserError("This model's classes have no names, so it has no score from raw text. Leave out --raw.")
     written = _read_written_sentences(path, encoding) if raw else []
-    if raw:
-        tagged = as_sentences([conllu_labels(path, written, KnownTags(expected))], expected)
-    else:
-        tagged = read_tagged(path, expected=expected, encoding=encoding)
+
+    def read(tags: tuple[str, ...], column: TagColumn, report: Report) -> Sentences:
+        expected = conversion(tags)
+        if raw:
+            return as_sentences([conllu_labels(path, written, KnownTags(expected, column))], expected)
+        return read_tagged(path, expected=expected, column=column, encoding=encoding, report=report)
+
+    tagged = read(tagset, TagColumn.XPOS_IF_FILLED if model.has_own_tags else TagColumn.FITTING, print_problem)
+    on_upos = False
+    if model.has_own_tags and not _has_own_tags(tagged, model):
+        standard = read(model.upos_tagset, TagColumn.FITTING, lambda _: None)
+        on_upos = _count_tags(standard).keys() <= conversion(model.upos_tagset).keys()
+        if on_upos:
+            tagged = standard
+            tagset = model.upos_tagset
 
     kept = _untaught_sentences(model, path, tagged)
     gold_text = _as_gold(path, [tagged[index] for index in kept], tagset)
-    scores = _score_raw(model, [written[index] for index in kept], gold_text) if raw else {}
-    left_out = {"left_out_sentences": len(tagged) - len(kept)} if len(kept) < len(tagged) else {}
-    return scores | score_model(model, gold_text) | left_out
+    scores = _score_raw(model, [written[index] for index in kept], gold_text, on_upos) if raw else {}
+    scores |= score_model(model, gold_text, on_upos)
+    if on_upos:
+        scores["scored_column"] = "UPOS"
+    if len(kept) < len(tagged):
+        scores["left_out_sentences"] = len(tagged) - len(kept)
+    return scores
+
+
+def _count_tags(sentences: Sentences) -> Counter[str]:
+    return Counter(tag for sentence in sentences for _, tag in sentence if tag)
+
+
+def _has_own_tags(tagged: Sentences, model: Model) -> bool:
+    """Say whether most of a text's tags are the model's, and not all of those are standard ones."""
+    counts = _count_tags(tagged)
+    shared = counts.keys() & set(model.tagset)
+    return 2 * sum(counts[tag] for tag in shared) > counts.total() and not shared <= set(model.upos_tagset)
 
 
 def _untaught_sentences(model: Model, path: Path, tagged: Sentences) -> list[int]:

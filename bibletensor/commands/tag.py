@@ -1,15 +1,23 @@
 """The work behind `tag`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from jaxtyping import Int
+from torch import Tensor
+
+from bibletensor.corpus.spacing import is_unsplit
 from bibletensor.corpus.text import Text
 from bibletensor.data.streams import TextReader
-from bibletensor.formats.conllu import Sentence, add_flat_tree, set_misc, tag_column
+from bibletensor.errors import UserError
+from bibletensor.formats.conllu import FORM, XPOS, Sentence, add_flat_tree, set_misc, tag_column
 from bibletensor.formats.labels import KnownTags
+from bibletensor.formats.tables import print_problem, report_places
+from bibletensor.runtime.files import describe
 from bibletensor.taggers.model import Model
 
 STREAMED_TOKENS = 50_000  # About this many are tagged at a time.
+UNSPLIT = "phrases that are tagged as one word, as their script cannot be split without spaces or U+200B; the first"
 
 
 def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
@@ -27,17 +35,19 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 
 
 def _fill_in_tags(model: Model, sentences: list[Sentence], confidence: bool) -> None:
-    text = Text.from_sentences([sentence.forms for sentence in sentences])
+    if confidence and not model.gives_confidence:
+        raise UserError(f"A {model.tagger.kind} model gives no confidence. Train one with tagger=stacked.")
+    prediction = model.predict(Text.from_sentences([sentence.forms for sentence in sentences]))
     rows = [row for sentence in sentences for row in sentence.words]
-    if confidence:
-        best = model.probabilities(text).max(1)
-        tags = best.indices
-        for row, probability in zip(rows, best.values.tolist(), strict=True):
+    _fill_column(rows, tag_column(model.upos_tagset), model.upos_tagset, prediction.upos)
+    if model.has_own_tags:
+        _fill_column(rows, XPOS, model.tagset, prediction.tags)
+    if confidence and prediction.probabilities is not None:
+        for row, probability in zip(rows, prediction.probabilities.amax(1).tolist(), strict=True):
             set_misc(row, "Confidence", f"{probability:.2f}")
-    else:
-        tags = model.tag_ids(text)
-    tagset = model.tagset
-    column = tag_column(tagset)
+
+
+def _fill_column(rows: list[list[str]], column: int, tagset: Sequence[str], tags: Int[Tensor, " token"]) -> None:
     for row, tag in zip(rows, tags.tolist(), strict=True):
         row[column] = tagset[tag]
 
@@ -64,5 +74,15 @@ def tag_file(
 ) -> Iterator[str]:
     """Tag any file that holds text. All that a pipe has brought is given before more is waited for."""
     reader = TextReader(model.tokeniser, model.lexicon, encoding, known=KnownTags(model.tagset))
+    has_warned = False
     for sentences in reader.batches(path, input_format):
-        yield from tag_sentences(model, sentences, confidence, heads)
+        for batch in _batches(sentences):
+            if not has_warned and (phrase := _unsplit_phrase(batch)):
+                report_places(print_problem, describe(path), UNSPLIT, [phrase])
+                has_warned = True
+            yield from tag_sentences(model, batch, confidence, heads)
+
+
+def _unsplit_phrase(sentences: Sequence[Sentence]) -> str | None:
+    forms = dict.fromkeys(row[FORM] for sentence in sentences for row in sentence.words)
+    return next(filter(is_unsplit, forms), None)

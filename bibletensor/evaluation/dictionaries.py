@@ -35,7 +35,7 @@ def _listed_tags(listed: Entries, word: str, model: Model) -> set[str]:
 
 def _score_text(model: Model, text: Text, listed: Entries, tag_names: list[str]) -> Scores:
     """Score the tokens whose word is listed. One is right if its tag is among the word's."""
-    counts = count_pairs(text.tokens, model.tag_ids(text), (len(text.words), len(tag_names))).tolist()
+    counts = count_pairs(text.tokens, model.predict(text).upos, (len(text.words), len(tag_names))).tolist()
     tokens = 0
     right = 0
     for word, word_counts in zip(text.words, counts, strict=True):
@@ -48,12 +48,14 @@ def _score_text(model: Model, text: Text, listed: Entries, tag_names: list[str])
 def score_dictionary(model: Model, entries: Entries, text: Text | None) -> Scores:
     """Compare a model's dictionary with another, and score its tags for a text by that one.
 
-    The standard tagsets are compared as the 12 universal tags. A word that is not listed is tried in lower case.
+    The standard tagsets are compared as the 12 universal tags, and a user's own tags as their standard ones. A word
+    that is not listed is tried in lower case.
     """
-    coarse = UD_TO_UNIVERSAL if model.tagset in TAGSETS.values() else {}
-    tag_names = [coarse.get(tag, tag) for tag in model.tagset]
+    coarse = UD_TO_UNIVERSAL if model.upos_tagset in TAGSETS.values() else {}
+    tag_names = [coarse.get(tag, tag) for tag in model.upos_tagset]
+    coarse_of_own = {tag: coarse.get(upos, upos) for tag, upos in model.upos_of.items()}
     listed: dict[str, set[str]] = {}
-    for word, tags in _converted(entries, coarse).items():
+    for word, tags in _converted(entries, coarse | coarse_of_own).items():
         listed.setdefault(model.tokeniser.lookup_form(word), set()).update(tags)
     if foreign := sorted(set().union(*listed.values()) - set(tag_names)):
         raise UserError(f"The dictionary has tags that the model lacks: {' '.join(foreign[:10])}. Convert them.")

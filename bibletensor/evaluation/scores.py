@@ -116,12 +116,14 @@ def score_tags(predicted: Int[Tensor, " token"], gold: TaggedText, known_words: 
     }
 
 
-def score_model(model: Model, gold: TaggedText) -> Scores:
+def score_model(model: Model, gold: TaggedText, on_upos: bool = False) -> Scores:
     """Score a model on the gold tokens. A word is unknown if the model's training text lacks that exact form.
 
-    Induced classes are scored as the tags of their best one-to-one mapping.
+    Induced classes are scored as the tags of their best one-to-one mapping. With `on_upos`, a model that has a
+    user's own tags is scored on the standard ones that it writes beside them.
     """
-    predicted = model.tag_ids(gold.text)
+    prediction = model.predict(gold.text)
+    predicted = prediction.upos if on_upos else prediction.tags
     if model.tagset == class_names(gold.tagset):
         size = len(gold.tagset)
         predicted = best_mapping(count_pairs(gold.tags, predicted, (size, size)))[predicted]

@@ -1,5 +1,6 @@
 """`bibletensor tag`."""
 
+import unicodedata
 from argparse import Namespace
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def add_command(commands: Commands) -> None:
     tag.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark (default: UTF-8)")
     tag.add_argument("--confidence", action="store_true", help="add each tag's probability to MISC: Confidence=0.93")
     tag.add_argument("--heads", action="store_true", help="write a flat tree, as the official UD scorer needs one")
+    tag.add_argument("--nfc", action="store_true", help="compose letters and accents, as UD's validator asks")
     tag.add_argument("--no-encoder", action="store_true", help="tag without the encoder that a model was trained with")
     add_output(tag)
     tag.set_defaults(action=run_tag)
@@ -51,6 +53,8 @@ def run_tag(options: Namespace) -> None:
         heads=options.heads,
         encoding=options.encoding,
     )
+    if options.nfc:
+        pieces = (unicodedata.normalize("NFC", piece) for piece in pieces)
     if options.out is not None:
         write_output(options, pieces)
         return
