@@ -34,7 +34,7 @@ def test_curves_are_on_disk_while_their_stage_is_still_running(monkeypatch):
     look_before(store, "align_bibles")
     look_before(fitting, "project")
     with torch_threads(1):
-        bibletensor.train(TrainSettings.paper(rounds=1, out="run"), quiet=True)
+        bibletensor.train(TrainSettings.paper(rounds=1, out="run", device="cpu"), quiet=True)
     assert len(seen["align_bibles"][-1]["alignment_by_pair/log_likelihood/pass_1"]) == len(seen["align_bibles"]) - 1
     assert [sum(name.startswith("accuracy/") for name in found) for found in seen["project"]] == [0, 1, 2, 3, 4]
 

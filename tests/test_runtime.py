@@ -11,7 +11,7 @@ from bibletensor.errors import RunStopped, UserError
 from bibletensor.runtime.cache import STAGE_VERSIONS, Cache, stage_key
 from bibletensor.runtime.devices import MOST_BATCH_ELEMENTS, batch_elements, pooled_map, smaller_batches
 from bibletensor.runtime.executor import Executor
-from bibletensor.runtime.records import Records
+from bibletensor.runtime.records import DamagedRecord, Records, encode, encode_quickly
 
 CPU = torch.device("cpu")
 STORED_MODEL = Path(__file__).parent / "stored" / "brown-1.safetensors"
@@ -111,3 +111,17 @@ def test_a_new_version_of_a_stage_renews_the_stages_after_it(monkeypatch):
     before = keys()
     monkeypatch.setitem(STAGE_VERSIONS, "links", 1000)
     assert [old != new for old, new in zip(before, keys(), strict=True)] == [False, True, True, True]
+
+
+@pytest.mark.parametrize("write", [encode, encode_quickly])
+def test_records_come_back_as_they_were_and_any_changed_byte_is_noticed(write):
+    edges = [sign * (1 << bits) + step for bits in (7, 15, 31) for sign in (1, -1) for step in (-1, 0)]
+    stored = {f"edge {edge}": torch.tensor([edge, 0, 1] * 100) for edge in [*edges, 2**63 - 1, -(2**63)]}
+    for dtype in (torch.float16, torch.float32, torch.int64, torch.bool):
+        stored[f"sparse {dtype}".replace(".", " ")] = torch.eye(30, dtype=dtype)[:, :29].T
+    stored |= {"dense": torch.arange(1, 601).view(20, 30), "empty": torch.zeros(0, 3), "one": torch.tensor(7)}
+    content = write(value=stored)
+    torch.testing.assert_close(Records(content, CPU).stored("value"), stored, rtol=0, atol=0)
+    for place in range(len(content) // 2, len(content), 499):
+        with pytest.raises(DamagedRecord):
+            Records(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :], CPU)

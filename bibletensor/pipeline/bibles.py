@@ -23,11 +23,11 @@ from bibletensor.verses.renumbering import renumber, renumber_together
 
 READING_BYTES = 200 << 20  # Reading a whole Bible takes this much at its peak.
 READING_FILE_BYTES = 100  # Less is read in this much for each byte of its files, which may be compressed.
-STORED_TOKEN_BYTES = 8  # A Bible's entry in the cache has about this much for each token.
+STORED_TOKEN_BYTES = 3  # A Bible's entry in the cache has about this much for each token.
 WORKING_TOKEN_BYTES = 1000  # Training a language takes this much for each token of its Bible.
 HELD_TOKEN_BYTES = 17  # A run keeps each token's word, its lower-case word and its tag.
 HELD_WORD_BYTES = 200  # It keeps each word's strings and stems.
-LOADING_FACTOR = 5  # Loading a Bible takes this many times the size of its entry.
+LOADING_FACTOR = 10  # Loading a Bible takes this many times the size of its entry.
 MOST_LINES = 12  # No more lines of problems are printed, unless they are all of one Bible.
 
 

@@ -25,7 +25,7 @@ from bibletensor.runtime.digests import file_digest as file_digest
 from bibletensor.runtime.digests import seeded as seeded
 from bibletensor.runtime.files import is_partial, write_atomically
 from bibletensor.runtime.locks import locked
-from bibletensor.runtime.records import DamagedRecord, Records, encode
+from bibletensor.runtime.records import DamagedRecord, Records, encode_quickly
 
 Record = TypeVar("Record")
 
@@ -156,7 +156,7 @@ class Cache:
 
     def put(self, key: Key, value: Any) -> None:
         """Store a result. It is not flushed to the disk, since its checksum shows whether it arrived whole."""
-        write_atomically(self._path(key), encode(value=value), durable=False)
+        write_atomically(self._path(key), encode_quickly(value=value), durable=False)
 
     def claim(self, key: Key, wait: bool) -> AbstractContextManager[bool]:
         """Take the right to compute a result, which spares parallel jobs the same work."""

@@ -63,7 +63,7 @@ class ProcessGroup:
 
     def device(self, name: str) -> torch.device:
         """Return this process's device. Unless one GPU is named, the processes of a machine take its GPUs in turn."""
-        if self.size > 1 and name in ("auto", "cuda") and torch.cuda.is_available():
+        if self.size > 1 and name in ("auto", "cuda") and resolve_device(name).type == "cuda":
             name = f"cuda:{self.local_rank % torch.cuda.device_count()}"
         return resolve_device(name)
 

@@ -1,7 +1,8 @@
 """Nested values of tensors and JSON, as safetensors bytes. Nothing in a file is ever executed.
 
 A tensor is stored under its dotted path, and everything else as compressed JSON in the tensor `fields`. A matrix of
-mostly zeros is stored as a bit mask and its other values. The file's one metadata entry is a checksum of all of it.
+mostly zeros is stored as a bit mask and its other values, and 64-bit integers in the narrowest type that holds them.
+The file's one metadata entry is a checksum of all of it.
 
 The files that users keep hold dictionaries, which explicit code writes and reads. The cache also stores dataclasses
 by the names of their fields.
@@ -13,6 +14,7 @@ import zlib
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -21,6 +23,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 import torch
+import xxhash
 from torch import Tensor
 
 from bibletensor.errors import OutOfMemory, UserError
@@ -31,12 +34,15 @@ Record = TypeVar("Record")
 Stored = dict[str, Any]  # A stored object is nested dictionaries of tensors and JSON values.
 Arrays = dict[str, np.ndarray[Any, Any]]  # Tensors are packed and unpacked on the host.
 
-MARK = "bibletensor"
+MARK = "bibletensor"  # This metadata entry is a SHA-256, and the next an XXH3.
+QUICK_MARK = "bibletensor-cache"
+LEAST_PACKED_SIZE = 256  # A smaller tensor is stored as it is.
 MOST_FIELD_BYTES = 1 << 28
 MOST_MEGABYTES = 2048
 HEADER_LENGTH_BYTES = 8  # A safetensors file starts with the length of its JSON header.
 
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError, RuntimeError, zlib.error)
+_field_types = cache(get_type_hints)
 
 
 class DamagedRecord(Exception):
@@ -56,14 +62,18 @@ def _reading() -> Iterator[None]:
 
 def _flatten_tensor(values: Tensor, path: str, arrays: Arrays) -> Any:
     array = values.detach().cpu().contiguous().numpy()
-    is_mostly_zeros = array.ndim == 2 and 2 * np.count_nonzero(array) < array.size
-    if not is_mostly_zeros:
-        arrays[path] = array
-        return path
-    mask = array != 0
-    arrays[path] = array[mask]
-    arrays[f"{path}.mask"] = np.packbits(mask)
-    return {"masked": path, "shape": array.shape}
+    if array.size >= LEAST_PACKED_SIZE and array.ndim == 2:
+        mask = array.view(f"u{array.itemsize}").ravel() != 0  # NumPy compares integers far faster than half floats.
+        if 2 * np.count_nonzero(mask) < array.size:
+            arrays[path] = array.take(np.flatnonzero(mask))
+            arrays[f"{path}.mask"] = np.packbits(mask)
+            return {"masked": path, "shape": array.shape}
+    if array.size >= LEAST_PACKED_SIZE and array.dtype == np.int64:
+        largest = max(int(array.max()), ~int(array.min()))
+        arrays[path] = array.astype(np.min_scalar_type(~largest))
+        return {"narrowed": path}
+    arrays[path] = array
+    return path
 
 
 def _flatten(value: Any, path: str, arrays: Arrays) -> Any:
@@ -77,8 +87,8 @@ def _flatten(value: Any, path: str, arrays: Arrays) -> Any:
     return value
 
 
-def _checksum(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
+def _checksum(arrays: Arrays, is_quick: bool) -> str:
+    digest = xxhash.xxh3_128() if is_quick else hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} torch.{array.dtype} {list(array.shape)}".encode())
         digest.update(array.reshape(-1).data)
@@ -92,10 +102,20 @@ def _header(content: bytes) -> dict[str, Any]:
 
 def encode(**records: Any) -> bytes:
     """Return the bytes of a file that holds these records, by name."""
+    return _encode(records, is_quick=False)
+
+
+def encode_quickly(**records: Any) -> bytes:
+    """Return such bytes for the cache. They have a faster checksum, and their JSON is not compressed."""
+    return _encode(records, is_quick=True)
+
+
+def _encode(records: Stored, is_quick: bool) -> bytes:
     arrays: Arrays = {}
     plain = json.dumps({name: _flatten(record, name, arrays) for name, record in records.items()})
-    arrays["fields"] = np.frombuffer(zlib.compress(plain.encode()), dtype=np.uint8)
-    return safetensors.numpy.save(arrays, {MARK: _checksum(arrays)})
+    level = zlib.Z_NO_COMPRESSION if is_quick else zlib.Z_BEST_SPEED
+    arrays["fields"] = np.frombuffer(zlib.compress(plain.encode(), level), dtype=np.uint8)
+    return safetensors.numpy.save(arrays, {QUICK_MARK if is_quick else MARK: _checksum(arrays, is_quick)})
 
 
 class Records:
@@ -104,7 +124,9 @@ class Records:
     def __init__(self, content: bytes, device: torch.device) -> None:
         with _reading():
             self._arrays = safetensors.numpy.load(content)
-            if _header(content)["__metadata__"][MARK] != _checksum(self._arrays):
+            metadata = _header(content)["__metadata__"]
+            is_quick = QUICK_MARK in metadata
+            if metadata[QUICK_MARK if is_quick else MARK] != _checksum(self._arrays, is_quick):
                 raise DamagedRecord
             packed = self._arrays["fields"].tobytes()
             self.plain: dict[str, Any] = json.loads(zlib.decompressobj().decompress(packed, MOST_FIELD_BYTES))
@@ -133,19 +155,21 @@ class Records:
         if kind is Tensor or getattr(kind, "array_type", None) is Tensor:  # The second is a jaxtyping shape.
             return self._tensor(value)
         if isinstance(kind, type) and is_dataclass(kind):
-            hints = get_type_hints(kind)
+            hints = _field_types(kind)
             return kind(**{name: self._build(part, hints[name]) for name, part in value.items()})
         return tuple(value) if get_origin(kind) is tuple else value
 
     def _tensor(self, value: Any) -> Tensor:
         if not isinstance(value, dict):
             return torch.from_numpy(self._arrays[value]).to(self._device)
+        if "narrowed" in value:
+            return torch.from_numpy(self._arrays[value["narrowed"]]).to(self._device).long()
         rows, columns = value["shape"]
         path = value["masked"]
-        mask = np.unpackbits(self._arrays[f"{path}.mask"])[: rows * columns].reshape(rows, columns).view(bool)
+        mask = np.unpackbits(self._arrays[f"{path}.mask"])[: rows * columns].view(bool)
         matrix = np.zeros(mask.shape, self._arrays[path].dtype)
-        matrix[mask] = self._arrays[path]
-        return torch.from_numpy(matrix).to(self._device)
+        matrix[np.flatnonzero(mask)] = self._arrays[path]
+        return torch.from_numpy(matrix.reshape(rows, columns)).to(self._device)
 
 
 def is_intact(path: Path) -> bool:
