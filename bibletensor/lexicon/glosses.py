@@ -1,0 +1,130 @@
+"""The glosses of senses, words and tokens, from the partners that a Bible's tokens have in its translation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from bibletensor.alignment.links import NO_LINK
+from bibletensor.corpus.text import Text
+from bibletensor.lexicon.induction import headword_merits
+from bibletensor.lexicon.tables import Totals, best_in_groups
+
+LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partners.
+LEAST_USUAL_SHARE = 0.25  # It can stand in for a missing partner if this share of the sense's tokens have it.
+LEAST_OWNERSHIP = 0.5  # A lexeme owns its gloss if it has this share of the gloss's tokens.
+WEAK_ASSOCIATION = 0.25  # Beside an owned gloss, a commoner partner with this fraction of its association is dropped.
+
+
+class RankedGlosses(NamedTuple):
+    """The glosses of some senses, in order of sense and then from the best down."""
+
+    senses: Int[Tensor, " gloss"]
+    words: Int[Tensor, " gloss"]  # These are words of the translation.
+    ranks: Int[Tensor, " gloss"]
+    shares: Float[Tensor, " gloss"]  # This share of the sense's tokens has a partner of that word's lexeme.
+
+    def best(self, sense_count: int, least_share: float = 0) -> Int[Tensor, " sense"]:
+        """Return each sense's first gloss, or NO_LINK if it has none with that share."""
+        is_best = (self.ranks == 0) & (self.shares >= least_share)
+        return self.words.new_full((sense_count,), NO_LINK).index_copy_(0, self.senses[is_best], self.words[is_best])
+
+
+class TokenGlosses(NamedTuple):
+    """Each token's gloss."""
+
+    words: Int[Tensor, " token"]  # This is a word of the translation, or NO_LINK.
+    is_linked: Bool[Tensor, " token"]  # The gloss is from the verse. Otherwise it is the word's usual one.
+
+
+@dataclass(frozen=True, eq=False)
+class Glossary:
+    """Two lower-case Bibles with their headwords, and each token's partner in the second."""
+
+    text: Text
+    heads: Int[Tensor, " word"]
+    other: Text
+    other_heads: Int[Tensor, " other_word"]
+    partner_words: Int[Tensor, " token"]  # These are words of `other`, or NO_LINK.
+
+    def rank(self, senses: Int[Tensor, " token"], most: int, inflected: bool = False) -> RankedGlosses:
+        """Gloss any groups of tokens. A token with a negative sense is left out.
+
+        The forms of one lexeme of the translation count together. It is written as the commonest of them if
+        `inflected`, and otherwise as the one most like a headword. A partner counts by the root of its association,
+        so that "he", which stands for many words, does not come before a name.
+        """
+        tokens = ((senses >= 0) & (self.partner_words != NO_LINK)).nonzero().squeeze(1)
+        width = len(self.other.words)
+        uses, use_counts = (senses[tokens] * width + self.partner_words[tokens]).unique(return_counts=True)
+        use_words = uses % width
+        merits = use_counts.float() if inflected else headword_merits(self.other, use_words, use_counts)
+        use_keys = uses - use_words + self.other_heads[use_words]
+        words = use_words[best_in_groups(use_keys.unique(return_inverse=True)[1], merits, 1).items]
+
+        token_keys = senses[tokens] * width + self.other_heads[self.partner_words[tokens]]
+        keys, scores = Totals.of(token_keys, self._associations[tokens].sqrt())
+        link_counts = Totals.of(use_keys, use_counts.float()).sums
+        gloss_senses = keys // width
+        listed = (link_counts >= LEAST_SHARE * senses[tokens].bincount()[gloss_senses]).nonzero().squeeze(1)
+        best, ranks = best_in_groups(gloss_senses[listed], scores[listed], most)
+        kept = listed[best]
+        shares = link_counts[kept] / senses[senses >= 0].bincount()[gloss_senses[kept]]
+        return RankedGlosses(gloss_senses[kept], words[kept], ranks, shares)
+
+    @cached_property
+    def lexeme_glosses(self) -> Int[Tensor, " word"]:
+        """The usual gloss of each word's lexeme, or NO_LINK."""
+        ranked = self.rank(self._lexemes, most=1)
+        return ranked.best(len(self.heads), LEAST_USUAL_SHARE)[self.heads]
+
+    @cached_property
+    def usual_glosses(self) -> Int[Tensor, " word"]:
+        """Each word's usual gloss, or else its lexeme's, or NO_LINK."""
+        own = self.rank(self.text.tokens, most=1, inflected=True).best(len(self.heads), LEAST_USUAL_SHARE)
+        return torch.where(own == NO_LINK, self.lexeme_glosses, own)
+
+    @cached_property
+    def token_glosses(self) -> TokenGlosses:
+        """Each token's partner, or else its usual gloss.
+
+        One Bible often has a pronoun where the other repeats a name or a noun. So a word that owns its usual gloss
+        keeps it against a commoner word that mostly stands for others.
+        """
+        usual = self.usual_glosses[self.text.tokens]
+        usual_associations = self._association_with(usual)
+        counts = self._other_lexeme_counts
+        is_stand_in = (
+            (usual_associations >= LEAST_OWNERSHIP)
+            & (self._associations < WEAK_ASSOCIATION * usual_associations)
+            & (counts[self.partner_words] > 2 * counts[usual])
+        )
+        is_linked = (self.partner_words != NO_LINK) & ~is_stand_in
+        return TokenGlosses(torch.where(is_linked, self.partner_words, usual), is_linked)
+
+    @cached_property
+    def _lexemes(self) -> Int[Tensor, " token"]:
+        return self.heads[self.text.tokens]
+
+    @cached_property
+    def _other_lexeme_counts(self) -> Int[Tensor, " other_word"]:
+        return self.other_heads[self.other.tokens].bincount(minlength=len(self.other_heads))[self.other_heads]
+
+    @cached_property
+    def _lexeme_links(self) -> Totals:
+        return Totals.of(self._lexeme_keys(self.partner_words), (self.partner_words != NO_LINK).float())
+
+    @cached_property
+    def _associations(self) -> Float[Tensor, " token"]:
+        return self._association_with(self.partner_words)
+
+    def _lexeme_keys(self, other_words: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
+        return self._lexemes * len(self.other_heads) + self.other_heads[other_words]
+
+    def _association_with(self, other_words: Int[Tensor, " token"]) -> Float[Tensor, " token"]:
+        """Return the share of the tokens of each other word's lexeme that are partners of the token's lexeme."""
+        links = self._lexeme_links.at(self._lexeme_keys(other_words)) * (other_words != NO_LINK)
+        return (links / (self._other_lexeme_counts[other_words] + 1)).clamp(max=1)

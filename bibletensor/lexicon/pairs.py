@@ -1,0 +1,127 @@
+"""The pairs of forms that may be one lexeme, and the features that say whether they are."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from bibletensor.corpus.glosses import is_word
+from bibletensor.corpus.text import Text
+from bibletensor.lexicon.affixes import Spellings, scrambled, unordered_hash
+from bibletensor.lexicon.meanings import Meanings
+from bibletensor.lexicon.tables import Features, best_in_groups, sum_by
+
+LEADING_CONCEPTS = 8  # A form is compared with others that have one of its weightiest concepts.
+ANCHORS = 5  # Of those, it meets the ones that are most strongly and often linked with the concept,
+CONCEPT_NEIGHBOURS = 2  # and the next ones in alphabetical order.
+NEIGHBOURS = 4  # It also meets the next forms of the whole vocabulary, whatever they mean.
+SHORT_FORM = 4  # A form of up to this many letters may have a stem of one letter. Longer ones need two.
+TELLING_STEM = 3  # Only a stem of this many letters is evidence for the affixes around it.
+
+# These keep logarithms finite, and pull rates that rest on few pairs towards a prior.
+LEAST_COSINE = 0.01
+LEAST_SUPPORT = 0.3
+LEAST_SHARE = 3e-5
+PRIOR_COSINE = 0.1
+PRIOR_PAIRS = 2
+PRIOR_SOURCES = 2  # With few sources, pairs that were chosen for sharing a concept have high cosines by chance.
+
+
+class Pairs(NamedTuple):
+    """Pairs of forms with their features."""
+
+    forms: Int[Tensor, "side pair"]
+    features: Features
+
+
+def compare_forms(text: Text, meanings: Meanings) -> Pairs:
+    """Describe each pair of a lower-case text's words that is alike enough in meaning and spelling to be judged."""
+    counts = text.word_counts()
+    spellings = Spellings.of(text.words, text.device)
+    pairs = _candidates(text, meanings)
+    stems = spellings.common_stems(pairs)
+    shorter = spellings.lengths[pairs].amin(0)
+    kept = (stems.lengths > (shorter > SHORT_FORM)).nonzero().squeeze(1)
+    pairs = pairs[:, kept]
+    stem_lengths = stems.lengths[kept]
+    starts = stems.starts[:, kept]
+
+    prefixes, _, suffixes = spellings.cut(pairs, starts, starts + stem_lengths)
+    cosines = meanings.cosines(*pairs)
+    support = cosines * (stem_lengths >= TELLING_STEM)
+    source_count = meanings.concepts.shape[2]
+    trusted_cosines = cosines * source_count / (source_count + PRIOR_SOURCES)
+    alternations = unordered_hash(scrambled(prefixes) + suffixes)
+    features = {
+        "meaning": (cosines + LEAST_COSINE).log(),
+        "specificity": meanings.specificity[pairs].amin(0),
+        "frequency": counts[pairs].amin(0).log(),
+        "shared_letters": spellings.shared_letters(pairs),
+        "is_contained": (stem_lengths == shorter[kept]).float(),
+        "alternation": (_sum_of_others(_groups(alternations), support) + LEAST_SUPPORT).log(),
+        "prefix_meaning": _mean_cosine_of_others(prefixes, trusted_cosines),
+        "suffix_meaning": _mean_cosine_of_others(suffixes, trusted_cosines),
+        "prefix_productivity": _productivity(prefixes, support),
+        "suffix_productivity": _productivity(suffixes, support),
+    }
+    return Pairs(pairs, features)
+
+
+def _candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:
+    """List distinct pairs of words. Each word starts a fixed number, so their count grows as the vocabulary does."""
+    form_count = len(text.words)
+    words = sorted((form for form, word in enumerate(text.words) if is_word(word)), key=text.words.__getitem__)
+    forms = torch.tensor(words, dtype=torch.int64, device=text.device)
+    concepts = meanings.concepts[:, forms].transpose(0, 1).flatten(1).long()
+    weights = meanings.weights[:, forms].transpose(0, 1).flatten(1)
+
+    rows, slots = weights.nonzero().unbind(1)
+    strengths = weights[rows, slots].square() * text.word_counts()[forms[rows]].sqrt()
+    distinct, concept_ids = concepts[rows, slots].unique(return_inverse=True)
+    best, ranks = best_in_groups(concept_ids, strengths, ANCHORS)
+    anchors = forms.new_full((len(distinct), ANCHORS), -1)
+    anchors[concept_ids[best], ranks] = forms[rows[best]]
+
+    leading = best_in_groups(rows, weights[rows, slots], LEADING_CONCEPTS).items
+    leading_concepts, order = concept_ids[leading].sort(stable=True)  # A concept's forms stay in alphabetical order.
+    leading_forms = forms[rows[leading[order]]]
+    found = [
+        torch.stack([leading_forms.repeat_interleave(ANCHORS), anchors[leading_concepts].flatten()]),
+        *_neighbours(leading_forms, leading_concepts, CONCEPT_NEIGHBOURS),
+        *_neighbours(forms, torch.zeros_like(forms), NEIGHBOURS),
+    ]
+    lower, upper = torch.cat(found, dim=1).aminmax(dim=0)
+    keys = (lower * form_count + upper)[(lower >= 0) & (lower != upper)].unique()
+    return torch.stack([keys // form_count, keys % form_count])
+
+
+def _neighbours(forms: Int[Tensor, " item"], groups: Int[Tensor, " item"], reach: int) -> list[Tensor]:
+    """Pair each form with those of its group that follow it within reach."""
+    return [
+        torch.stack([forms[:-distance], forms[distance:]])[:, groups[:-distance] == groups[distance:]]
+        for distance in range(1, reach + 1)
+    ]
+
+
+def _groups(hashes: Int[Tensor, " item"]) -> Int[Tensor, " item"]:
+    return hashes.unique(return_inverse=True)[1]
+
+
+def _sum_of_others(groups: Int[Tensor, " item"], values: Float[Tensor, " item"]) -> Float[Tensor, " item"]:
+    """Sum the values of the other items in each item's group, so that no pair is evidence for itself."""
+    return (sum_by(groups, values, len(groups))[groups] - values).clamp(min=0)
+
+
+def _mean_cosine_of_others(affixes: Int[Tensor, "side pair"], cosines: Float[Tensor, " pair"]) -> Tensor:
+    """Say how well swapping one affix for the other keeps the meaning of other words."""
+    groups = _groups(unordered_hash(affixes))
+    pair_counts = _sum_of_others(groups, torch.ones_like(cosines))
+    return (_sum_of_others(groups, cosines) + PRIOR_PAIRS * PRIOR_COSINE) / (pair_counts + PRIOR_PAIRS)
+
+
+def _productivity(affixes: Int[Tensor, "side pair"], support: Float[Tensor, " pair"]) -> Float[Tensor, " pair"]:
+    """Return the log probability of both affixes, by their shares of the support. It is 0 if they are the same."""
+    differs: Bool[Tensor, " pair"] = affixes[0] != affixes[1]
+    totals = _sum_of_others(_groups(affixes.flatten()), (support * differs).repeat(2)).view(affixes.shape)
+    return (totals / (support.sum() + 1) + LEAST_SHARE).log().sum(0) * differs

@@ -1,0 +1,65 @@
+"""Sums and rankings by integer key, and linear scores of named features."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from bibletensor.corpus.text import ragged_range
+from bibletensor.runtime.sums import ordered_index_add_
+
+Features = dict[str, Float[Tensor, " item"]]
+
+BIAS = "bias"
+
+
+def logits(features: Features, weights: Mapping[str, float]) -> Float[Tensor, " item"]:
+    """Return each item's weighted sum of its features, and of any bias."""
+    total = torch.full_like(next(iter(features.values())), weights.get(BIAS, 0), dtype=torch.float32)
+    for name, values in features.items():
+        total.add_(values, alpha=weights[name])
+    return total
+
+
+def sum_by(groups: Int[Tensor, " item"], values: Float[Tensor, " item"], size: int) -> Float[Tensor, " group"]:
+    """Add up the values of each group from 0 to `size`."""
+    return ordered_index_add_(values.new_zeros(size), groups, values)
+
+
+class Totals(NamedTuple):
+    """The sum of the values that have each key."""
+
+    keys: Int[Tensor, " key"]  # These rise.
+    sums: Float[Tensor, " key"]
+
+    @classmethod
+    def of(cls, keys: Int[Tensor, " item"], values: Float[Tensor, " item"]) -> Self:
+        """Add up values by their keys."""
+        distinct, groups = keys.unique(return_inverse=True)
+        return cls(distinct, sum_by(groups, values, len(distinct)))
+
+    def at(self, keys: Int[Tensor, "*shape"]) -> Float[Tensor, "*shape"]:
+        """Look keys up. One that had no value gets 0."""
+        if not len(self.keys):
+            return self.sums.new_zeros(keys.shape)
+        positions = torch.searchsorted(self.keys, keys.contiguous()).clamp_(max=len(self.keys) - 1)
+        return self.sums[positions] * (self.keys[positions] == keys)
+
+
+class Ranking(NamedTuple):
+    """Items in order of their group, and within a group from the best score down."""
+
+    items: Int[Tensor, " item"]
+    ranks: Int[Tensor, " item"]  # The best of each group has rank 0.
+
+
+def best_in_groups(groups: Int[Tensor, " item"], scores: Float[Tensor, " item"], most: int) -> Ranking:
+    """Keep up to `most` items of each group. Scores are not negative, and a tie goes to the earlier item."""
+    score_bits = scores.float().view(torch.int32)  # Such floats are in the same order as their bits.
+    order = ((groups << 32) - score_bits).argsort(stable=True)
+    sizes = groups[order].unique_consecutive(return_counts=True)[1]
+    ranks = ragged_range(torch.zeros_like(sizes), sizes)
+    is_kept = ranks < most
+    return Ranking(order[is_kept], ranks[is_kept])
