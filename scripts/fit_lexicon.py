@@ -127,7 +127,7 @@ class Language(NamedTuple):
     def lexemes(self, weights: Weights, pairs: Pairs | None = None) -> Lexemes:
         """Find the lexemes by these weights."""
         forms, features = pairs or self.pairs
-        return group_forms(self.text, forms, logits(features, weights).sigmoid())
+        return Lexemes(self.text.words, group_forms(self.text, forms, logits(features, weights).sigmoid()))
 
     def unseen_forms(self) -> list[tuple[str, str]]:
         """List the treebank's forms that the Bible lacks, with their lemmas."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.induction import headword_merits
+from bibletensor.lexicon.headwords import headword_merits
 from bibletensor.lexicon.tables import Totals, best_in_groups
 
 LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partners.

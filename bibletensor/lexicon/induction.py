@@ -2,27 +2,24 @@
 
 from collections.abc import Mapping
 
-import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Num
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import MOST_LETTERS
 from bibletensor.lexicon.clustering import cluster
+from bibletensor.lexicon.headwords import choose_headwords, usual_spellings
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import find_meanings
 from bibletensor.lexicon.pairs import Pairs, compare_forms
-from bibletensor.lexicon.tables import Features, best_in_groups, logits
+from bibletensor.lexicon.tables import Features, logits
 from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
 LEAST_EDGE = 0.03  # A pair that is less likely than this to be one lexeme is left out of the graph.
 LEAST_SIMILARITY = 0.18  # Clusters are joined down to this.
-LETTER_COST = 6.0  # A headword that is one letter longer than another form must be this many times commoner.
 
 VERB_TAGS = ("VERB", "AUX")
-VOTE_SMOOTHING = 0.05
 # The features of the tags are centred on these, so that leaving them out says nothing.
 USUAL_VERB_SHARE = 0.3
 USUAL_VERB_DIFFERENCE = 0.2
@@ -32,7 +29,7 @@ def find_lexemes(
     bible: Bible,
     sources: Mapping[str, Bible],
     blocks: Mapping[str, Tensor],
-    tag_votes: Float[Tensor, "word tag"] | None = None,
+    tag_votes: Num[Tensor, "word tag"] | None = None,
     tagset: tuple[str, ...] = UD,
 ) -> Lexemes:
     """Group the words of `bible.lower_case` into lexemes.
@@ -41,14 +38,19 @@ def find_lexemes(
     """
     text = bible.lower_case
     pairs = describe_pairs(bible, sources, blocks, tag_votes, tagset)
-    return group_forms(text, pairs.forms, logits(pairs.features, PAIR_WEIGHTS).sigmoid())
+    heads = group_forms(text, pairs.forms, logits(pairs.features, PAIR_WEIGHTS).sigmoid())
+    spellings = usual_spellings(bible.text, text)
+    names = {
+        text.words[head]: spellings[head] for head in heads.unique().tolist() if spellings[head] != text.words[head]
+    }
+    return Lexemes(text.words, heads, names)
 
 
 def describe_pairs(
     bible: Bible,
     sources: Mapping[str, Bible],
     blocks: Mapping[str, Tensor],
-    tag_votes: Float[Tensor, "word tag"] | None = None,
+    tag_votes: Num[Tensor, "word tag"] | None = None,
     tagset: tuple[str, ...] = UD,
 ) -> Pairs:
     """Return the pairs of forms that `find_lexemes` judges, with all their features."""
@@ -59,26 +61,20 @@ def describe_pairs(
     return pairs
 
 
-def group_forms(text: Text, pairs: Int[Tensor, "side pair"], probabilities: Float[Tensor, " pair"]) -> Lexemes:
-    """Cluster a text's words by the probability that each pair is one lexeme."""
+def group_forms(
+    text: Text, pairs: Int[Tensor, "side pair"], probabilities: Float[Tensor, " pair"]
+) -> Int[Tensor, " word"]:
+    """Cluster a text's words by the probability that each pair is one lexeme, and return their headwords."""
     is_edge = probabilities > LEAST_EDGE
     clusters = cluster(len(text.words), pairs[:, is_edge], probabilities[is_edge], LEAST_SIMILARITY)
-    merits = headword_merits(text, torch.arange(len(clusters), device=text.device), text.word_counts())
-    best = best_in_groups(clusters, merits, 1).items
-    return Lexemes(text.words, torch.empty_like(clusters).index_copy_(0, clusters[best], best)[clusters])
+    return choose_headwords(text, clusters)
 
 
 def _verb_features(
-    pairs: Int[Tensor, "side pair"], tag_votes: Float[Tensor, "word tag"], tagset: tuple[str, ...]
+    pairs: Int[Tensor, "side pair"], tag_votes: Num[Tensor, "word tag"], tagset: tuple[str, ...]
 ) -> Features:
     """Verbs have more forms than other words, and a noun that is made from a verb is another lexeme."""
-    votes = tag_votes.float() + VOTE_SMOOTHING
     verb_columns = [column for column, tag in enumerate(tagset) if tag in VERB_TAGS]
-    less, more = (votes[:, verb_columns].sum(1) / votes.sum(1))[pairs].aminmax(dim=0)
+    verb_shares = (tag_votes[:, verb_columns].sum(1) / tag_votes.sum(1)).nan_to_num(USUAL_VERB_SHARE)
+    less, more = verb_shares[pairs].aminmax(dim=0)
     return {"both_verbs": less - USUAL_VERB_SHARE, "one_verb": more - less - USUAL_VERB_DIFFERENCE}
-
-
-def headword_merits(text: Text, words: Int[Tensor, " form"], counts: Int[Tensor, " form"]) -> Float[Tensor, " form"]:
-    """Score some words of a text as headwords. A short and common form is most often the one that dictionaries list."""
-    lengths = torch.tensor(list(map(len, text.words)), device=text.device)
-    return counts * LETTER_COST ** -lengths[words].clamp(max=MOST_LETTERS)

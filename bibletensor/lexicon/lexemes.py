@@ -1,16 +1,18 @@
 """A language's lexemes: the headword of each form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import Self
 
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from torch import Tensor
 
+from bibletensor.corpus.edits import Edits
 from bibletensor.corpus.glosses import is_word
 from bibletensor.corpus.text import Text, look_up
+from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.lexicon.unseen import NO_LEXEME, StemIndex
 from bibletensor.runtime.records import Stored
 
@@ -23,6 +25,7 @@ class Lexemes:
 
     forms: list[str]
     heads: Int[Tensor, " form"]  # This is the index of each form's headword, which is its own headword.
+    capitalised: dict[str, str] = field(default_factory=dict)  # The Bible writes these headwords with a capital.
 
     @cached_property
     def form_ids(self) -> dict[str, int]:
@@ -49,6 +52,21 @@ class Lexemes:
         heads = self.heads_of(keys).tolist()
         return [key if head == NO_LEXEME else self.forms[head] for key, head in zip(keys, heads, strict=True)]
 
+    def lemmas(self, text: Text, tokeniser: Tokeniser, is_name: Bool[Tensor, " token"], edits: Edits) -> list[str]:
+        """Spell the headword of each token of a text as it was typed, or the one that a person gave it.
+
+        A name that the Bible lacks stays as it is, and so does a token that is no word.
+        """
+        keys = list(map(tokeniser.key, text.words))
+        as_word = []
+        as_name = []
+        for typed, key, head in zip(text.words, keys, self.headwords(keys), strict=True):
+            lemma = edits.headword(key, head) or (self.capitalised.get(head, head) if is_word(key) else typed)
+            as_word.append(lemma)
+            as_name.append(lemma if key in self.form_ids else edits.headword(key, key) or typed)
+        choices = as_word + as_name
+        return list(map(choices.__getitem__, (text.tokens + is_name * len(keys)).tolist()))
+
     def heads_within(self, text: Text) -> Int[Tensor, " word"]:
         """Give each word of a lower-case text its headword's index there. If the text lacks that, a form serves."""
         headwords = self.headwords(text.words)
@@ -57,9 +75,9 @@ class Lexemes:
 
     def to_stored(self) -> Stored:
         """Return the lexemes as a model file holds them."""
-        return {"forms": self.forms, "heads": self.heads.int()}
+        return {"forms": self.forms, "heads": self.heads.int(), "capitalised": list(self.capitalised.items())}
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         """Return the lexemes that `to_stored` described."""
-        return cls(list(stored["forms"]), stored["heads"].long())
+        return cls(list(stored["forms"]), stored["heads"].long(), dict(stored["capitalised"]))

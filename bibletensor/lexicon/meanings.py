@@ -12,7 +12,6 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.alignment.tensor import TokenLinks
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.stems import CUTS
@@ -62,7 +61,7 @@ def find_meanings(text: Text, sources: Mapping[str, Bible], blocks: Mapping[str,
 
     tokens = _sample_tokens(text)
     token_forms = text.tokens[tokens]
-    token_shares = 1 / (FULL_WEIGHT * token_forms.bincount()[token_forms])
+    token_shares = 1 / token_forms.bincount()[token_forms]
     first_concept = 0
     for column, name in enumerate(names):
         source = sources[name].lower_case
@@ -71,7 +70,8 @@ def find_meanings(text: Text, sources: Mapping[str, Bible], blocks: Mapping[str,
         links = TokenLinks.of(blocks[name], tokens)
         keys = token_forms * concept_count + concept_of_word[source.tokens[links.partners]]
         linked = links.weights.nonzero().squeeze(1)
-        shares = Totals.of(keys[linked], (links.weights * token_shares)[linked])
+        sure_weight = blocks[name].values().max()  # An unweighted vote leaves each link a weight of 1.
+        shares = Totals.of(keys[linked], (links.weights * token_shares / sure_weight)[linked])
         forms = shares.keys // concept_count
         linked_concepts = shares.keys % concept_count
         roots = shares.sums.sqrt()
