@@ -1,10 +1,14 @@
 """Choosing a device, and keeping it busy."""
 
+import re
+import sys
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from errno import ENOMEM
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -36,9 +40,9 @@ _batch_halvings: ContextVar[int] = ContextVar("batch_halvings", default=0)
 
 
 def resolve_device(name: str) -> torch.device:
-    """Return the device that a user named. The name `auto` is CUDA where there is one, and else the CPU."""
+    """Return the device that a user named. The name `auto` is CUDA where torch can run on it, and else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if _has_usable_gpu() else "cpu"
     kind, colon, number = name.partition(":")
     names_a_gpu = kind == "cuda" and (number.isdecimal() or not colon)
     if name != "cpu" and not names_a_gpu:
@@ -48,7 +52,35 @@ def resolve_device(name: str) -> torch.device:
             f"The device '{name}' was asked for, but torch finds {torch.cuda.device_count()} CUDA GPUs. "
             "Choose the device cpu or auto, or install a CUDA build of torch."
         )
+    if names_a_gpu and (mismatch := _build_mismatch(int(number or 0))):
+        raise UserError(f"{mismatch} Choose the device cpu, or install a build of torch for this GPU.")
     return torch.device(name)
+
+
+@cache  # So a process says it only once.
+def _has_usable_gpu() -> bool:
+    if not torch.cuda.is_available():
+        return False
+    if mismatch := _build_mismatch(0):
+        print(f"{mismatch} The CPU is used.", file=sys.stderr)
+    return not mismatch
+
+
+def _build_mismatch(number: int) -> str:
+    """Say so if the installed torch has no code that a GPU can run, and else return an empty string.
+
+    Machine code such as `sm_86` also runs on later GPUs of its major version, and `compute_86` on any later GPU.
+    """
+    with warnings.catch_warnings(action="ignore"):  # Torch has a long warning of its own, and would then fail.
+        major, minor = torch.cuda.get_device_capability(number)
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    for kind, built_major, built_minor in builds:
+        is_late_enough = (major, minor) >= (int(built_major), int(built_minor))
+        if is_late_enough and (kind == "compute" or major == int(built_major)):
+            return ""
+    if not builds:  # A build for AMD's GPUs names them otherwise.
+        return ""
+    return f"torch {torch.__version__} was not built for the {torch.cuda.get_device_name(number)} (sm_{major}{minor})."
 
 
 def make_current(device: torch.device) -> None:
