@@ -25,6 +25,8 @@ from bibletensor.corpus.text import offsets_of
 from bibletensor.errors import UserError
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+# Torch 2.11 says this even of a tensor that is made with `check_invariants=False`.
+warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly disabled")
 
 PairSource = Callable[[Bible, Bible], PairAlignment]  # It aligns two Bibles, or finds their links in a store.
 

@@ -67,8 +67,7 @@ def path_bigrams(
     previous = path.roll(1).index_fill_(0, offsets[:-1], boundary)
     last_tags = path[offsets[1:] - 1]
     cells = torch.cat([previous * size + path, last_tags * size + boundary])
-    counts = torch.zeros(size * size, device=path.device)
-    return counts.index_add_(0, cells, counts.new_ones(len(cells))).view(size, size)
+    return cells.new_zeros(size * size).index_add_(0, cells, torch.ones_like(cells)).view(size, size).float()
 
 
 def ratio(numerator: Float[Tensor, "..."], denominator: Float[Tensor, "..."]) -> Float[Tensor, "..."]:

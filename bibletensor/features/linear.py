@@ -16,6 +16,7 @@ from torch.nn.functional import embedding_bag
 
 from bibletensor.corpus.text import intern, look_up, offsets_of
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 
 # A template names a word's features. It gives equally many names for every word, with "" for an empty slot.
 Template = Callable[[str], list[str]]
@@ -38,7 +39,7 @@ class FeatureIndex:
         names, ids = intern(chain([""], chain.from_iterable(map(template, words))))
         slots = ids[1:].view(len(words), -1).to(counts.device)
         totals = counts.new_zeros(len(names))
-        totals.index_add_(0, slots.flatten(), counts.repeat_interleave(slots.shape[1]))
+        ordered_index_add_(totals, slots.flatten(), counts.repeat_interleave(slots.shape[1]))
         kept = totals >= least
         kept[NO_FEATURE] = True
         new_ids = torch.where(kept, kept.cumsum(0) - 1, NO_FEATURE)

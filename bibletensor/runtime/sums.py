@@ -20,10 +20,10 @@ def ordered_index_add_(
 ) -> Float[Tensor, "row *column"]:
     """Do `totals.index_add_(0, indices, values)`, in an order that depends only on each row's own values.
 
-    A CPU does just that. A wide device sorts the values by row, sums them in bags, and sums each row's bags.
-    Nothing is read back to the host.
+    A CPU does just that, as any device does for integers. A wide device sorts floats by row, sums them in bags, and
+    sums each row's bags. Nothing is read back to the host.
     """
-    if not is_wide(totals.device) or not values.numel():
+    if not (is_wide(totals.device) and values.is_floating_point() and values.numel()):
         return totals.index_add_(0, indices, values)
     device = totals.device
     rows, order = indices.long().sort(stable=True)

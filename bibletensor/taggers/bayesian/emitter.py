@@ -12,6 +12,7 @@ from torch import Tensor
 from bibletensor.corpus.text import intern
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.bayesian.guesser import Guesser
 from bibletensor.taggers.bayesian.suffixes import longest_suffix
 
@@ -57,7 +58,7 @@ class Emitter:
         weights = self.lexicon.weights
         symbols, ids = intern([*words, *(suffix_symbol(word, self._suffix_set) for word in words)])
         merged = weights.new_zeros(len(symbols), weights.shape[1])
-        merged.index_add_(0, ids.to(weights.device), weights.repeat(2, 1))
+        ordered_index_add_(merged, ids.to(weights.device), weights.repeat(2, 1))
         return TagDictionary(symbols, self.lexicon.tagset, merged)
 
     def symbol(self, word: str) -> str:

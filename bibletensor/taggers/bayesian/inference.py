@@ -12,6 +12,7 @@ from bibletensor.chain.ngrams import interpolate, tag_trigrams
 from bibletensor.corpus.text import TaggedText, Text, count_pairs
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.bayesian.draws import draw_categorical
 from bibletensor.taggers.bayesian.emitter import Emitter
 from bibletensor.taggers.bayesian.guesser import Guesser
@@ -173,7 +174,7 @@ class Inference:
         """Build the HMM of the posterior mean from the samples so far."""
         sampler = self.sampler
         posterior = self._posterior(progress)
-        sampled = posterior.tags.new_zeros(sampler.base.shape).index_add_(0, sampler.text.tokens, posterior.tags)
+        sampled = ordered_index_add_(posterior.tags.new_zeros(sampler.base.shape), sampler.text.tokens, posterior.tags)
         labelled = torch.zeros_like(sampled).put_(sampler.entry_places, sampler.labelled.emissions.float())
         # As in a Gibbs conditional, one occurrence is left out. Otherwise a rare word's context would count twice.
         all_but_one = sampled * (1 - 1 / sampled.sum(1, keepdim=True).clamp(min=1))

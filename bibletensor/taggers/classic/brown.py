@@ -69,7 +69,7 @@ class _WordBigrams(NamedTuple):
 
     partners: Int[Tensor, "bigram"]
     partner_leads: Bool[Tensor, "bigram"]
-    counts: Float[Tensor, "bigram"]
+    counts: Int[Tensor, "bigram"]
     offsets: list[int]
 
 
@@ -85,7 +85,7 @@ def _word_bigrams(text: Text, ranks: Int[Tensor, "token"]) -> _WordBigrams:
     return _WordBigrams(
         partners=keys % word_count,
         partner_leads=(keys // word_count % 2).bool(),
-        counts=counts.double(),
+        counts=counts,
         offsets=offsets_of(rarer_words.bincount(minlength=word_count)).tolist(),
     )
 
@@ -109,6 +109,7 @@ def cluster_words(text: Text, cluster_count: int, log: Log = no_log) -> Int[Tens
     identity = torch.eye(window, dtype=torch.float64, device=text.device)
     is_repeated_pair = torch.ones_like(identity, dtype=torch.bool).tril()
     bigrams = torch.zeros_like(identity)
+    no_bigrams = slots.new_zeros(window**2)
     sizes = identity.new_zeros(window)
     slot_of_rank = torch.zeros_like(ranks)
     free_slot = slots[:1]  # It stays a tensor, so that the loop reads nothing back from the device.
@@ -117,7 +118,7 @@ def cluster_words(text: Text, cluster_count: int, log: Log = no_log) -> Int[Tens
         partners = slot_of_rank[word_bigrams.partners[start:end]]
         partner_leads = word_bigrams.partner_leads[start:end]
         cells = torch.where(partner_leads, partners * window + free_slot, free_slot * window + partners)
-        bigrams.view(-1).index_add_(0, cells, word_bigrams.counts[start:end])
+        bigrams += no_bigrams.index_add(0, cells, word_bigrams.counts[start:end]).view_as(bigrams)
         sizes.index_add_(0, free_slot, frequencies[rank : rank + 1])
         if rank < cluster_count:
             free_slot = free_slot + 1

@@ -21,6 +21,7 @@ from bibletensor.features import spelling
 from bibletensor.features.linear import FeatureBatch, FeatureIndex, linear_scores
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.curves import log_held_out
 from bibletensor.taggers.protocol import Log, Need, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
@@ -131,7 +132,7 @@ def run_em(text: Text, emissions: Emissions, start: Parameters, iterations: int)
         logs = emissions.logs(weights)
         expected = marginals(logs.index_select(0, text.tokens), transitions, batches)
         log_prior = TRANSITION_SMOOTHING * transitions.sum() - weights.square().sum() / (2 * PRIOR_VARIANCE)
-        counts = torch.zeros_like(logs).index_add_(0, text.tokens, expected.tags)
+        counts = ordered_index_add_(torch.zeros_like(logs), text.tokens, expected.tags)
         weights = emissions.improve(weights, counts, M_STEPS)
         transitions = (expected.steps + TRANSITION_SMOOTHING).log().log_softmax(-1)
         yield Round(float(expected.log_partition + log_prior) / len(text.tokens), Parameters(weights, transitions))

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.features.spelling import capitalised, final_letters
+from bibletensor.runtime.sums import ordered_index_add_
 
 CODE_POINT_BITS = 21
 LEAST_THETA = 1e-3  # This keeps some smoothing when all tags are equally common.
@@ -53,7 +54,7 @@ class SuffixModel:
             if len(nodes) == 0:
                 break
             keys, nodes = (nodes << CODE_POINT_BITS | letters[:, depth]).unique(return_inverse=True)
-            seen = counts.new_zeros(len(keys), len(prior)).index_add_(0, nodes, counts)
+            seen = ordered_index_add_(counts.new_zeros(len(keys), len(prior)), nodes, counts)
             shorter = probabilities[keys >> CODE_POINT_BITS]
             probabilities = (seen / seen.sum(1, keepdim=True) + theta * shorter) / (1 + theta)
             self.levels.append(TrieLevel(keys, probabilities))

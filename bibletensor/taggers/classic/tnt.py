@@ -28,6 +28,7 @@ from bibletensor.errors import require_range
 from bibletensor.features.spelling import capitalised
 from bibletensor.projection.dictionary import TagDictionary, force_shapes
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.classic.suffix_model import SuffixModel
 from bibletensor.taggers.protocol import Log, TaggerSettings, no_log
 from bibletensor.taggers.supervision import Supervision
@@ -77,7 +78,7 @@ class Tnt:
         counts = self.lexicon.weights.double()
         # Given the state, a word competes only with the words of its own capitalisation.
         totals = counts.new_zeros(2, counts.shape[1])
-        totals.index_add_(0, capitalised(self.lexicon.words, counts.device), counts)
+        ordered_index_add_(totals, capitalised(self.lexicon.words, counts.device), counts)
         totals = torch.where(totals > 0, totals, totals.sum(0))
         seen = self.lexicon.rows(words, self.backoff)
         if_known = ratio(seen, totals[capitalised(words, counts.device)])

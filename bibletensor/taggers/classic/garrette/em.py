@@ -9,6 +9,7 @@ from torch import Tensor
 from bibletensor.chain.forward import forward_batches, marginals
 from bibletensor.chain.ngrams import tag_trigrams
 from bibletensor.corpus.text import TaggedText
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.protocol import Log
 
 FIRST_SMOOTHING = 0.1  # This is added to the starting counts. Later rounds are not smoothed.
@@ -70,7 +71,7 @@ def fit_hmm(
             break
 
         expected = marginals(emissions.index_select(0, raw.tokens), transitions, batches)
-        counts = HmmTables(torch.zeros_like(emissions).index_add_(0, raw.tokens, expected.tags), expected.steps)
+        counts = HmmTables(ordered_index_add_(torch.zeros_like(emissions), raw.tokens, expected.tags), expected.steps)
         objective = float(expected.log_partition + labelled_likelihood) / len(raw.tokens)
         log("em_objective", objective, iteration + 1)
         if objective - previous_objective < tolerance:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bibletensor.corpus.text import Text, intern, offsets_of
 from bibletensor.features import spelling
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.protocol import Log, no_log
 
 INJECTION = 1.0  # μ1 weighs a node's own seed.
@@ -99,7 +100,7 @@ def adsorb(graph: Graph, seeds: Float[Tensor, "node tag"], rounds: int, log: Log
     weights = graph.weights.double().repeat(2)
 
     def sum_by_node(values: Float[Tensor, "end"]) -> Float[Tensor, "node"]:
-        return values.new_zeros(graph.node_count).index_add_(0, ends, values)
+        return ordered_index_add_(values.new_zeros(graph.node_count), ends, values)
 
     shares = weights / sum_by_node(weights)[ends]
     entropy = sum_by_node(-shares * shares.log2()).clamp_(min=0)

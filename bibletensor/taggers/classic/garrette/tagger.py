@@ -18,6 +18,7 @@ from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.errors import require_range
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import ballots
+from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.classic.garrette.em import fit_hmm
 from bibletensor.taggers.classic.garrette.memm import Memm
 from bibletensor.taggers.classic.garrette.minimisation import minimise_model
@@ -80,7 +81,7 @@ class GarretteSettings(TaggerSettings):
                 is_open = listed.new_tensor([word not in supervision.settled_words for word in whole.text.words])
                 is_allowed = (listed | is_open[:, None])[corpus.raw.tokens]
                 soft_labels = torch.nn.functional.normalize(soft_labels.where(is_allowed, 0), p=1)
-            listed |= soft_labels.new_zeros(listed.shape).index_add_(0, corpus.raw.tokens, soft_labels) > 0
+            listed |= ordered_index_add_(soft_labels.new_zeros(listed.shape), corpus.raw.tokens, soft_labels) > 0
             whole.tags[corpus.is_raw] = self._tag_raw_text(corpus, soft_labels, listed, log)
         # A user's word list can bring words that are in no text.
         other_words = [word for word in dictionary.words if word not in whole.text.word_ids]
