@@ -2,6 +2,7 @@
 
 import random
 
+from bibletensor.alignment.groups import cell_grids, slot_grids
 from bibletensor.corpus.text import Text
 
 
@@ -31,3 +32,10 @@ def translated_bitext(seed, verses, longest=14):
 def as_texts(bitext, device="cpu"):
     """Turn both sides into texts on a device."""
     return [Text.from_sentences(side).to(device) for side in bitext]
+
+
+def blocks_with_words(cells):
+    """Yield each block's pairs, with the source words and the target words that broadcast against them."""
+    for (pairs, shapes, _), *words in zip(cells.groups, *(side.split(side.words) for side in cells.sides), strict=True):
+        grids = (slot_grids(values, shapes, language) for language, values in enumerate(words))
+        yield from zip(cell_grids(pairs, shapes), *grids, strict=True)

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 import torch
-from bitexts import as_texts, unrelated_bitext
+from bitexts import as_texts, blocks_with_words, unrelated_bitext
 from hypothesis import given
 from oracles import diagonal_prior, plain_ibm2, plain_symmetrise, seeds
 
@@ -32,9 +32,8 @@ def test_packed_keys_sort_as_tuples_and_unpack_to_their_fields():
 def test_each_cell_indexes_its_word_pair_and_equal_pairs_share_an_index(seed):
     source, target = as_texts(unrelated_bitext(seed, shortest=1))
     cells = index_cells([source], [target])
-    source_grids, target_grids = (side.split(side.words) for side in cells.sides)
     unpadded_cells = 0
-    for pairs, source_words, target_words in zip(cells.blocks, source_grids, target_grids, strict=True):
+    for pairs, source_words, target_words in blocks_with_words(cells):
         assert (cells.pair_words.source[pairs] == source_words).all()
         assert (cells.pair_words.target[pairs] == target_words).all()
         unpadded_cells += int(((source_words > 0) & (target_words > 0)).sum())

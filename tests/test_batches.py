@@ -2,13 +2,14 @@
 
 import pytest
 import torch
-from bitexts import as_texts, translated_bitext
+from bitexts import as_texts, blocks_with_words, translated_bitext
 from hypothesis import given
 from oracles import seeds
 
 from bibletensor.alignment.aligner import Bitext, align_texts, align_together
 from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.settings import HmmSettings, Ibm2Settings
+from bibletensor.corpus.text import Text
 
 
 def make_batch(verse_counts, device="cpu", first_seed=0):
@@ -28,9 +29,9 @@ def posteriors(alignment):
 def test_members_share_blocks_and_no_word_pair(seed):
     batch = make_batch([1, 10, 19], first_seed=seed)
     cells = index_cells([member.source for member in batch], [member.target for member in batch])
-    for side, pair_words in zip(cells.sides, cells.pair_words, strict=True):
-        for pairs, words in zip(cells.blocks, side.split(side.words), strict=True):
-            assert (pair_words[pairs] == words).all()
+    for pairs, source_words, target_words in blocks_with_words(cells):
+        assert (cells.pair_words.source[pairs] == source_words).all()
+        assert (cells.pair_words.target[pairs] == target_words).all()
     source, target = cells.sides
     assert torch.equal(source.lexicon.members[cells.pair_words.source], target.lexicon.members[cells.pair_words.target])
     tokens = source.lexicon.ids[source.in_token_order(source.words)]
@@ -40,7 +41,10 @@ def test_members_share_blocks_and_no_word_pair(seed):
 @pytest.mark.parametrize("settings", [Ibm2Settings(), Ibm2Settings(variational_bayes=False), HmmSettings()])
 def test_a_batch_aligns_each_bitext_as_a_cpu_aligns_it_alone(settings, device, as_gpu):
     batch = make_batch([150, 1, 40, 300], device)
-    batch.insert(2, batch[0]._replace(longest=0))  # This member has no verse to align.
+    batch.insert(
+        2, batch[0]._replace(target=Text.from_sentences([[]] * 150).to(device))
+    )  # This member has no verse to align.
+    batch = [member._replace(longest=12) for member in batch]
     with as_gpu():
         together = align_together(batch, settings)
     for member, found in zip(batch, together, strict=True):

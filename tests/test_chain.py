@@ -108,7 +108,7 @@ def test_sampled_paths_follow_the_enumerated_posterior(order, device):
 
 
 def bigram_decoding(sentences):
-    decode_bigrams(floats(4, 3 * sentences - 1), floats(4, 4), widths=[sentences, sentences, sentences - 1])
+    decode_bigrams(floats(4, 3 * sentences - 1), floats(4, 4), [sentences, sentences, sentences - 1])
 
 
 def trigram_decoding(sentences):

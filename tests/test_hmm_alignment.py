@@ -72,7 +72,7 @@ def test_forward_backward_and_its_plain_twin_match_enumeration_on_a_ragged_block
 
     # The verses go in as the second of two tiles, and the first tile has other jumps.
     tiled = [torch.cat([values, values], -1) for values in (emissions, given_mask, inverse_nulls)]
-    found = jump_posteriors(*tiled, torch.stack([weights.flip(0), weights]), count_jumps=True)
+    found = jump_posteriors(*tiled, torch.stack([weights.flip(0), weights]), JUMP_UNIT)
 
     inferences = []
     for verse, (width, length) in enumerate(shapes):
@@ -94,13 +94,13 @@ def test_forward_backward_and_its_plain_twin_match_enumeration_on_a_ragged_block
 
 
 @pytest.mark.parametrize("width", [39, 80, 171])
-def test_the_band_of_a_long_verse_gives_what_the_whole_matrix_gives(width, monkeypatch, exact_jump_counts):
+def test_the_band_of_a_long_verse_gives_what_the_whole_matrix_gives(width, monkeypatch):
     lengths = torch.tensor([width, width // 2, 1, 0, width - 1, 3])
     scales = (torch.arange(width)[:, None] < lengths).double()
     arguments = torch.rand(width, 9, 6).double() ** 9, scales, torch.rand(9, 6).double(), torch.rand(2, 81).double()
-    dense = jump_posteriors(*arguments, count_jumps=True)
+    dense = jump_posteriors(*arguments, jump_unit=1 << 24)
     monkeypatch.setattr("bibletensor.alignment.hmm.jumps.WIDEST_DENSE", 0)
-    banded = jump_posteriors(*arguments, count_jumps=True)
+    banded = jump_posteriors(*arguments, jump_unit=1 << 24)
     assert torch.allclose(banded.posteriors, dense.posteriors)
     assert torch.allclose(banded.log_odds, dense.log_odds)
     assert (banded.counts - dense.counts).abs().max() <= width  # Each move is rounded down by itself.
@@ -109,7 +109,7 @@ def test_the_band_of_a_long_verse_gives_what_the_whole_matrix_gives(width, monke
 
 def test_the_scan_stays_finite_when_no_token_can_be_null():
     counts = torch.ones(30, 50, 1)
-    found = jump_posteriors(counts, torch.ones(30, 1), torch.full((50, 1), 1 / LEAST_NULL), torch.ones(1, 81), False)
+    found = jump_posteriors(counts, torch.ones(30, 1), torch.full((50, 1), 1 / LEAST_NULL), torch.ones(1, 81), 0)
     assert torch.allclose(found.posteriors.sum(0), torch.ones(50, 1), atol=1e-4)
 
 

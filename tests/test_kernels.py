@@ -5,31 +5,37 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from threading import enumerate as threads
 from types import SimpleNamespace
 
 import pytest
 import torch
+from declared_kernels import KERNELS
+from kernel_enumeration import check_against_enumeration
 from meta_device import count_operations, floats
 
-import bibletensor.api  # noqa: F401  This declares every kernel.
-from bibletensor.alignment.hmm.scan import jump_posteriors
-from bibletensor.runtime.kernels import KERNELS, Kernel
+from bibletensor.chain.viterbi import decode_bigrams
+from bibletensor.runtime.kernels import Kernel, compile_ahead
 
 
 @pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")
-@pytest.mark.parametrize("interpret", ["1", "0"], ids=["match their twins", "compile for sm_80 and sm_90"])
+@pytest.mark.parametrize("interpret", ["1", "0"], ids=["match their twins and enumeration", "compile for sm_90"])
 def test_all_kernels(interpret, tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": interpret, "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, Path(__file__).with_name("kernel_checks.py")]
     outcome = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stderr
-    assert set(outcome.stdout.split()) == set(KERNELS) > {"jump_posteriors"}
+    assert set(outcome.stdout.split()) == set(KERNELS) > {"hmm_step", "sample_batch"}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_kernel_matches_its_twin_on_this_gpu(name):
     assert KERNELS[name].check(torch.device("cuda")) is not KERNELS[name].twin
+
+
+def test_the_kernels_or_twins_of_this_device_match_enumeration(device):
+    check_against_enumeration(device)
 
 
 def double(values):
@@ -62,6 +68,25 @@ def test_otherwise_the_twin_runs_and_says_so_once(doubling, recwarn, launch):
     assert ["double is not used on cpu" in str(warning.message) for warning in recwarn] == [True]
 
 
+def test_a_kernel_that_counts_wrongly_in_its_argument_is_not_used(doubling, recwarn):
+    kernel = doubling(lambda values: values.mul_(2))
+    assert kernel.chosen(torch.device("cpu")) is double
+    assert len(recwarn) == 1
+
+
+def test_a_kernel_that_was_compiled_ahead_is_not_checked_again(doubling, monkeypatch):
+    launches = []
+    kernel = doubling(lambda values: launches.append(values) or 2 * values)
+    monkeypatch.setitem(KERNELS, "double", kernel)
+    compile_ahead([double], torch.device("cpu"))
+    for thread in threads():
+        if thread.name == "compiling kernels":
+            thread.join()
+    assert len(launches) == 1
+    assert kernel(torch.tensor(5.0)) == 10
+    assert len(launches) == 2
+
+
 def test_a_kernel_is_one_operation_on_a_wide_device(monkeypatch):
     monkeypatch.setattr("bibletensor.runtime.devices.WIDE_TYPES", {"meta"})
-    assert count_operations(jump_posteriors, floats(5, 4, 6), floats(5, 6), floats(4, 6), floats(2, 81), True) == 1
+    assert count_operations(decode_bigrams, floats(4, 5), floats(4, 4), [2, 2, 1]) == 1

@@ -1,6 +1,8 @@
 """Aligning bitexts by either model: choose the verses, stem the words, index the cells, and train."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import torch
@@ -12,8 +14,9 @@ from bibletensor.alignment.links import Alignment, Links, no_links
 from bibletensor.alignment.models import model_of
 from bibletensor.alignment.results import PassWatcher, ignore_pass
 from bibletensor.alignment.settings import AlignerSettings, stem_count
+from bibletensor.alignment.sides import joined_lengths
 from bibletensor.corpus.stems import conflate_together
-from bibletensor.corpus.text import Text
+from bibletensor.corpus.text import Text, offsets_of
 
 
 class Bitext(NamedTuple):
@@ -76,33 +79,61 @@ def align_texts(
 def align_together(
     bitexts: Sequence[Bitext], settings: AlignerSettings, watch: PassWatcher = ignore_pass
 ) -> list[Alignment]:
-    """Align several bitexts as one batch. Each has its own model, and they share the device's operations."""
-    usable = [bitext.usable_verses() for bitext in bitexts]
-    members = [bitext.select(verses) for bitext, verses in zip(bitexts, usable, strict=True) if len(verses)]
-    alignments = iter(_align_members(members, settings, watch))
+    """Align bitexts that have one `longest` as a batch. Each has its own model, and they share the launches."""
+    if not bitexts:
+        return []
+    (longest,) = {bitext.longest for bitext in bitexts}
+    sources = _joined([bitext.source for bitext in bitexts])
+    whole = Bitext(sources, _joined([bitext.target for bitext in bitexts]), longest)
+    verses = whole.usable_verses()
+    members = _split_members(bitexts, whole.select(verses), verses)
+    has_verses = [member.source.sentence_count > 0 for member in members]
+    if not any(has_verses):
+        return [bitext.unaligned() for bitext in bitexts]
+
+    batch = whole.spread(_train(list(compress(members, has_verses)), settings, watch), verses)
+    curves = zip(batch.log_likelihood.unbind(-1), batch.tension.unbind(-1), strict=True)
+    by_bitext = zip(
+        batch.forward.split([len(bitext.target.tokens) for bitext in bitexts]),
+        batch.reverse.split([len(bitext.source.tokens) for bitext in bitexts]),
+        batch.verse_scores.split([bitext.source.sentence_count for bitext in bitexts], dim=1),
+        strict=True,
+    )
     return [
-        bitext.spread(next(alignments), verses) if len(verses) else bitext.unaligned()
-        for bitext, verses in zip(bitexts, usable, strict=True)
+        Alignment(forward, reverse, *next(curves), scores) if is_aligned else bitext.unaligned()
+        for bitext, is_aligned, (forward, reverse, scores) in zip(bitexts, has_verses, by_bitext, strict=True)
     ]
 
 
-def _align_members(members: Sequence[Bitext], settings: AlignerSettings, watch: PassWatcher) -> list[Alignment]:
-    """Align bitexts all of whose verses are usable."""
-    if not members:
-        return []
+def _joined(texts: Sequence[Text]) -> Text:
+    """Put texts one after another, with their own ids. The result has no words, and serves only to pick verses."""
+    if len(texts) == 1:
+        return texts[0]
+    return Text([], torch.cat([text.tokens for text in texts]), offsets_of(joined_lengths(texts)))
+
+
+def _split_members(bitexts: Sequence[Bitext], usable: Bitext, verses: Int[Tensor, "verse"]) -> list[Bitext]:
+    """Return each bitext with only its usable verses, given those of them all."""
+    if len(verses) == sum(bitext.source.sentence_count for bitext in bitexts):
+        return list(bitexts)
+    first_verses = offsets_of(verses.new_tensor([bitext.source.sentence_count for bitext in bitexts]))
+    bounds = torch.searchsorted(verses, first_verses)
+    starts = torch.stack([bounds, usable.source.offsets[bounds], usable.target.offsets[bounds]], 1).tolist()
+    members = []
+    for bitext, ((first, *first_tokens), (end, *token_ends)) in zip(bitexts, pairwise(starts), strict=True):
+        source, target = (
+            replace(own, tokens=joined.tokens[start:stop], offsets=joined.offsets[first : end + 1] - start)
+            for own, joined, start, stop in zip(bitext[:2], usable[:2], first_tokens, token_ends, strict=True)
+        )
+        members.append(bitext._replace(source=source, target=target))
+    return members
+
+
+def _train(members: Sequence[Bitext], settings: AlignerSettings, watch: PassWatcher) -> Alignment:
+    """Align bitexts all of whose verses are usable, and return the alignment of their batch."""
     sources = [member.source for member in members]
     targets = [member.target for member in members]
     if least_count := stem_count(settings):
         sources = conflate_together(sources, least_count, [member.source_beginnings for member in members])
         targets = conflate_together(targets, least_count, [member.target_beginnings for member in members])
-    batch = model_of(settings).train(index_cells(sources, targets), settings, watch)
-    return list(
-        map(
-            Alignment,
-            batch.forward.split([len(text.tokens) for text in targets]),
-            batch.reverse.split([len(text.tokens) for text in sources]),
-            batch.log_likelihood.unbind(-1),
-            batch.tension.unbind(-1),
-            batch.verse_scores.split([text.sentence_count for text in sources], dim=1),
-        )
-    )
+    return model_of(settings).train(index_cells(sources, targets), settings, watch)

@@ -1,11 +1,13 @@
 """Sorting verses by their two lengths into padded blocks, with a verse to a column."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import Int
+from jaxtyping import Int, Shaped
 from torch import Tensor
 
 from bibletensor.alignment.keys import pack_key, unpack_key
@@ -19,9 +21,11 @@ BLOCK_COST = 20_000  # A further block costs about as much time as this many cel
 
 # Tiled blocks. Each side of a verse is padded to the next of these widths. More widths would mean more launches.
 TILE_WIDTHS = (8, 16, 24, 32, 48, 64, 128, 400, 1024, 2048, 4096)
-TILE_CELLS = 1 << 14  # A tile has about this many cells at most, unless one verse has more.
-MOST_TILE_COLUMNS = 64
-VECTOR_COLUMNS = 8  # A tile that is at least this wide is a multiple of it.
+TILE_CELLS = 1 << 16  # A tile has about this many cells at most, unless one verse has more.
+MOST_TILE_COLUMNS = 32
+VECTOR_COLUMNS = 16  # A tile that is at least this wide is a multiple of it, and so fills a kernel's lanes.
+WIDTH_BITS = TILE_WIDTHS[-1].bit_length()
+MOST_GROUP_BLOCKS = 128
 
 
 class BlockShape(NamedTuple):
@@ -32,13 +36,40 @@ class BlockShape(NamedTuple):
     verse: int
     tile: int  # Each run of this many columns is a tile, and belongs to one member of the batch.
 
+    @property
+    def cell_count(self) -> int:
+        """How many cells the block has, with its padding."""
+        return self.source * self.target * self.verse
+
+    @property
+    def tile_count(self) -> int:
+        """How many tiles the block has."""
+        return self.verse // self.tile
+
+    def slot_count(self, language: int) -> int:
+        """Return how many slots one language has in the block."""
+        return self[language] * self.verse
+
 
 class Layout(NamedTuple):
     """Where the verses of a batch lie. Columns are numbered through all the blocks, and some may be empty."""
 
-    shapes: list[BlockShape]
+    groups: list[list[BlockShape]]
     columns: Int[Tensor, "verse"]  # Each verse's column.
     members: Int[Tensor, "column"]  # The member that each column belongs to.
+
+    @property
+    def shapes(self) -> list[BlockShape]:
+        """The blocks of all the groups."""
+        return [shape for group in self.groups for shape in group]
+
+    def split(self, values: Shaped[Tensor, "item ..."], size: Callable[[BlockShape], int]) -> Sequence[Tensor]:
+        """Cut values into those of each group, given how many of them a block has."""
+        return values.split([sum(map(size, group)) for group in self.groups])
+
+    def split_columns(self, values: Shaped[Tensor, "column"]) -> Sequence[Shaped[Tensor, "group_column"]]:
+        """Cut the columns' values into those of each group."""
+        return self.split(values, lambda shape: shape.verse)
 
 
 def plan_blocks(
@@ -47,7 +78,7 @@ def plan_blocks(
     """Lay out a batch, given the lengths of all its verses and how many verses each member has."""
     if len(verse_counts) == 1 and not is_wide(source_lengths.device):
         return _tight_blocks(source_lengths, target_lengths)
-    members = torch.repeat_interleave(source_lengths.new_tensor(verse_counts))
+    members = torch.repeat_interleave(source_lengths.new_tensor(verse_counts), output_size=len(source_lengths))
     return _tiled_blocks(source_lengths, target_lengths, members)
 
 
@@ -63,7 +94,7 @@ def _tight_blocks(source_lengths: Int[Tensor, "verse"], target_lengths: Int[Tens
     shapes = []
     for sources, targets in zip(source_bands, target_bands, strict=True):
         shapes += _cut_band(sources, targets, most_cells)
-    return Layout(shapes, columns=order.argsort(), members=torch.zeros_like(order))
+    return Layout([[shape] for shape in shapes], columns=order.argsort(), members=torch.zeros_like(order))
 
 
 def _cut_band(
@@ -90,31 +121,51 @@ def _tiled_blocks(
 ) -> Layout:
     """Lay out any number of bitexts in few large blocks.
 
-    A group is the verses of one member that have the same padded widths, and it fills whole tiles. So a member's
-    tiles, and with them its rounding, depend neither on the other members nor on the size of a block.
+    A bucket is the verses of one member that have the same padded widths, and it fills whole tiles. So a member's
+    tiles, and with them its rounding, depend neither on the other members nor on the size of a block. Blocks are in
+    order of their longer side, so that the few long verses share a group, and wait for each other only once.
     """
     widths = source_lengths.new_tensor(TILE_WIDTHS)
     padded_sources = widths[torch.searchsorted(widths, source_lengths)]
     padded_targets = widths[torch.searchsorted(widths, target_lengths)]
-    sorted_keys, order = pack_key(padded_sources, padded_targets, members).sort(stable=True)
+    block_keys = pack_key(padded_sources.maximum(padded_targets), padded_sources, padded_targets, bits=WIDTH_BITS)
+    sorted_keys, order = pack_key(block_keys, members).sort(stable=True)
 
-    group_keys, group_sizes = sorted_keys.unique_consecutive(return_counts=True)
-    group_sources, group_targets, group_members = unpack_key(group_keys, 3)
-    tiles = (TILE_CELLS // (group_sources * group_targets)).clamp_(1, MOST_TILE_COLUMNS)
+    bucket_keys, bucket_sizes = sorted_keys.unique_consecutive(return_counts=True)
+    bucket_blocks, bucket_members = unpack_key(bucket_keys, 2)
+    _, bucket_sources, bucket_targets = unpack_key(bucket_blocks, 3, bits=WIDTH_BITS)
+    tiles = (TILE_CELLS // (bucket_sources * bucket_targets)).clamp_(1, MOST_TILE_COLUMNS)
     tiles = torch.where(tiles >= VECTOR_COLUMNS, tiles - tiles % VECTOR_COLUMNS, tiles)
-    group_columns = (group_sizes + tiles - 1) // tiles * tiles
-    group_starts = offsets_of(group_columns)
+    bucket_columns = (bucket_sizes + tiles - 1) // tiles * tiles
 
-    # The groups of equal widths make one block, which is cut up if it is too large.
-    _, groups_per_block = pack_key(group_sources, group_targets).unique_consecutive(return_counts=True)
-    bounds = offsets_of(groups_per_block)
-    firsts = bounds[:-1]
-    whole = torch.stack([group_sources[firsts], group_targets[firsts], group_starts[bounds].diff(), tiles[firsts]], 1)
+    # The buckets of equal widths make one block, which is cut up if it is too large.
+    block_columns: Counter[tuple[int, int, int]] = Counter()
+    for source, target, tile, count in torch.stack([bucket_sources, bucket_targets, tiles, bucket_columns], 1).tolist():
+        block_columns[source, target, tile] += count
     most_cells = batch_elements(members.device)
-    shapes = [part for sizes in whole.tolist() for part in _cut_block(BlockShape(*sizes), most_cells)]
+    shapes = []
+    for (source, target, tile), count in block_columns.items():
+        shapes += _cut_block(BlockShape(source, target, count, tile), most_cells)
 
-    columns = torch.empty_like(order).scatter_(0, order, ragged_range(group_starts[:-1], group_sizes))
-    return Layout(shapes, columns, members=group_members.repeat_interleave(group_columns))
+    sorted_columns = ragged_range(offsets_of(bucket_columns)[:-1], bucket_sizes, len(order))
+    return Layout(
+        groups=_group_blocks(shapes, most_cells),
+        columns=torch.empty_like(order).scatter_(0, order, sorted_columns),
+        members=bucket_members.repeat_interleave(bucket_columns, output_size=block_columns.total()),
+    )
+
+
+def _group_blocks(shapes: list[BlockShape], most_cells: int) -> list[list[BlockShape]]:
+    """Group blocks from the last one back, into at most `most_cells` cells or a single block."""
+    groups: list[list[BlockShape]] = []
+    filled = 0
+    for shape in reversed(shapes):
+        if not groups or filled + shape.cell_count > most_cells or len(groups[0]) == MOST_GROUP_BLOCKS:
+            groups.insert(0, [])
+            filled = 0
+        groups[0].insert(0, shape)
+        filled += shape.cell_count
+    return groups
 
 
 def _cut_block(shape: BlockShape, most_cells: int) -> list[BlockShape]:

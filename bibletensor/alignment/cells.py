@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeVar
 
 import torch
-from jaxtyping import Int, Int32, Int64, Shaped
+from jaxtyping import Int, Int32, Int64
 from torch import Tensor
 
 from bibletensor.alignment.blocks import Layout, plan_blocks
-from bibletensor.alignment.directions import LANGUAGES, BothSides
+from bibletensor.alignment.directions import LANGUAGES, SOURCE, TARGET, BothSides
+from bibletensor.alignment.groups import BlockGroup, cell_grids, join_results, slot_grids
 from bibletensor.alignment.keys import pack_key, unpack_key
-from bibletensor.alignment.sides import PADDING_COUNT, Lexicon, Side, frequency_keys, lay_out_side
+from bibletensor.alignment.sides import PADDING_COUNT, Lexicon, Side, frequency_keys, joined_lengths, lay_out_side
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.runtime.devices import parallel_map, shard_count
 
@@ -23,7 +24,7 @@ Result = TypeVar("Result")
 
 FREQUENT_MEETINGS = 0.7  # Two words that would meet this often by chance are a frequent pair.
 POOLED_PAIRS = 512  # Pruned pairs share this many numbers, since additions to just one would wait for each other.
-MOST_SHARDS = 4  # A shard is a thread that works through blocks, and each needs its own table of counts.
+MOST_SHARDS = 4  # A shard is a thread that works through groups, and each needs its own table of counts.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Cells:
 
     sides: BothSides[Side]
     layout: Layout
-    blocks: list[Int32[Tensor, "source target verse"]]  # The number of each cell's word pair.
+    groups: list[BlockGroup]
     pair_words: BothSides[Int32[Tensor, "pair"]]  # Some of the pairs never meet in a verse.
 
     @property
@@ -52,12 +53,8 @@ class Cells:
 
     @property
     def shard_count(self) -> int:
-        """How many threads `map_blocks` uses."""
-        return shard_count(self.device, min(MOST_SHARDS, len(self.blocks)))
-
-    def by_column(self, values: Shaped[Tensor, "member"]) -> Sequence[Shaped[Tensor, "verse"]]:
-        """Give the columns of each block the values of their members."""
-        return values.index_select(0, self.layout.members).split([shape.verse for shape in self.layout.shapes])
+        """How many threads `map_groups` uses."""
+        return shard_count(self.device, min(MOST_SHARDS, len(self.groups)))
 
     def count_tables(self) -> Int64[Tensor, "shard pair"]:
         """Make a table of zeros for each shard to count in."""
@@ -65,17 +62,17 @@ class Cells:
         list(parallel_map(Tensor.zero_, tables.unbind(), self.device))
         return tables
 
-    def map_blocks(self, function: Callable[[int, int], Result]) -> list[Result]:
-        """Call `function(block, shard)` with the number of each block, and of the shard that was free to take it."""
-        waiting = iter(range(len(self.blocks)))
+    def map_groups(self, function: Callable[[int, int], Result]) -> Result:
+        """Join the results of `function(group, shard)`, given each group's number and the shard that took it."""
+        waiting = iter(range(len(self.groups)))
         results: dict[int, Result] = {}
 
         def work(shard: int) -> None:
-            for block in waiting:
-                results[block] = function(block, shard)
+            for group in waiting:
+                results[group] = function(group, shard)
 
         list(parallel_map(work, range(self.shard_count), self.device))
-        return [results[block] for block in range(len(self.blocks))]
+        return join_results([results[group] for group in range(len(self.groups))])
 
     def pruned_(self, kept: Int[Tensor, "kept"]) -> Self:
         """Number the kept pairs from POOLED_PAIRS on, and pool the others below. This overwrites the blocks."""
@@ -84,13 +81,13 @@ class Cells:
         kept_numbers = torch.arange(POOLED_PAIRS, POOLED_PAIRS + len(kept), dtype=torch.int32, device=self.device)
         numbers.index_copy_(0, kept, kept_numbers)
 
-        def renumber(block: Tensor) -> None:
-            block.view(-1).copy_(numbers.index_select(0, block.view(-1)))
+        def renumber(group: BlockGroup) -> None:
+            group.pairs.copy_(numbers.index_select(0, group.pairs))
 
         def kept_words(words: Tensor) -> Tensor:
             return torch.nn.functional.pad(words.index_select(0, kept), (POOLED_PAIRS, 0))
 
-        list(parallel_map(renumber, self.blocks, self.device))
+        list(parallel_map(renumber, self.groups, self.device))
         return replace(self, pair_words=BothSides(*map(kept_words, self.pair_words)))
 
 
@@ -124,15 +121,17 @@ def _frequent_pairs(source: Lexicon, target: Lexicon, verse_counts: Int[Tensor, 
     return _FrequentPairs(row_starts, row_ends.int(), BothSides(source_words, target_words))
 
 
-class _AddressedBlock(NamedTuple):
-    """A block in which only the cells of frequent pairs have their numbers yet."""
+class _AddressedGroup(NamedTuple):
+    """A group in which only the cells of frequent pairs have their numbers yet."""
 
-    pairs: Int32[Tensor, "source target verse"]
-    rare_cells: Int[Tensor, "rare"]  # The other cells' places in the flattened block.
+    pairs: Int32[Tensor, "cell"]
+    rare_cells: Int[Tensor, "rare"]  # The other cells.
     rare_keys: Int[Tensor, "rare"]  # Their source and target words.
 
 
-def _address_blocks(sides: BothSides[Side], frequent: _FrequentPairs, target_bits: int) -> list[_AddressedBlock]:
+def _address_groups(
+    sides: BothSides[Side], layout: Layout, frequent: _FrequentPairs, target_bits: int
+) -> list[_AddressedGroup]:
     """Number the cells of frequent pairs, and list the others. A target word's number has `target_bits` bits."""
     source, target = sides
     fits_int32 = len(source.lexicon.counts) << target_bits <= torch.iinfo(torch.int32).max
@@ -142,24 +141,37 @@ def _address_blocks(sides: BothSides[Side], frequent: _FrequentPairs, target_bit
     row_starts = source.split(source.by_slot(frequent.row_starts))
     row_ends = source.split(source.by_slot(frequent.row_ends))
 
-    def address(block: int) -> _AddressedBlock:
-        pairs = (row_starts[block] + target_words[block]).contiguous()
-        rare = (target_words[block] >= row_ends[block]).flatten().nonzero().squeeze(1)
-        rare_sources = source_words[block].expand_as(pairs).take(rare)
-        rare_targets = pairs.view(-1).index_select(0, rare).sub_(frequent.row_starts.index_select(0, rare_sources))
-        return _AddressedBlock(pairs, rare, pack_key(rare_sources.to(key_type), rare_targets, bits=target_bits))
+    def address(group: int) -> _AddressedGroup:
+        shapes = layout.groups[group]
+        pairs = source.words.new_empty(sum(shape.cell_count for shape in shapes))
+        cell_sources = torch.empty_like(pairs)
+        is_rare = torch.empty_like(pairs, dtype=torch.bool)
+        by_block = zip(
+            *(slot_grids(values[group], shapes, SOURCE) for values in (source_words, row_starts, row_ends)),
+            slot_grids(target_words[group], shapes, TARGET),
+            *(cell_grids(values, shapes) for values in (pairs, cell_sources, is_rare)),
+            strict=True,
+        )
+        for sources, starts, ends, targets, block_pairs, block_sources, block_is_rare in by_block:
+            torch.add(starts, targets, out=block_pairs)
+            torch.ge(targets, ends, out=block_is_rare)
+            block_sources.copy_(sources)
+        rare = is_rare.nonzero().squeeze(1)
+        rare_sources = cell_sources.index_select(0, rare)
+        rare_targets = pairs.index_select(0, rare).sub_(frequent.row_starts.index_select(0, rare_sources))
+        return _AddressedGroup(pairs, rare, pack_key(rare_sources.to(key_type), rare_targets, bits=target_bits))
 
-    return list(parallel_map(address, range(len(source_words)), source.words.device))
+    return list(parallel_map(address, range(len(layout.groups)), source.words.device))
 
 
-def _number_rare_pairs_(blocks: Sequence[_AddressedBlock], first_number: int) -> Int[Tensor, "pair"]:
-    """Write the numbers of the rare pairs into the blocks, and return those pairs' keys."""
-    sorted_keys, order = torch.cat([block.rare_keys for block in blocks]).sort()
+def _number_rare_pairs_(groups: Sequence[_AddressedGroup], first_number: int) -> Int[Tensor, "pair"]:
+    """Write the numbers of the rare pairs into the groups, and return those pairs' keys."""
+    sorted_keys, order = torch.cat([group.rare_keys for group in groups]).sort()
     pair_keys, sorted_numbers = sorted_keys.unique_consecutive(return_inverse=True)
     numbers = torch.empty_like(order, dtype=torch.int32).scatter_(0, order, (sorted_numbers + first_number).int())
-    by_block = numbers.split([len(block.rare_cells) for block in blocks])
-    for block, block_numbers in zip(blocks, by_block, strict=True):
-        block.pairs.view(-1).scatter_(0, block.rare_cells, block_numbers)
+    by_group = numbers.split([len(group.rare_cells) for group in groups])
+    for group, group_numbers in zip(groups, by_group, strict=True):
+        group.pairs.scatter_(0, group.rare_cells, group_numbers)
     return pair_keys
 
 
@@ -169,7 +181,7 @@ def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
     Most cells hold two words so frequent that their pair has a fixed address. Only the other cells are sorted.
     """
     texts = BothSides(sources, targets)
-    lengths = BothSides(*(torch.cat([text.lengths for text in side]) for side in texts))
+    lengths = BothSides(*map(joined_lengths, texts))
     verse_counts = [text.sentence_count for text in sources]
     layout = plan_blocks(lengths.source, lengths.target, verse_counts)
 
@@ -179,11 +191,15 @@ def index_cells(sources: Sequence[Text], targets: Sequence[Text]) -> Cells:
     sides = BothSides(*parallel_map(lay_out, LANGUAGES, layout.members.device))
     frequent = _frequent_pairs(sides.source.lexicon, sides.target.lexicon, lengths.source.new_tensor(verse_counts))
     target_bits = len(sides.target.lexicon.counts).bit_length()
-    blocks = _address_blocks(sides, frequent, target_bits)
-    rare_keys = _number_rare_pairs_(blocks, first_number=len(frequent.words.source))
+    addressed = _address_groups(sides, layout, frequent, target_bits)
+    rare_keys = _number_rare_pairs_(addressed, first_number=len(frequent.words.source))
     rare_sources, rare_targets = unpack_key(rare_keys, 2, bits=target_bits)
     pair_words = BothSides(
         source=torch.cat([frequent.words.source, rare_sources.int()]),
         target=torch.cat([frequent.words.target, rare_targets.int()]),
     )
-    return Cells(sides, layout, [block.pairs for block in blocks], pair_words)
+    column_lengths = layout.members.new_zeros(len(LANGUAGES), len(layout.members), dtype=torch.int32)
+    column_lengths[:, layout.columns] = torch.stack(lengths).int()
+    group_lengths = map(BothSides, *map(layout.split_columns, column_lengths))
+    groups = list(map(BlockGroup, [group.pairs for group in addressed], layout.groups, group_lengths))
+    return Cells(sides, layout, groups, pair_words)

@@ -82,6 +82,25 @@ class PairAlignment:
         return PairAlignment(self.second, self.first, self.log_likelihood.flip(0), self.tension.flip(0))
 
 
+def on_host(pairs: Sequence[PairAlignment]) -> list[PairAlignment]:
+    """Copy alignments to the host, with one read for each kind of tensor and not one for each tensor."""
+    sides = [side for pair in pairs for side in (pair.first, pair.second)]
+    links = map(
+        PackedLinks,
+        _host_copies([side.positions for side in sides]),
+        _host_copies([side.far_positions for side in sides]),
+        _host_copies([side.weights for side in sides]),
+    )
+    curves = iter(_host_copies([curve for pair in pairs for curve in (pair.log_likelihood, pair.tension)], axis=1))
+    return [PairAlignment(next(links), next(links), next(curves), next(curves)) for _ in pairs]
+
+
+def _host_copies(tensors: list[Tensor], axis: int = 0) -> Sequence[Tensor]:
+    if not tensors:
+        return []
+    return torch.cat(tensors, axis).cpu().split([values.shape[axis] for values in tensors], axis)
+
+
 def align_bibles(
     pairs: Sequence[tuple[Bible, Bible]], settings: AlignerSettings, watch: PassWatcher = ignore_pass
 ) -> list[PairAlignment]:

@@ -1,9 +1,8 @@
 """One language of a batch of bitexts: its words numbered by frequency, and its tokens laid out in the blocks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from math import prod
 from typing import NamedTuple
 
 import torch
@@ -11,7 +10,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from torch import Tensor
 
 from bibletensor.alignment.blocks import Layout
-from bibletensor.alignment.directions import SOURCE, BothSides
+from bibletensor.alignment.directions import BothSides
 from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
 
 # Padding lies so far off the diagonal that the diagonal prior of a padded cell is exactly 0.
@@ -38,7 +37,7 @@ class Lexicon(NamedTuple):
 class Side:
     """One language's tokens as slots: each block's padded grid of position by verse, flattened and joined."""
 
-    shapes: list[tuple[int, int, int]]  # Each block's grid, shaped to broadcast against its cells.
+    group_sizes: list[int]  # How many slots each group of blocks has.
     words: Int[Tensor, "slot"]
     places: Float[Tensor, "slot"]  # The token's position, counted from 1, over its verse's length.
     token_slots: Int[Tensor, "token"]
@@ -46,15 +45,9 @@ class Side:
     lengths: Int[Tensor, "verse"]
     lexicon: Lexicon
 
-    def split(self, values: Shaped[Tensor, "slot"]) -> list[Shaped[Tensor, "#source #target verse"]]:
-        """View the slots' values as one grid for each block. `join_slots` undoes this."""
-        pieces = values.split([prod(shape) for shape in self.shapes])
-        return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
-
-    def grids(self, values: Shaped[Tensor, "slot"]) -> list[Shaped[Tensor, "position verse"]]:
-        """Like `split`, but without an axis for the other language."""
-        pieces = values.split([prod(shape) for shape in self.shapes])
-        return [piece.view(-1, columns) for piece, (_, _, columns) in zip(pieces, self.shapes, strict=True)]
+    def split(self, values: Shaped[Tensor, "slot"]) -> Sequence[Shaped[Tensor, "group_slot"]]:
+        """Cut the slots' values into those of each group."""
+        return values.split(self.group_sizes)
 
     def by_slot(self, values: Shaped[Tensor, "word"]) -> Shaped[Tensor, "slot"]:
         """Give each slot the value of its word."""
@@ -81,9 +74,9 @@ class Side:
         return run_sums(self.in_token_order(values), self.token_offsets)
 
 
-def join_slots(grids: Iterable[Shaped[Tensor, "..."]]) -> Shaped[Tensor, "slot"]:
-    """Join one language's grids, one for each block, into its slots."""
-    return torch.cat([grid.flatten() for grid in grids])
+def joined_lengths(texts: Sequence[Text]) -> Int[Tensor, "verse"]:
+    """Return the lengths of all the texts' verses, with the operations that one text takes."""
+    return torch.cat([text.offsets[1:] for text in texts]).sub_(torch.cat([text.offsets[:-1] for text in texts]))
 
 
 def frequency_keys(members: Int[Tensor, "word"], counts: Int[Tensor, "word"]) -> Int[Tensor, "word"]:
@@ -96,42 +89,44 @@ def _number_words(texts: Sequence[Text]) -> tuple[Lexicon, Int[Tensor, "token"]]
     # For a start, each text's words follow its padding word in their own order.
     starts = list(accumulate((1 + len(text.words) for text in texts), initial=0))
     tokens = torch.cat([text.tokens + (start + 1) for text, start in zip(texts, starts[:-1], strict=True)])
-    counts = tokens.bincount(minlength=starts[-1])
+    counts = tokens.new_zeros(starts[-1]).scatter_add_(0, tokens, tokens.new_ones(()).expand_as(tokens))
     padding = tokens.new_tensor(starts)
-    members = torch.repeat_interleave(padding.diff())
+    members = torch.repeat_interleave(padding.diff(), output_size=len(counts))
 
     sorting_counts = counts.index_fill(0, padding[:-1], PADDING_COUNT)
     order = frequency_keys(members, sorting_counts).argsort(stable=True)
     order = order[sorting_counts[order] > 0]
     numbers = torch.empty_like(counts).scatter_(0, order, torch.arange(len(order), device=order.device))
     members = members[order]
-    lexicon = Lexicon(counts[order], members, offsets=offsets_of(members.bincount()), ids=order - padding[members] - 1)
+    every_member = torch.arange(len(starts), device=order.device)
+    lexicon = Lexicon(counts[order], members, torch.searchsorted(members, every_member), order - padding[members] - 1)
     return lexicon, numbers.int().index_select(0, tokens)
 
 
 def lay_out_side(texts: Sequence[Text], lengths: Int[Tensor, "verse"], language: int, layout: Layout) -> Side:
     """Put the tokens of one language's texts, whose verses have these lengths, into the slots of a layout."""
     lexicon, token_words = _number_words(texts)
-    widths = [shape.source if language == SOURCE else shape.target for shape in layout.shapes]
-    column_counts = [shape.verse for shape in layout.shapes]
+    token_count = len(token_words)
+    column_count = len(layout.members)
+    widths, block_columns = lengths.new_tensor([(shape[language], shape.verse) for shape in layout.shapes]).T
 
     # A verse's tokens go down its column, so they lie as many slots apart as its block has columns.
-    block_columns = lengths.new_tensor(column_counts)
-    block_starts = offsets_of(lengths.new_tensor(widths) * block_columns)
-    first_slots = ragged_range(block_starts[:-1], block_columns)[layout.columns]
-    strides = block_columns.repeat_interleave(block_columns)[layout.columns]
-    token_verses = torch.repeat_interleave(lengths)
-    positions = ragged_range(torch.zeros_like(lengths), lengths)
+    block_starts = offsets_of(widths * block_columns)
+    first_slots = ragged_range(block_starts[:-1], block_columns, column_count)[layout.columns]
+    strides = block_columns.repeat_interleave(block_columns, output_size=column_count)[layout.columns]
+    token_verses = torch.repeat_interleave(lengths, output_size=token_count)
+    positions = torch.arange(token_count, device=lengths.device).sub_(offsets_of(lengths).index_select(0, token_verses))
     token_slots = strides.index_select(0, token_verses).mul_(positions).add_(first_slots.index_select(0, token_verses))
     token_places = positions.float().add_(1).div_(lengths.float().index_select(0, token_verses))
 
     # Every slot starts as its member's padding, and the tokens are then written over that.
-    padding_rows = lexicon.offsets.int()[layout.members].split(column_counts)
-    words = join_slots(row.expand(width, -1) for row, width in zip(padding_rows, widths, strict=True))
+    group_sizes = [sum(shape.slot_count(language) for shape in group) for group in layout.groups]
+    row_blocks = torch.repeat_interleave(widths, output_size=sum(shape[language] for shape in layout.shapes))
+    slot_columns = ragged_range(offsets_of(block_columns)[row_blocks], block_columns[row_blocks], sum(group_sizes))
+    words = lexicon.offsets.int()[layout.members].index_select(0, slot_columns)
     places = torch.full_like(words, PADDING_PLACES[language], dtype=torch.float32)
-    grids = zip(widths, column_counts, strict=True)
     return Side(
-        shapes=[(width, 1, columns) if language == SOURCE else (1, width, columns) for width, columns in grids],
+        group_sizes=group_sizes,
         words=words.scatter_(0, token_slots, token_words),
         places=places.scatter_(0, token_slots, token_places),
         token_slots=token_slots,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from bibletensor.alignment.overlap import Outline
-from bibletensor.alignment.pairs import PairAlignment, align_bibles
+from bibletensor.alignment.pairs import PairAlignment, align_bibles, on_host
 from bibletensor.alignment.settings import AlignerSettings
 from bibletensor.corpus.bible import Bible
 from bibletensor.runtime.cache import Cache, Key, stage_key
@@ -42,13 +42,20 @@ class LinkStore:
         """Say whether the cache has an entry for two Bibles."""
         return links_key(first, second, self._settings) in self._cache
 
-    def add(self, pairs: Sequence[tuple[Bible, Bible]]) -> None:
-        """Align pairs as one batch, and store them. Those that another job on this cache has taken are passed over."""
-        by_key = {links_key(first, second, self._settings): _in_stored_order(first, second) for first, second in pairs}
+    def add(self, pairs: Sequence[tuple[Bible, Bible]]) -> list[PairAlignment | None]:
+        """Align pairs as one batch, and store them. Those that another job on this cache has taken are passed over.
+
+        Returns:
+            Each pair's links on the host, with the sides in their stored order, or None if it was passed over.
+        """
+        keys = [links_key(first, second, self._settings) for first, second in pairs]
+        by_key = {key: _in_stored_order(*pair) for key, pair in zip(keys, pairs, strict=True)}
         with ExitStack() as claims:
             claimed = [key for key in by_key if claims.enter_context(self._cache.claim(key, wait=False))]
             missing = [key for key in claimed if key not in self._cache]
             aligned = align_bibles([by_key[key] for key in missing], self._settings)
+            stored = dict(zip(missing, on_host(aligned), strict=True))
             for key, pair in zip(missing, aligned, strict=True):
-                self._cache.put(key, pair)
+                self._cache.put(key, stored[key])
                 self._memo.put(key, pair)
+        return list(map(stored.get, keys))

@@ -3,7 +3,6 @@
 from torch import Tensor
 
 from bibletensor.runtime.devices import is_wide
-from bibletensor.runtime.kernels import fused
 
 
 def ordered_sum(values: Tensor, axis: int) -> Tensor:
@@ -14,11 +13,10 @@ def ordered_sum(values: Tensor, axis: int) -> Tensor:
     """
     if not is_wide(values.device):
         return values.sum(axis, keepdim=True)
-    return folded_sum(values, axis)
+    return _folded_sum(values, axis)
 
 
-@fused("bibletensor.alignment.kernels.sums")
-def folded_sum(values: Tensor, axis: int) -> Tensor:
+def _folded_sum(values: Tensor, axis: int) -> Tensor:
     """Add the second half of an axis to its first half, and so on, with elementwise additions alone."""
     length = values.shape[axis]
     sums = values.narrow(axis, 0, (length + 1) // 2).clone()

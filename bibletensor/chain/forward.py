@@ -20,6 +20,7 @@ from torch import Tensor
 
 from bibletensor.chain.packing import Batch, pack, read_steps, with_boundary
 from bibletensor.runtime.devices import batch_elements, parallel_map
+from bibletensor.runtime.kernels import fused
 
 StepMatrices = Float[Tensor, "chain middle new oldest"]
 
@@ -144,6 +145,18 @@ def sample_backward(
     return torch.cat(tags_by_step[::-1], -1)[:, 0]
 
 
+@fused("bibletensor.chain.kernels.sampling")
+def sample_batch(
+    bounded: Float[Tensor, "chain symbol+1 tag+1"],
+    symbols: Int[Tensor, "packed"],
+    matrices: StepMatrices,
+    uniforms: Float[Tensor, "chain 1 packed"],
+    widths: list[int],
+) -> Int[Tensor, "chain packed"]:
+    """Filter forward and sample backward, given the emission probabilities that `with_boundary` returned."""
+    return sample_backward(filter_forward(read_steps(bounded, symbols), matrices, widths), matrices, uniforms)
+
+
 def marginals(
     emissions: Float[Tensor, "token tag"], transitions: Float[Tensor, "*history new"], batches: Sequence[Batch]
 ) -> Marginals:
@@ -183,11 +196,10 @@ def sample_paths(
     uniforms = [1 - bounded.new_empty(chains, 1, len(batch.rows)).uniform_(generator=generator) for batch in batches]
     tokens = [batch.rows.clamp(max=closing_token) for batch in batches]
 
-    def sample_batch(number: int) -> Int[Tensor, "chain packed"]:
-        filtered = filter_forward(read_steps(bounded, symbols[tokens[number]]), matrices, batches[number].widths)
-        return sample_backward(filtered, matrices, uniforms[number])
+    def sample(number: int) -> Int[Tensor, "chain packed"]:
+        return sample_batch(bounded, symbols[tokens[number]], matrices, uniforms[number], batches[number].widths)
 
     paths = symbols.new_zeros(chains, closing_token + 1)
-    for places, drawn in zip(tokens, parallel_map(sample_batch, range(len(batches)), paths.device), strict=True):
+    for places, drawn in zip(tokens, parallel_map(sample, range(len(batches)), paths.device), strict=True):
         paths.index_copy_(1, places, drawn)
     return paths[:, :-1]

@@ -41,10 +41,11 @@ def pack(offsets: Int[Tensor, "sentence+1"], order: int, width: int) -> list[Bat
         # A step's width is the number of sentences that take more steps than that.
         by_step_count = (lengths[sentences] + order).bincount()
         widths = by_step_count.flip(0).cumsum(0).flip(0)[1:]
-        step = torch.repeat_interleave(widths)
-        sentence = sentences[ragged_range(torch.zeros_like(widths), widths)]
+        host_widths = widths.tolist()
+        step = torch.repeat_interleave(widths, output_size=sum(host_widths))
+        sentence = sentences[ragged_range(torch.zeros_like(widths), widths, len(step))]
         rows = torch.where(step < lengths[sentence], offsets[sentence] + step, token_count + sentence)
-        batches.append(Batch(rows, widths.tolist()))
+        batches.append(Batch(rows, host_widths))
     return batches
 
 

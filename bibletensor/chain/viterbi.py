@@ -7,7 +7,6 @@ No back-pointers are kept. The way back finds each choice again from the best sc
 costs less than an argmax over all states on the way forward.
 """
 
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,21 +17,24 @@ from torch import Tensor
 
 from bibletensor.chain.packing import Batch, pack, read_steps, with_boundary
 from bibletensor.corpus.text import offsets_of
-from bibletensor.runtime.devices import batch_elements, parallel_map
+from bibletensor.runtime.devices import batch_elements, is_wide, parallel_map
+from bibletensor.runtime.kernels import fused
 
 BIGRAM_BATCH_FACTOR = 4  # A bigram step has only one large tensor, so its batches can be this much larger.
 AMBIGUITY_SAMPLE = 10_000  # About this many tokens are looked at to size the batches of trigram decoding.
+ELEMENTS_PER_STATE = 4  # The kernel keeps every state, allowed or not, and a sentence counts this much for each.
 
 
+@fused("bibletensor.chain.kernels.viterbi", trials="bigram_trials")
 def decode_bigrams(
-    emissions: Float[Tensor, "tag+1 packed"], transitions: Float[Tensor, "previous new"], widths: Sequence[int]
+    emissions: Float[Tensor, "tag+1 packed"], transitions: Float[Tensor, "previous new"], widths: list[int]
 ) -> Int[Tensor, "packed"]:
     """Find a batch's best tags by the recursion δ_i(c) = e_i(c) + max_b (δ_{i-1}(b) + A(b, c))."""
     boundary = len(transitions) - 1
     scores = emissions.new_full((len(transitions), widths[0]), -torch.inf)
     scores[boundary] = 0
     scores_before_step = []
-    for emission in emissions.split(list(widths), 1):
+    for emission in emissions.split(widths, 1):
         before = scores[:, : emission.shape[1]]
         scores_before_step.append(before)
         scores = (before[:, None] + transitions[..., None]).amax(0).add_(emission)
@@ -178,12 +180,27 @@ def decode_trigrams(lattice: Lattice, transitions: Float[Tensor, "row oldest"]) 
     return tags[widths[0] :]
 
 
+@fused("bibletensor.chain.kernels.viterbi")
+def decode_trigram_batch(
+    emissions: Float[Tensor, "packed tag+1"],
+    variants: Int[Tensor, "packed"],
+    pair_scores: Float[Tensor, "packed tag+1 tag+1"] | None,
+    transitions: Float[Tensor, "row oldest"],
+    widths: list[int],
+) -> Int[Tensor, "later_packed"]:
+    """Find a batch's best tags after the opening step, which all the arguments include."""
+    return decode_trigrams(build_lattice(emissions, variants, widths, pair_scores), transitions)
+
+
 def _lattice_width(bounded: Float[Tensor, "token+1 tag+1"]) -> int:
     """Choose how many sentences go in a batch, from the number of tags that a token allows on average."""
-    token_count = len(bounded) - 1
+    token_count, tag_count = bounded[:-1].shape
     allowed = bounded[:: 1 + token_count // AMBIGUITY_SAMPLE] > -torch.inf
     arcs_per_token = max(1.0, float(allowed.sum() / len(allowed)) ** 2)
-    return max(1, int(batch_elements(bounded.device) / (bounded.shape[1] * arcs_per_token)))
+    elements = tag_count * arcs_per_token
+    if is_wide(bounded.device):
+        elements = max(elements, ELEMENTS_PER_STATE * tag_count**2)
+    return max(1, int(batch_elements(bounded.device) / elements))
 
 
 def trigram_viterbi(
@@ -219,8 +236,8 @@ def trigram_viterbi(
         chosen_tables = torch.zeros_like(rows) if variants is None else variants.index_select(0, rows)
         rows.clamp_(max=token_count)
         pairs = None if pair_scores is None else pair_scores.index_select(0, rows)
-        lattice = build_lattice(bounded.index_select(0, rows), chosen_tables, [opening_width, *batch.widths], pairs)
-        return decode_trigrams(lattice, table)
+        widths = [opening_width, *batch.widths]
+        return decode_trigram_batch(bounded.index_select(0, rows), chosen_tables, pairs, table, widths)
 
     batches = pack(offsets, order=2, width=_lattice_width(bounded))
     paths = offsets.new_zeros(token_count + 1)

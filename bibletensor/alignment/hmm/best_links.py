@@ -1,4 +1,4 @@
-"""Reducing a block of link weights to what each token needs: its best link, and the sum of all its links."""
+"""Reducing a block of link weights to each token's best link."""
 
 from typing import NamedTuple
 
@@ -7,29 +7,24 @@ from torch import Tensor
 
 from bibletensor.alignment.argmax import best_partners_
 from bibletensor.alignment.directions import SOURCE, TARGET
-from bibletensor.alignment.sums import ordered_sum
-from bibletensor.runtime.kernels import fused
 
 
 class BestLinks(NamedTuple):
-    """The links of each slot of one language."""
+    """The best link of each slot of one language."""
 
-    positions: Int32[Tensor, "*slot"]  # The best partner's place in its verse.
-    weights: Float[Tensor, "*slot"]  # The weight of that link.
-    pairs: Int32[Tensor, "*slot"]  # Its pair of words.
-    linked: Float[Tensor, "*slot"]  # The sum of the weights of all the slot's links.
+    positions: Int32[Tensor, "slot"]  # The best partner's place in its verse.
+    weights: Float[Tensor, "slot"]  # The weight of that link.
+    pairs: Int32[Tensor, "slot"]  # Its pair of words.
 
 
-@fused("bibletensor.alignment.kernels.best_links")
 def best_links(
     links: Float[Tensor, "source target column"], pairs: Int32[Tensor, "source target column"], language: int
 ) -> BestLinks:
-    """Find the links of one language's slots, with the axes position and column."""
+    """Find the best links of one language's slots."""
     axis = TARGET if language == SOURCE else SOURCE
     best = best_partners_(links.clone(), axis)
     return BestLinks(
-        positions=best.positions.squeeze(axis),
-        weights=best.weights.squeeze(axis),
-        pairs=pairs.gather(axis, best.positions.long()).squeeze(axis),
-        linked=ordered_sum(links, axis).squeeze(axis),
+        positions=best.positions.flatten(),
+        weights=best.weights.flatten(),
+        pairs=pairs.gather(axis, best.positions.long()).flatten(),
     )

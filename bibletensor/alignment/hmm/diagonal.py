@@ -17,7 +17,6 @@ from torch import Tensor
 
 from bibletensor.alignment.directions import SOURCE, TARGET
 from bibletensor.alignment.sums import ordered_sum
-from bibletensor.runtime.kernels import fused
 
 LEAST_NORMALISER = 1e-12  # Only the Z of padding is smaller.
 
@@ -30,7 +29,6 @@ class Agreement(NamedTuple):
     reverse_log_odds: Float[Tensor, "column"]
 
 
-@fused("bibletensor.alignment.kernels.diagonal")
 def diagonal_agreement(
     counts: Float[Tensor, "source target column"],
     source_places: Float[Tensor, "source column"],

@@ -55,9 +55,12 @@ class JumpMatrix(Protocol):
         """Add Σ_to w(to - from) arrivals(to) to the sums."""
 
     def count(
-        self, departures: Float[Tensor, "step tile from verse"], arrivals: Float[Tensor, "step tile to verse"]
+        self,
+        departures: Float[Tensor, "step tile from verse"],
+        arrivals: Float[Tensor, "step tile to verse"],
+        unit: int,
     ) -> Int[Tensor, "tile jump"]:
-        """Sum departures(from) w(to - from) arrivals(to) by jump, in JUMP_UNITs. The two outermost jumps get 0."""
+        """Sum unit departures(from) w(to - from) arrivals(to) by jump. The two outermost jumps get 0."""
 
 
 def jump_matrix(weights: Float[Tensor, "tile jump"], width: int) -> JumpMatrix:
@@ -67,7 +70,7 @@ def jump_matrix(weights: Float[Tensor, "tile jump"], width: int) -> JumpMatrix:
 
 def _count_by_jump(moves: Float[Tensor, "tile to from"], indices: Int[Tensor, "to from"]) -> Int[Tensor, "tile jump"]:
     counts = indices.new_zeros(len(moves), 2 * FARTHEST_JUMP + 1)
-    counts.index_add_(1, indices.flatten(), moves.mul_(JUMP_UNIT).flatten(1).long())
+    counts.index_add_(1, indices.flatten(), moves.flatten(1).long())
     return pad(counts[:, 1:-1], (1, 1))
 
 
@@ -91,10 +94,10 @@ class _DenseMatrix:
     def add_returns_(self, sums: Tensor, arrivals: Tensor) -> None:
         sums.baddbmm_(self._transposed, arrivals)
 
-    def count(self, departures: Tensor, arrivals: Tensor) -> Tensor:
+    def count(self, departures: Tensor, arrivals: Tensor, unit: int) -> Tensor:
         by_position = "step tile position verse -> tile position (step verse)"
         moves = rearrange(arrivals, by_position).bmm(rearrange(departures, by_position).mT)
-        return _count_by_jump(moves.mul_(self._matrix), self._indices)
+        return _count_by_jump(moves.mul_(self._matrix).mul_(unit), self._indices)
 
 
 class _BandedMatrix:
@@ -122,13 +125,13 @@ class _BandedMatrix:
     def add_returns_(self, sums: Tensor, arrivals: Tensor) -> None:
         sums.add_(self._multiply(self._transposed_band, self._far.mT, arrivals))
 
-    def count(self, departures: Tensor, arrivals: Tensor) -> Tensor:
+    def count(self, departures: Tensor, arrivals: Tensor, unit: int) -> Tensor:
         by_position = "step tile position verse -> tile position (step verse)"
         windows = self._windows(rearrange(departures, by_position))
         chunks = self._windows(rearrange(arrivals, by_position))[..., FARTHEST_JUMP:-FARTHEST_JUMP]
         # The windows of a tile overlap in memory, and one product for each tile spares copying them.
         moves = torch.stack([to.mT.bmm(start).sum(0) for to, start in zip(chunks, windows, strict=True)])
-        return _count_by_jump(moves.mul_(self._band), self._indices)
+        return _count_by_jump(moves.mul_(self._band).mul_(unit), self._indices)
 
     def _windows(self, values: Float[Tensor, "tile position verse"]) -> Float[Tensor, "tile chunk verse window"]:
         after = (self._chunk_count + 1) * FARTHEST_JUMP - self.width

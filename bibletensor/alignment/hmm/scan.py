@@ -25,7 +25,6 @@ from torch import Tensor
 
 from bibletensor.alignment.hmm.jumps import JumpMatrix, jump_matrix, weight_index
 from bibletensor.alignment.sums import ordered_sum
-from bibletensor.runtime.kernels import fused
 
 # A step multiplies the beliefs' sum by at most 1 / LEAST_NULL, so float32 holds them for RESCALING_STEPS steps.
 LEAST_NULL = 1e-8
@@ -38,7 +37,7 @@ class JumpPosteriors(NamedTuple):
     """What forward-backward finds in a block."""
 
     posteriors: Float[Tensor, "given emitted column"]  # The probability of each link.
-    counts: Int[Tensor, "tile jump"]  # The expected jumps of linked tokens after the first, in JUMP_UNITs.
+    counts: Int[Tensor, "tile jump"]  # The expected jumps of linked tokens after the first.
     log_odds: Float[Tensor, "column"]  # The log likelihood, less that of the null word's emitting every token.
 
 
@@ -101,18 +100,17 @@ def _backward_(
             matrix.add_returns_(beta, step_odds)
 
 
-@fused("bibletensor.alignment.kernels.scan")
 def jump_posteriors(
     counts: Float[Tensor, "given emitted column"],
     scales: Float[Tensor, "given column"],
     inverse_nulls: Float[Tensor, "emitted column"],
     weights: Float[Tensor, "tile jump"],
-    count_jumps: bool,
+    jump_unit: int,
 ) -> JumpPosteriors:
     """Run forward-backward on a block. Its columns form equal tiles, and each tile has its own jump weights.
 
     A cell's emission (1 - p0) t(f | e) is its count times its given token's scale. `inverse_nulls` are
-    1 / (p0 t(f | null)). Both are 0 for padding. Without `count_jumps`, the counts are all 0.
+    1 / (p0 t(f | null)). Both are 0 for padding. An expected jump counts `jump_unit`, which may be 0.
     """
     tiles = (len(weights), -1)
     counts = counts.unflatten(-1, tiles).permute(1, 2, 0, 3)  # The scan wants its steps on the outermost axis.
@@ -127,8 +125,8 @@ def jump_posteriors(
     ending = ordered_sum(forward.departures[-1] * edges.closing, GIVEN_AXIS)
     _backward_(odds, matrix, edges.closing / ending, forward.scales)
 
-    if count_jumps:
-        jumps = matrix.count(forward.departures[:-1], odds[1:])
+    if jump_unit:
+        jumps = matrix.count(forward.departures[:-1], odds[1:], jump_unit)
     else:
         jumps = torch.zeros_like(weights, dtype=torch.int64)
     log_odds = torch.cat([ending, *forward.scales.values()], GIVEN_AXIS).log_().mul_(lengths > 0).sum(GIVEN_AXIS)

@@ -1,6 +1,5 @@
 """What one direction of IBM-2 learns besides the translation table: the null word's row, and the tension."""
 
-from collections.abc import Sequence
 from math import log
 
 import torch
@@ -12,11 +11,10 @@ from bibletensor.alignment.directions import Direction
 from bibletensor.alignment.fixed_point import COUNT_UNIT, LOG_UNIT, fixed_point_log, to_fixed_point_
 from bibletensor.alignment.ibm2.diagonal import DiagonalPrior
 from bibletensor.alignment.ibm2.entries import count_units
-from bibletensor.alignment.ibm2.expectation import BlockParameters, SlotLinks, SlotSums
+from bibletensor.alignment.ibm2.expectation import SlotLinks, SlotParameters, SlotSums
 from bibletensor.alignment.ibm2.translation import LEAST_PROBABILITY, inverse_denominators, numerators_
 from bibletensor.alignment.links import NO_LINK, Links
 from bibletensor.alignment.settings import Ibm2Settings
-from bibletensor.alignment.sides import join_slots
 from bibletensor.corpus.text import run_sums
 
 
@@ -25,7 +23,7 @@ class DirectionModel:
 
     tension: Float64[Tensor, "member"]
     null_probabilities: Float[Tensor, "word"]  # t(word | null)
-    block_parameters: list[BlockParameters]
+    group_parameters: list[SlotParameters]
     verse_scores: Float[Tensor, "verse"]  # Decoding sets these to each verse's log likelihood per token.
 
     def __init__(self, cells: Cells, direction: Direction, settings: Ibm2Settings) -> None:
@@ -54,24 +52,21 @@ class DirectionModel:
         self._set_tension(tension)
         self._set_null_probabilities(null_probabilities)
 
-    def estimate(self, by_block: Sequence[SlotSums]) -> None:
+    def estimate(self, sums: SlotSums) -> None:
         """The M-step. The tension is learned only from an E-step that measured distances."""
-        totals = join_slots(sums.totals for sums in by_block)
-        self._record(totals)
-        null_counts = to_fixed_point_(self._null_weights / totals)  # Padding counts exactly 1.
-        if distances := [sums.distances for sums in by_block if sums.distances is not None]:
-            self._estimate_tension(null_counts, join_slots(distances).div_(totals))
+        self._record(sums.totals)
+        null_counts = to_fixed_point_(self._null_weights / sums.totals)  # Padding counts exactly 1.
+        if sums.distances is not None:
+            self._estimate_tension(null_counts, sums.distances.div_(sums.totals))
         self._estimate_null_probabilities(null_counts)
 
-    def links(self, by_block: Sequence[SlotLinks]) -> Links:
+    def links(self, found: SlotLinks) -> Links:
         """Link each emitted token to its best partner, unless the null link weighs as much."""
-        totals = join_slots(links.totals for links in by_block)
+        totals, (positions, weights) = found
         log_weights = self._emitted.verse_sums(self._record(totals))
         self.verse_scores = log_weights / self._emitted.lengths / LOG_UNIT + log(1 - self._settings.null_probability)
         if self._is_uniform:
             self.verse_scores -= self._vocabulary_sizes.log()[self._cells.layout.members[self._cells.layout.columns]]
-        positions = join_slots(links.best.positions for links in by_block)
-        weights = join_slots(links.best.weights for links in by_block)
         is_null = weights <= self._null_weights
         return Links(
             positions=self._emitted.in_token_order(positions.masked_fill_(is_null, NO_LINK)).long(),
@@ -95,13 +90,14 @@ class DirectionModel:
         self._is_uniform = False
 
     def _set_tension(self, tension: Float64[Tensor, "member"]) -> None:
-        """The blocks' parameters follow only when the null probabilities are set next."""
+        """The groups' parameters follow only when the null probabilities are set next."""
         self.tension = tension
         self._normalisers = self._prior.normalisers(tension).float().index_select(0, self._slot_cases)
         rates = (tension / -log(2)).float()
         # One value for a whole block multiplies faster than a row of them.
+        layout = self._cells.layout
         is_single = self._cells.member_count == 1
-        self._rates = [rates] * len(self._cells.blocks) if is_single else self._cells.by_column(rates)
+        self._rates = [rates] * len(layout.groups) if is_single else layout.split_columns(rates[layout.members])
 
     def _set_null_probabilities(self, probabilities: Float[Tensor, "word"]) -> None:
         self.null_probabilities = probabilities
@@ -109,7 +105,7 @@ class DirectionModel:
         by_word = torch.where(self._emitted.lexicon.is_word, probabilities * odds, 1)
         self._null_weights = self._emitted.by_slot(by_word).mul_(self._normalisers)
         nulls = self._emitted.split(self._null_weights)
-        self.block_parameters = list(map(BlockParameters, self._rates, nulls, self._units))
+        self.group_parameters = list(map(SlotParameters, self._rates, nulls, self._units))
 
     def _record(self, totals: Float[Tensor, "slot"]) -> Int[Tensor, "slot"]:
         """Add a point to the curves. A token's likelihood is (1 - p0) total / Z, and this returns log(total / Z)."""

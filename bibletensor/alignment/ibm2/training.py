@@ -8,7 +8,7 @@ from bibletensor.alignment.cells import Cells
 from bibletensor.alignment.directions import DIRECTIONS, BothSides, BothWays
 from bibletensor.alignment.ibm2.direction import DirectionModel
 from bibletensor.alignment.ibm2.entries import write_probabilities_
-from bibletensor.alignment.ibm2.expectation import Block, count_block, decode_block
+from bibletensor.alignment.ibm2.expectation import StepInputs, count_group, decode_group
 from bibletensor.alignment.ibm2.parameters import Ibm2Parameters
 from bibletensor.alignment.ibm2.translation import TranslationTable
 from bibletensor.alignment.links import Alignment
@@ -80,40 +80,34 @@ def _direction_models(cells: Cells, settings: Ibm2Settings) -> BothWays[Directio
     return BothWays(*models)
 
 
-def _blocks(cells: Cells, entries: Int64[Tensor, "pair"] | None, models: BothWays[DirectionModel]) -> list[Block]:
-    """Lay the parameters out on every block."""
-    source_places, target_places = (side.split(side.places) for side in cells.sides)
+def _inputs(cells: Cells, entries: Int64[Tensor, "pair"] | None, models: BothWays[DirectionModel]) -> list[StepInputs]:
+    """Lay the parameters out on every group."""
+    places = map(BothSides, *(side.split(side.places) for side in cells.sides))
+    parameters = map(BothWays, *(model.group_parameters for model in models))
+    has_one_tension = all(model.has_first_tension for model in models)
     return [
-        Block(
-            pairs=pairs,
-            places=BothSides(source_places[number], target_places[number]),
-            entries=entries,
-            parameters=BothWays(models.forward.block_parameters[number], models.reverse.block_parameters[number]),
-            has_one_tension=models.forward.has_first_tension and models.reverse.has_first_tension,
-        )
-        for number, pairs in enumerate(cells.blocks)
+        StepInputs(group, group_places, entries, group_parameters, has_one_tension)
+        for group, group_places, group_parameters in zip(cells.groups, places, parameters, strict=True)
     ]
 
 
 def _em_pass(table: TranslationTable, models: BothWays[DirectionModel], learn_tension: bool) -> None:
     cells = table.cells
-    blocks = _blocks(cells, table.entries, models)
+    inputs = _inputs(cells, table.entries, models)
     counts = table.counts.unbind()
-    results = cells.map_blocks(lambda number, shard: count_block(blocks[number], counts[shard], learn_tension))
+    results = cells.map_groups(lambda number, shard: count_group(inputs[number], counts[shard], learn_tension))
     table.estimate()
 
     def estimate(way: int) -> None:
-        models[way].estimate([result[way] for result in results])
+        models[way].estimate(results[way])
 
     list(parallel_map(estimate, range(len(models)), cells.device))
 
 
 def _decode(cells: Cells, entries: Int64[Tensor, "pair"] | None, models: BothWays[DirectionModel]) -> Alignment:
-    blocks = _blocks(cells, entries, models)
-    results = cells.map_blocks(lambda number, _: decode_block(blocks[number]))
-    forward, reverse = parallel_map(
-        lambda way: models[way].links([result[way] for result in results]), range(len(models)), cells.device
-    )
+    inputs = _inputs(cells, entries, models)
+    results = cells.map_groups(lambda number, _: decode_group(inputs[number]))
+    forward, reverse = parallel_map(lambda way: models[way].links(results[way]), range(len(models)), cells.device)
     return Alignment(
         forward=forward,
         reverse=reverse,

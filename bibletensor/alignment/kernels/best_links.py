@@ -1,60 +1,43 @@
-"""Each slot's best link and the sum of its links, in one sweep over the other language's positions."""
+"""How a sweep keeps each slot's best link, as `argmax.best_partners_` does: in an integer, with its position."""
 
-from typing import Any
-
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from bibletensor.alignment.argmax import position_bits
-from bibletensor.alignment.directions import LANGUAGES
+from bibletensor.alignment.directions import BothSides
 from bibletensor.alignment.hmm.best_links import BestLinks
-from bibletensor.alignment.kernels.trial_blocks import uniform
-from bibletensor.runtime.triton_jit import jit
-
-LANES = tl.constexpr(256)
+from bibletensor.alignment.kernels.tables import OTHER_WIDTH, split_sides
 
 
-@jit
-def _best_links_kernel(
-    links, pairs, positions, weights, best_pairs, linked, slot_count, columns, stride, other_stride, others, low_bits
-):
-    slots = tl.program_id(0) * LANES + tl.arange(0, LANES)
-    is_slot = slots < slot_count
-    first_cells = (slots // columns) * stride + slots % columns
-    total = tl.zeros([LANES], tl.float32)
-    best = tl.zeros([LANES], tl.int32)
-    other = 0
-    while other < others:
-        weight = tl.load(links + first_cells + other * other_stride, is_slot, 0.0)
-        total += weight
-        best = tl.maximum(best, (weight.to(tl.int32, bitcast=True) | low_bits) - other)
-        other += 1
+@triton.jit
+def position_bits(row):
+    """Return a mask of enough low bits to hold any of the other language's positions."""
+    bits = tl.load(row + OTHER_WIDTH)
+    for doubling in tl.static_range(4):
+        bits |= bits >> (1 << doubling)
+    return bits
+
+
+@triton.jit
+def better(best, weight, position, low_bits):
+    """Return the better of the best link so far, which starts as `low_bits`, and another."""
+    return tl.maximum(best, (weight.to(tl.int32, bitcast=True) | low_bits) - position)
+
+
+@triton.jit
+def store_best(best, low_bits, positions, weights, slots, is_slot):
+    """Write the best links' positions and weights, and return the positions."""
     position = low_bits - (best & low_bits)
     tl.store(positions + slots, position, is_slot)
     tl.store(weights + slots, (best - (best & low_bits)).to(tl.float32, bitcast=True), is_slot)
-    tl.store(best_pairs + slots, tl.load(pairs + first_cells + position * other_stride, is_slot, 0), is_slot)
-    tl.store(linked + slots, total, is_slot)
+    return position
 
 
-def best_links(links: Tensor, pairs: Tensor, language: int) -> BestLinks:
-    """Launch the kernel."""
-    links = links.contiguous()
-    other = 1 - language
-    *widths, columns = links.shape
-    strides = (widths[1] * columns, columns)
-    shape = (widths[language], columns)
-    found = BestLinks(pairs.new_empty(shape), links.new_empty(shape), pairs.new_empty(shape), links.new_empty(shape))
-    slot_count = found.linked.numel()
-    sizes = (slot_count, columns, strides[language], strides[other], widths[other], position_bits(widths[other]))
-    _best_links_kernel[(triton.cdiv(slot_count, LANES.value),)](links, pairs.contiguous(), *found, *sizes)
-    return found
+def empty_best_links(pairs: Tensor, weights: Tensor) -> BestLinks:
+    """Make room for the best link of each slot of `weights`."""
+    return BestLinks(pairs.new_empty(weights.shape), weights.new_empty(weights.shape), pairs.new_empty(weights.shape))
 
 
-def trials(device: torch.device) -> list[tuple[Any, ...]]:
-    """Return arguments for which the kernel must match its twin. They have ties, and an empty column."""
-    links = uniform(device, 9, 5, 37).round(decimals=1)
-    links[..., -1] = 0
-    pairs = torch.arange(links.numel(), dtype=torch.int32, device=device).view_as(links)
-    return [(links, pairs, language) for language in LANGUAGES]
+def split_best_links(best: BestLinks, like: BothSides[Tensor]) -> BothSides[BestLinks]:
+    """Cut a kernel's best links into each language's."""
+    return BothSides(*map(BestLinks, *(split_sides(values, like) for values in best)))

@@ -1,121 +1,157 @@
-"""Both directions of IBM-2 in one kernel: a sweep for each language's factors, and one that writes the links."""
+"""The HMM aligner's passes of IBM-2, in two sweeps: one finds each slot's factor, and the other its links.
+
+The links are never written out. The first pass adds them straight to the table of counts, and skips all padding.
+"""
 
 from typing import Any
 
 import torch
-import triton
 import triton.language as tl
 from torch import Tensor
 
-from bibletensor.alignment.directions import BothSides
+from bibletensor.alignment import fixed_point
+from bibletensor.alignment.blocks import BlockShape
+from bibletensor.alignment.directions import BothSides, BothWays
 from bibletensor.alignment.hmm import diagonal
-from bibletensor.alignment.kernels.trial_blocks import trial_sides, uniform
+from bibletensor.alignment.hmm.expectation import StepInputs, StepLinks
+from bibletensor.alignment.kernels.best_links import (
+    better,
+    empty_best_links,
+    position_bits,
+    split_best_links,
+    store_best,
+)
+from bibletensor.alignment.kernels.tables import (
+    COLUMNS,
+    FIRST_COLUMN,
+    LANGUAGE,
+    OTHER_FIRST_SLOT,
+    OTHER_STRIDE,
+    SWEEP_SLOTS,
+    locate_slots,
+    split_sides,
+    sweep_table,
+)
+from bibletensor.alignment.kernels.trial_blocks import hmm_trial_inputs
 from bibletensor.runtime.triton_jit import jit
 
-LANES = tl.constexpr(32)
-CHUNK = tl.constexpr(16)
 LEAST_NORMALISER = tl.constexpr(diagonal.LEAST_NORMALISER)
-
-
-@triton.jit
-def _write_factors(
-    counts, stride, other_stride, places, scales, inverse_nulls, factors, width, other_places, other_scales, others,
-    lanes, columns, tension,
-):  # fmt: skip
-    """Write sqrt(scale share) for one language's slots, and return the sum of their log odds."""
-    is_lane = lanes < columns
-    log_odds = tl.zeros([LANES], tl.float32)
-    start = 0
-    while start < width:
-        positions = start + tl.arange(0, CHUNK)[:, None]
-        slots = positions * columns + lanes[None, :]
-        is_slot = (positions < width) & is_lane[None, :]
-        place = tl.load(places + slots, is_slot, 0.0)
-        normaliser = tl.zeros([CHUNK, LANES], tl.float32)
-        total = tl.zeros([CHUNK, LANES], tl.float32)
-        other = 0
-        while other < others:
-            other_place = tl.load(other_places + other * columns + lanes, is_lane, 0.0)[None, :]
-            other_scale = tl.load(other_scales + other * columns + lanes, is_lane, 0.0)[None, :]
-            prior = tl.exp(-tension * tl.abs(place - other_place))
-            normaliser += prior
-            total += prior * other_scale * tl.load(counts + positions * stride + other * other_stride, is_slot, 0.0)
-            other += 1
-        share = tl.load(inverse_nulls + slots, is_slot, 0.0) / tl.maximum(normaliser, LEAST_NORMALISER)
-        odds = 1 + total * share
-        tl.store(factors + slots, tl.sqrt(share / odds * tl.load(scales + slots, is_slot, 0.0)), is_slot)
-        log_odds += tl.sum(tl.log(odds), 0)
-        start += CHUNK
-    return log_odds
+COUNT_UNIT = tl.constexpr(fixed_point.COUNT_UNIT)
+TRIAL_SHAPES = [BlockShape(3, 5, 4, 2), BlockShape(9, 4, 35, 35)]
 
 
 @jit
-def _diagonal_kernel(
-    counts, source_stride, target_stride, column_stride,
-    source_places, source_scales, source_inverse_nulls, source_factors, source_width,
-    target_places, target_scales, target_inverse_nulls, target_factors, target_width,
-    links, forward_log_odds, reverse_log_odds, columns, tension,
+def _factors_kernel(
+    table, row_count, lengths, counts, count_stride, places, scales, inverse_nulls, factors, slot_log_odds, tension
+):
+    """Write each slot's sqrt(scale share), and its log odds."""
+    row, slots, is_slot, _, columns, cells, other_lengths = locate_slots(table, row_count, lengths)
+    others = tl.load(row + OTHER_FIRST_SLOT) + columns
+    column_count = tl.load(row + COLUMNS)
+    other_stride = tl.load(row + OTHER_STRIDE)
+    place = tl.load(places + slots, is_slot, 0.0)
+    normaliser = tl.zeros([SWEEP_SLOTS], tl.float32)
+    total = tl.zeros([SWEEP_SLOTS], tl.float32)
+    longest = tl.max(other_lengths, 0)
+    other = 0
+    while other < longest:
+        is_cell = other < other_lengths
+        prior = tl.where(is_cell, tl.exp(-tension * tl.abs(place - tl.load(places + others, is_cell, 0.0))), 0.0)
+        normaliser += prior
+        total += prior * tl.load(scales + others, is_cell, 0.0) * tl.load(counts + cells * count_stride, is_cell, 0.0)
+        others += column_count
+        cells += other_stride
+        other += 1
+    share = tl.load(inverse_nulls + slots, is_slot, 0.0) / tl.maximum(normaliser, LEAST_NORMALISER)
+    odds = 1 + total * share
+    tl.store(factors + slots, tl.sqrt(share / odds * tl.load(scales + slots, is_slot, 0.0)), is_slot)
+    tl.store(slot_log_odds + slots, tl.log(odds), is_slot)
+
+
+@jit
+def _links_kernel(
+    table, row_count, lengths, counts, count_stride, places, factors, slot_log_odds, pairs, pair_counts,
+    linked, best_positions, best_weights, best_pairs, log_odds, tension, counts_all_cells,
 ):  # fmt: skip
-    lanes = tl.program_id(0) * LANES + tl.arange(0, LANES)
-    is_lane = lanes < columns
-    lane_counts = counts + lanes[None, :] * column_stride
-    reverse = _write_factors(
-        lane_counts, source_stride, target_stride, source_places, source_scales, source_inverse_nulls, source_factors,
-        source_width, target_places, target_scales, target_width, lanes, columns, tension,
+    """Write the sum and the best of each slot's links. A verse's first slot also adds up the other side's log odds."""
+    row, slots, is_slot, positions, columns, first_cells, other_lengths = locate_slots(table, row_count, lengths)
+    others = tl.load(row + OTHER_FIRST_SLOT) + columns
+    column_count = tl.load(row + COLUMNS)
+    other_stride = tl.load(row + OTHER_STRIDE)
+    is_counting = (counts_all_cells != 0) & (tl.load(row + LANGUAGE) == 0)  # Both languages visit each cell.
+    place = tl.load(places + slots, is_slot, 0.0)
+    factor = tl.load(factors + slots, is_slot, 0.0)
+    low_bits = position_bits(row)
+    best = tl.zeros([SWEEP_SLOTS], tl.int32) + low_bits
+    total = tl.zeros([SWEEP_SLOTS], tl.float32)
+    verse_log_odds = tl.zeros([SWEEP_SLOTS], tl.float32)
+    longest = tl.max(other_lengths, 0)
+    other = 0
+    while other < longest:
+        is_cell = other < other_lengths
+        cells = first_cells + other * other_stride
+        prior = tl.exp(-tension * tl.abs(place - tl.load(places + others, is_cell, 0.0)))
+        count = tl.load(counts + cells * count_stride, is_cell, 0.0)
+        link = prior * count * factor * tl.load(factors + others, is_cell, 0.0)
+        total += link
+        best = better(best, link, other, low_bits)
+        verse_log_odds += tl.load(slot_log_odds + others, is_cell & (positions == 0), 0.0)
+        if is_counting:
+            units = (link * COUNT_UNIT).to(tl.int64)
+            tl.atomic_add(pair_counts + tl.load(pairs + cells, is_cell, 0), units, is_cell, sem="relaxed")
+        others += column_count
+        other += 1
+    tl.store(linked + slots, total, is_slot)
+    tl.store(log_odds + tl.load(row + FIRST_COLUMN) + columns, verse_log_odds, positions == 0)
+    partners = store_best(best, low_bits, best_positions, best_weights, slots, is_slot)
+    tl.store(best_pairs + slots, tl.load(pairs + first_cells + partners * other_stride, is_slot, 0), is_slot)
+
+
+def first_step(inputs: StepInputs, tension: float, pair_counts: Tensor) -> StepLinks:
+    """Launch the kernels, with one count for all cells."""
+    counts = inputs.discounted_counts[0].expand_as(inputs.group.pairs)
+    return _sweep(inputs, counts, tension, pair_counts)._replace(best=None)
+
+
+def ibm2_step(inputs: StepInputs, tension: float) -> StepLinks:
+    """Launch the kernels."""
+    counts = inputs.cell_counts()
+    return _sweep(inputs, counts, tension, pair_counts=counts.new_empty(0, dtype=torch.int64))
+
+
+def _sweep(inputs: StepInputs, counts: Tensor, tension: float, pair_counts: Tensor) -> StepLinks:
+    """Run both sweeps. Every cell is counted in `pair_counts`, unless that is empty."""
+    group, _, (source, target) = inputs
+    by_slot = [source.places, target.places, source.scales, target.scales, source.inverse_nulls, target.inverse_nulls]
+    places, scales, inverse_nulls = torch.cat(by_slot).chunk(3)
+    lengths = torch.cat(group.lengths)
+    factors, slot_log_odds = counts.new_empty(2, len(places))
+    linked = torch.empty_like(places)
+    log_odds = counts.new_empty(len(lengths))
+    best = empty_best_links(group.pairs, linked)
+
+    table = sweep_table(group)
+    shared = (table.rows, table.row_count, lengths, counts, counts.stride(0), places)
+    _factors_kernel[table.grid](*shared, scales, inverse_nulls, factors, slot_log_odds, float(tension))
+    _links_kernel[table.grid](
+        *shared, factors, slot_log_odds, group.pairs, pair_counts,
+        linked, *best, log_odds, float(tension), int(len(pair_counts) > 0),
     )  # fmt: skip
-    forward = _write_factors(
-        lane_counts, target_stride, source_stride, target_places, target_scales, target_inverse_nulls, target_factors,
-        target_width, source_places, source_scales, source_width, lanes, columns, tension,
-    )  # fmt: skip
-    tl.store(forward_log_odds + lanes, forward, is_lane)
-    tl.store(reverse_log_odds + lanes, reverse, is_lane)
-    tl.debug_barrier()  # Other threads wrote the factors that are read next.
-
-    start = 0
-    while start < source_width:
-        sources = start + tl.arange(0, CHUNK)[:, None]
-        is_slot = (sources < source_width) & is_lane[None, :]
-        place = tl.load(source_places + sources * columns + lanes[None, :], is_slot, 0.0)
-        factor = tl.load(source_factors + sources * columns + lanes[None, :], is_slot, 0.0)
-        target = 0
-        while target < target_width:
-            target_place = tl.load(target_places + target * columns + lanes, is_lane, 0.0)[None, :]
-            target_factor = tl.load(target_factors + target * columns + lanes, is_lane, 0.0)[None, :]
-            count = tl.load(lane_counts + sources * source_stride + target * target_stride, is_slot, 0.0)
-            link = tl.exp(-tension * tl.abs(place - target_place)) * count * factor * target_factor
-            tl.store(links + (sources * target_width + target) * columns + lanes[None, :], link, is_slot)
-            target += 1
-        start += CHUNK
+    slots = BothSides(source.places, target.places)
+    return StepLinks(split_sides(linked, slots), split_best_links(best, slots), BothWays(*log_odds.chunk(2)), None)
 
 
-def diagonal_agreement(
-    counts: Tensor,
-    source_places: Tensor,
-    target_places: Tensor,
-    source_scales: Tensor,
-    target_scales: Tensor,
-    source_inverse_nulls: Tensor,
-    target_inverse_nulls: Tensor,
-    tension: float,
-) -> diagonal.Agreement:
-    """Launch the kernel."""
+def from_fixed_point(counts: Tensor) -> Tensor:
+    """Turn the pairs' counts into floats."""
+    return counts / fixed_point.COUNT_UNIT
 
-    def side(*slots: Tensor) -> tuple[Tensor | int, ...]:
-        factors = counts.new_empty(slots[0].shape)
-        return (*(values.contiguous() for values in slots), factors, len(factors))
 
-    columns = counts.shape[-1]
-    source = side(source_places, source_scales, source_inverse_nulls)
-    target = side(target_places, target_scales, target_inverse_nulls)
-    found = diagonal.Agreement(counts.new_empty(counts.shape), counts.new_empty(columns), counts.new_empty(columns))
-    grid = (triton.cdiv(columns, LANES.value),)
-    _diagonal_kernel[grid](counts, *counts.stride(), *source, *target, *found, columns, float(tension))
-    return found
+def first_trials(device: torch.device) -> list[tuple[Any, ...]]:
+    """Return arguments for which `first_step` must match its twin."""
+    inputs = hmm_trial_inputs(device, TRIAL_SHAPES)
+    return [(inputs, 1.0, torch.ones_like(inputs.discounted_counts, dtype=torch.int64))]
 
 
 def trials(device: torch.device) -> list[tuple[Any, ...]]:
-    """Return arguments for which the kernel must match its twin. The second has the first pass's equal counts."""
-    source, target = trial_sides(device, BothSides(19, 4), columns=35)
-    slots = [values for both in zip(source, target, strict=True) for values in both]
-    counts = uniform(device, 19, 4, 35)
-    return [(counts**4, *slots, 4.0), (counts.new_ones(()).expand_as(counts), *slots, 1.0)]
+    """Return arguments for which `ibm2_step` must match its twin."""
+    return [(hmm_trial_inputs(device, TRIAL_SHAPES), 4.0)]

@@ -23,11 +23,11 @@ from torch import Tensor
 from bibletensor.chain.forward import forward_batches, sample_paths
 from bibletensor.chain.ngrams import step_windows
 from bibletensor.corpus.text import Text
+from bibletensor.taggers.bayesian.acceptance import LEAST_MASS, accept_in_turn
 from bibletensor.taggers.bayesian.draws import accepts, draw_categorical, log_gamma_draws, log_uniforms_like, propose
 from bibletensor.taggers.bayesian.prediction import FixedTags
 
 GROUPS = 32  # More groups of sentences are accepted more often, but take more steps.
-LEAST_MASS = 1e-30  # This keeps Γ finite for a tag that has no prior mass at all.
 
 Tags = Int[Tensor, "chain token"]
 Alpha = Float[Tensor, "chain"]
@@ -219,10 +219,4 @@ class Sampler:
         The powers of r_t do not depend on the groups before, so they are moved to the threshold's side at once.
         """
         least_gains = thresholds / 2 - (changes * log_r[:, None]).sum(-1)
-        acceptances = []
-        for change, least_gain in zip(changes.unbind(1), least_gains.unbind(1), strict=True):
-            moved = (gamma_shapes + change).clamp_(min=LEAST_MASS)
-            is_accepted = (gamma_shapes.lgamma() - moved.lgamma()).sum(1) >= least_gain
-            gamma_shapes = torch.where(is_accepted[:, None], moved, gamma_shapes)
-            acceptances.append(is_accepted)
-        return torch.stack(acceptances, 1)
+        return accept_in_turn(gamma_shapes, changes, least_gains)

@@ -1,0 +1,1 @@
+"""The sampler's own Triton kernel. Those of its paths are in `chain.kernels`."""
