@@ -55,7 +55,7 @@ def write_workbook(pages):
         "één NUM\ndat PRON, SCONJ\n",
         "één,numeral\ndat,PRON/SCONJ",
         "gloss\tPOS\tword\none\tNUM\téén\nthat\tPRON|SCONJ\tdat\n",
-        "NUM\téén\nPRON SCONJ\tdat\nPRON\tdat\n",
+        "NUM\téén\nPRON\tdat\nSCONJ\tdat\n",
         "1\téén\tNUM\n2\tdat\tPRON\n3\tdat\tSCONJ\n",
         "één_NUM\ndat_PRON\ndat_SCONJ\n",
     ],

@@ -62,6 +62,8 @@ def texts_of(path, input_format="auto"):
         ("class.tsv", "word\tclass\tpos\nmtu\t1\tNOUN\n", {"mtu": "NOUN"}),
         ("typed.txt", "dat PRON, SCONJ\n", {"dat": "PRON SCONJ"}),
         ("numbered.tsv", "nr\tword\tanswer\n1\tzee\tNOUN\n1\tzag\tVERB\n", {"zee": "NOUN", "zag": "VERB"}),
+        ("gap.tsv", "zee\tNOUN\nzag\tVERB\n\nde\tDET\n", {"zee": "NOUN", "zag": "VERB", "de": "DET"}),
+        ("turned.tsv", "NOUN\tzee\nPUNCT\t.\n", {"zee": "NOUN", ".": "PUNCT"}),
         ("glosses.tsv", "word\tgloss\nzee\tsea\n", {}),
     ],
 )
@@ -85,8 +87,9 @@ def test_every_answer_is_read(name, content, words):
         ("half.csv", "woord,tag\nzee,NOUN\n", "no header.*'tag' in row 1.*word,answer"),
         ("foreign.tsv", "Woord\tSoort\nzee\tNOUN\n", "no header.*'Soort' in row 1"),
         ("second.tsv", "word\tanswer\tAna\nzee\tNOUN\t\nzag\t\tverb\n", "'answer', 'Ana'"),
+        ("third.tsv", "word\ttag\tanswer\tpos\nzee\tX\t\tNOUN\n", "'answer', 'pos'"),
         ("unnamed.tsv", "word\t\tanswer\nzee\tNOUN\t\n", "column 2, 'answer'"),
-        ("gaps.tsv", "zee\tNOUN\nman\tNOUN\n\nzag\tVERB\nging\tVERB\n", "could be sentences or a list"),
+        ("gaps.tsv", "zee\tNOUN\n.\tPUNCT\n\nzag\tVERB\nging\tVERB\n", "could be sentences or a list"),
     ],
 )
 def test_answers_in_doubt_are_refused(name, content, message, own_tags):
@@ -152,6 +155,7 @@ def test_real_word_lists_and_sentences(shared):
         ("numbers.tsv", "sentence\ttext\n1\t# 1 is goed.\n", "# 1 is goed."),
         ("english.tsv", "the\tDET\ntext\tNOUN\nword\tNOUN\n", "the text word"),
         ("ids.csv", "story,page,line,text\n1,1,1,Ja.\n1,1,1,Nee.\n", "Ja.|Nee."),
+        ("examples.csv", "ref,text\nMRK 1:2,Ja.\nTOB 1:1,Zo.\nMRK 1:2,Nee.\n", "Ja.|Zo.|Nee."),
         ("tokens.csv", "word\nJa\n!\n\nNee\n", "Ja !|Nee"),
     ],
 )
@@ -188,6 +192,7 @@ def test_a_table_of_one_column_has_whole_lines():
         ("shouts.tsv", "Anna\tJA\nPiet\tNEE\nAnna\tJA\n", "no header"),
         ("two.csv", "text,text\nJa.,Yes.\n", "could hold the text"),
         ("cut.csv", "id,text,notes\n1,Ja, zei hij.\n", "row 2: the text seems to be cut"),
+        ("both.csv", "text,form,category\nJa.,poem,old\n", "both 'text' and 'form'"),
         ("formula.csv", "id,text\n1,#NAME?\n", "row 2: '#NAME"),
         ("mixed.txt", "De_DET zee_NOUN\n" * 60 + "Việt_Nam\n", "row 61: 'Nam'.*--format text"),
     ],

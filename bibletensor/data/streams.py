@@ -28,13 +28,14 @@ from bibletensor.data.input_formats import (
 from bibletensor.errors import UserError, require_choice
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu
+from bibletensor.formats.headers import Column
 from bibletensor.formats.labels import KnownTags, Labels
 from bibletensor.formats.rows import TAB, is_workbook, read_sheets, sheet_name
-from bibletensor.formats.tables import OPENING_ROWS, Report, Table, keep_headed, print_problem, table_of_lines
+from bibletensor.formats.tables import Report, Table, keep_headed, print_problem, table_of_lines
 from bibletensor.formats.tagged import is_guide, labels_of, part_of_lines
 from bibletensor.formats.text_tables import read_text_table
 from bibletensor.formats.verse_tables import find_table, sheet_table
-from bibletensor.formats.word_tables import read_word_table
+from bibletensor.formats.word_tables import WORDS, read_word_table
 from bibletensor.runtime.files import STANDARD_INPUT, describe, format_suffix, read_line_batches
 
 BURST_CHARACTERS = 1 << 18  # This much is read at a time, unless a pipe runs dry first.
@@ -181,7 +182,7 @@ class TextReader:
             return []
         if input_format == "table":
             table = find_header(partial(table_of_lines, path, lines), self.known)
-            if is_stated or has_words(table, self.known) or not holds_verses(find_table("", lines[:OPENING_ROWS])):
+            if is_stated or has_words(table, self.known) or not holds_verses(find_table("", lines)):
                 return self._table(table)
         elif input_format == "tagged":
             part = part_of_lines(path, lines, self.known)
@@ -208,6 +209,9 @@ class TextReader:
     def _table(self, table: Table) -> Iterator[Sentence]:
         """Take a table's words, or split its text. A row's other cells become a comment on its first sentence."""
         if has_words(table, self.known):
+            if texts := table.columns(Column.TEXT):
+                both = f"{table.label(texts[0])} and {table.label(table.columns(*WORDS)[0])}"
+                raise UserError(f"{table.name} has both {both}. Head the one that is not to be tagged 'notes'.")
             yield from self._given_words(read_word_table(table, self.known, self.report, takes_model_tags=True))
             return
         for row in list(read_text_table(table, self.report)):

@@ -122,6 +122,8 @@ def _is_running_text(labels: Labels) -> bool:
     finished = [group for group in sentences if _is_mark(group[-1].word) and not _is_mark(group[0].word)]
     if is_repetitive or 2 * len(finished) > len(sentences):
         return True
+    if not finished:
+        return False
     cure = f"{_LIST_CURE} For sentences, head them 'token' and 'tag'."
     raise UserError(f"{labels.name} has blank rows, and could be sentences or a list of words. {cure}")
 

@@ -21,6 +21,7 @@ class Column(Enum):
     XPOS = r"xpos(?: ?tag)?"
     TAG = r"(?:gold ?)?(?:pos(?: ?tag)?|tag|label|parts? of speech|(?:word ?)?class|category)"
     DESCRIPTION = r"description|what it is"
+    TRANSLATION = r"translation"
     GLOSS = r"gloss(?:es)?"
     EXPORTED = r"count|share|other tag|checked|example|exported"  # Our own tables have these beside a model's tags.
 

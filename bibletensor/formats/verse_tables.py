@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
 from bibletensor.corpus.references import (
+    ALL_BOOKS,
     BOOK_NUMBERS,
     BOOKS,
     DASHES,
@@ -58,12 +59,16 @@ class VerseTable(NamedTuple):
 
     @property
     def is_surely_bible(self) -> bool:
-        """Say whether all its opening rows are verses of known books, and not other text with numbers beside it."""
+        """Say whether each row is a different verse, so that reading it as a Bible leaves out none of them."""
         layout = self.fits[0].layout
-        references = list(dropwhile(not_, read_references(self.table.rows[:OPENING_ROWS], layout)))
-        names_numbers = len(layout) == 1 or self.table.kind(layout[0]) is Column.BOOK
-        books = [written.book if written else "" for written in references]
-        return len(self.fits) == 1 and all(is_book(book) or (book.isdecimal() and names_numbers) for book in books)
+        references = list(dropwhile(not_, read_references(self.table.rows, layout)))
+        takes_numbers = len(layout) == 1 or self.table.kind(layout[0]) is Column.BOOK
+        verses = {
+            (find_book(book), chapter, span)
+            for book, chapter, span in filter(None, references)
+            if (takes_numbers if book.isdecimal() else is_book(book)) and find_book(book) in ALL_BOOKS
+        }
+        return len(self.fits) == 1 and len(verses) == len(references)
 
 
 def _is_header(named: set[Column]) -> bool:

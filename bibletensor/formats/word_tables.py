@@ -20,6 +20,7 @@ MARKUP_LINE = re.compile(r"</?[A-Za-z]\w*(?:\s[^<>]*)?>")  # Some corpora put su
 # This is a row's number or a verse's reference, such as 12, s3, 1.4 or MRK 1:2.
 _IDENTIFIER = re.compile(r"(?:\d?[^\W\d_]{1,12}[ ._#-]?)?\(?\d+(?:[-.:_]\d+)*[a-z]?[.):]?")
 _RANGE = re.compile(r"\d+-\d+")
+_UNEXPECTED = (None, Column.TEXT, Column.SENTENCE)  # The name of any other column accounts for its not being read.
 _HEADER = ("word", "answer")
 
 
@@ -53,10 +54,8 @@ def read_word_table(table: Table, known: KnownTags, report: Report, takes_model_
         columns = _headed_columns(table, known, takes_model_tags)
         for row in table.rows:
             table.require_width(row)
-        named = [
-            column for column in range(table.width) if table.kind(column) or table.titled("translations") == column
-        ]
-        table.report_unread(report, {*named, *columns})
+        by_name = [column for column in range(table.width) if table.kind(column) not in _UNEXPECTED]
+        table.report_unread(report, {*by_name, *columns})
 
     if table.columns(Column.ANSWER) and table.kind(columns.word) is not Column.TOKEN:
         return _sheet_labels(table, columns)
@@ -118,10 +117,10 @@ def _tag_column(table: Table, word: int, known: KnownTags) -> int | None:
     elif len(named) > 1:  # A column such as `class` may hold something else.
         is_sheet = Column.ANSWER in kinds
         named = [column for column in named if is_sheet or _holds_tags(table.cells(column), known)] or named
-    unknown = [column for column in range(table.width) if table.kind(column) is None and column != word]
-    rivals = [
-        column for column in unknown if _holds_tags(cells := table.cells(column), known) and not is_numbering(cells)
-    ]
+    accounted = {word, table.titled("tag"), *named}  # Beside `answer`, the column `tag` is the model's.
+    others = [column for column in range(table.width) if column not in accounted]
+    unknown = {column: table.cells(column) for column in others if table.kind(column) in (None, Column.TAG)}
+    rivals = [column for column, cells in unknown.items() if _holds_tags(cells, known) and not is_numbering(cells)]
     if named and len(named + rivals) > 1:
         raise table.several(sorted(named + rivals), "answer", "tags")
     return named[0] if named else None
@@ -144,11 +143,12 @@ def _unheaded(table: Table, known: KnownTags) -> tuple[Table, _Columns]:
             raise table.needs_header(_HEADER, problem)
         plain.append(Row(row.number, ["" if numbers is None else row.cell(numbers), row.cell(word), *tags]))
     table = replace(table, rows=plain)
+    columns = _Columns(word=1, tags=2, numbers=None if numbers is None else 0)
+    second = table.cells(2)
+    if second and not _holds_tags(second, known) and all(map(known.is_listed, table.cells(1))):
+        return table, columns._replace(word=2, tags=1)
     _require_no_header(table, known)
-    first, second = table.cells(1), table.cells(2)
-    if second and all(map(known.is_answer, first)) and not any(map(known.is_answer, second)):
-        return table, _Columns(word=2, tags=1, numbers=None if numbers is None else 0)
-    return table, _Columns(word=1, tags=2, numbers=None if numbers is None else 0)
+    return table, columns
 
 
 def _mended(row: Row, delimiter: str, known: KnownTags) -> Row:
