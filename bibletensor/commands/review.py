@@ -9,7 +9,7 @@ import regex
 import torch
 
 from bibletensor.commands.gloss_inputs import GlossInputs
-from bibletensor.commands.glossing import GlossedBible, gloss_bible, read_first_bible
+from bibletensor.commands.glossing import GlossedBible, gloss_bible
 from bibletensor.commands.word_use import (
     Concordance,
     Place,
@@ -19,6 +19,7 @@ from bibletensor.commands.word_use import (
     leading_tags,
     tag_text,
 )
+from bibletensor.commands.written_bible import read_first_bible
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.corpus.text import Text, count_pairs

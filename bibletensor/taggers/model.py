@@ -21,6 +21,7 @@ from bibletensor.corpus.tagsets import WORD_SIGN
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.runtime.files import write_atomically
@@ -70,6 +71,7 @@ class Model:
     given: Answers = field(default_factory=lambda: Answers({}, []))  # These are all its answers, as they were typed.
     correction: Correction | None = None
     edits: Edits = field(default_factory=Edits)
+    lexemes: Lexemes | None = None
 
     @property
     def tagset(self) -> tuple[str, ...]:
@@ -157,6 +159,13 @@ class Model:
             raise UserError(f"A {self.tagger.kind} model gives no confidence. Train one with tagger=stacked.")
         return probabilities
 
+    def lemmas(self, text: Text, upos: Int[Tensor, " token"]) -> list[str] | None:
+        """Return each token's headword, given its index in `upos_tagset`. A model with no lexemes gives None."""
+        if self.lexemes is None:
+            return None
+        is_name = upos.new_tensor([tag == "PROPN" for tag in self.upos_tagset]).bool()[upos]
+        return self.lexemes.lemmas(text, self.tokeniser, is_name, self.edits)
+
     @overload
     def tag(self, text: str) -> list[TaggedSentence]: ...  # type: ignore[overload-overlap]
     @overload
@@ -183,18 +192,24 @@ class Model:
     def annotate(self, text: Sequence[Sequence[str]]) -> list[list[Token]]: ...
 
     def annotate(self, text: AnyText) -> list[Token] | list[list[Token]]:
-        """Do as `tag` does, but give each word with its tag, its place in the text and its confidence."""
+        """Do as `tag` does, but give each word with its tags, its place in the text, its confidence and its lemma."""
         if isinstance(text, str):
             sentences = list(place_words(text, self._split(text), self.tokeniser))
         elif sentence := _one_sentence(text):
             return self.annotate([sentence])[0]
         else:
             sentences = list(place_tokens(text))
-        prediction = self.predict(Text.from_sentences([word.text for word in words] for words in sentences))
+        tokens = Text.from_sentences([word.text for word in words] for words in sentences)
+        prediction = self.predict(tokens)
         tags = map(self.tagset.__getitem__, prediction.tags.tolist())
+        upos = map(self.upos_tagset.__getitem__, prediction.upos.tolist())
         confidences = iter(() if prediction.probabilities is None else prediction.probabilities.amax(1).tolist())
+        lemmas = iter(self.lemmas(tokens, prediction.upos) or ())
         return [
-            [Token(form, next(tags), start, end, spaced, next(confidences, None)) for form, start, end, spaced in words]
+            [
+                Token(form, next(tags), start, end, spaced, next(confidences, None), next(upos), next(lemmas, None))
+                for form, start, end, spaced in words
+            ]
             for words in sentences
         ]
 

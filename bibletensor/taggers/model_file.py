@@ -2,7 +2,7 @@
 
 Format 1 is that of 0.2.0. In format 2 the tokeniser and the stacked tagger know more, the estimate has a range, and
 a model keeps the answers that corrected it. In format 3 the correction is apart from the tagger, and a model keeps
-contexts of its words, a user's own tags, and edits to its lexicon.
+contexts of its words, its lexemes, a user's own tags, and edits to its lexicon.
 """
 
 from pathlib import Path
@@ -14,6 +14,7 @@ from bibletensor.corpus.answers import Answers, OwnTag
 from bibletensor.corpus.edits import Edits
 from bibletensor.corpus.tagsets import TAGSETS
 from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored, encode, stored_records
 from bibletensor.taggers.correction.contexts import WordContexts
@@ -38,6 +39,7 @@ class ModelParts(NamedTuple):
     given: Answers
     correction: Correction | None
     edits: Edits
+    lexemes: Lexemes | None
 
 
 def encode_model(parts: ModelParts) -> bytes:
@@ -57,6 +59,7 @@ def encode_model(parts: ModelParts) -> bytes:
         own_tags=[[name, tag.upos, tag.description] for name, tag in parts.given.tags.items()],
         correction=parts.correction and parts.correction.to_stored(),
         edits=parts.edits.to_stored(),
+        lexemes=parts.lexemes and parts.lexemes.to_stored(),
     )
 
 
@@ -87,7 +90,7 @@ def _migrate_format_2(stored: Stored) -> Stored:
         mapping = TagMapping.identity(tuple(dictionary["tagset"]), dictionary["weights"].device)
         correction = {"mapping": mapping.to_stored(), "weights": None}
     added: Stored = {"contexts": None, "own_tags": [], "correction": correction, "edits": Edits().to_stored()}
-    return stored | added | {"model_format": 3}
+    return stored | added | {"model_format": 3, "lexemes": None}
 
 
 _MIGRATIONS = {1: _migrate_format_1, 2: _migrate_format_2}  # Each brings its format to the next.
@@ -118,4 +121,5 @@ def read_model(path: Path, device: torch.device) -> ModelParts:
             given=given,
             correction=stored["correction"] and Correction.from_stored(stored["correction"], given, tokeniser),
             edits=Edits.from_stored(stored["edits"]),
+            lexemes=stored["lexemes"] and Lexemes.from_stored(stored["lexemes"]),
         )

@@ -21,6 +21,8 @@ class Token(NamedTuple):
     end: int
     space_after: bool  # White space follows it in the raw text.
     confidence: float | None  # This is the tag's probability, if the tagger gives one.
+    upos: str  # This is `tag`, unless the model has a user's own tags.
+    lemma: str | None
 
 
 class PlacedWord(NamedTuple):
