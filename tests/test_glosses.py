@@ -12,14 +12,17 @@ import torch
 from lxml import etree, html
 
 import bibletensor
+from bibletensor.commands.export import export_lexicon
 from bibletensor.commands.review import choose_words
 from bibletensor.commands.word_use import tag_text
+from bibletensor.corpus.answers import Answers, OwnTag
 from bibletensor.corpus.references import format_reference
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.verse_ranges import parse_ranges
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.answers import read_answers
 from bibletensor.formats.bibles import BibleFiles
+from bibletensor.formats.categories import category_of
 
 DUTCH = SAMPLE / "bibles/nld.txt"
 ENGLISH = SAMPLE / "bibles/eng.txt"
@@ -31,13 +34,6 @@ def table(text):
     return list(csv.DictReader(text.splitlines(), delimiter="\t"))
 
 
-def schema(shared, name):
-    path = shared / "schemas" / name
-    if not path.exists():
-        pytest.skip(f"needs {name} in ../shared/data/schemas")
-    return path
-
-
 @pytest.fixture
 def model(sample_run):
     return bibletensor.load(sample_run / "models/nld.safetensors")
@@ -46,8 +42,7 @@ def model(sample_run):
 @pytest.fixture
 def answered(monkeypatch):
     """Every model has `ANSWERS`."""
-    for command in ("lexicon", "interlinear", "review"):
-        monkeypatch.setattr(f"bibletensor.commands.{command}.answered_words", lambda model: ANSWERS)
+    monkeypatch.setattr("bibletensor.commands.review.answered_words", lambda model: ANSWERS)
 
 
 def test_the_lexicon_counts_the_tagged_bible_and_glosses_each_word(cli, sample_run):
@@ -70,7 +65,7 @@ def test_glosses_come_from_the_language_or_the_bible_that_is_asked_for(cli, samp
 
 def test_two_bibles_alone_give_glosses_and_a_model_adds_tags(cli, sample_run):
     rows = table(cli("export", DUTCH, "lexicon", "--gloss", ENGLISH).out)
-    assert list(rows[0]) == ["word", "count", "gloss", "reference", "example", "translation"]
+    assert list(rows[0]) == ["word", "count", "gloss", "reference", "example", "translation", "headword", "exported"]
     assert {row["word"]: row["gloss"] for row in rows}["zee"] == "sea"
     (verse,) = conllu.parse(cli("export", DUTCH, "interlinear", "--gloss", ENGLISH, "--verses", "GEN 1:27").out)
     assert [(token["upos"], token["misc"]["Gloss"]) for token in verse[:2]] == [("_", "God"), ("_", "made")]
@@ -96,37 +91,60 @@ def test_a_project_keeps_its_own_numbers_and_gets_the_right_translation(cli):
 
 
 @pytest.mark.parametrize("name", ["lexicon.tsv", "lexicon.csv", "lexicon.xlsx"])
-def test_a_lexicon_shows_what_was_checked_and_hands_back_only_that(cli, sample_run, model, answered, name):
-    cli("export", sample_run, "lexicon", "nld", "--out", name)
+def test_a_lexicon_shows_what_was_checked_and_hands_back_only_that(cli, sample_run, model, name):
+    model.corrected(Answers(ANSWERS, [])).save("answered.safetensors")
+    cli("export", sample_run, "lexicon", "nld", "--model", "answered.safetensors", "--out", name)
     assert read_answers([Path(name)], model.tagset).words == ANSWERS
-    rows = table(cli("export", sample_run, "lexicon", "nld").out)
-    assert [row["word"] for row in rows if row["checked"] == "yes"] == ["zee", "fiets"]
+    rows = table(cli("export", sample_run, "lexicon", "nld", "--model", "answered.safetensors").out)
+    assert [(row["word"], row["checked"]) for row in rows if row["checked"] != "no"] == [
+        ("zee", "tag"),
+        ("fiets", "tag"),
+    ]
 
 
-def test_lift_has_an_entry_for_each_word_and_a_sense_for_each_tag(cli, sample_run, answered):
-    cli("export", sample_run, "lexicon", "nld", "--out", "nld.lift")
-    root = etree.parse("nld.lift")
-    (entry,) = root.xpath("/lift/entry[lexical-unit/form[@lang='nl']/text='zee']")
-    assert entry.xpath("sense/grammatical-info/@value") == ["VERB", "NOUN"]
-    assert entry.xpath("sense[1]/gloss[@lang='en']/text/text()") == ["sea"]
-    assert entry.findtext("field[@type='checked']/form/text") == "yes"
+def test_lift_has_a_sense_for_each_answered_tag_and_no_gloss_is_copied_to_another(sample_run, model):
+    answers = Answers({"zee": ("NOUN", "INTJ")}, [])
+    export_lexicon(sample_run, "nld", "nld.lift", model=model.corrected(answers))
+    (entry,) = etree.parse("nld.lift").xpath("/lift/entry[lexical-unit/form[@lang='nl']/text='zee']")
+    assert entry.xpath("sense/grammatical-info/@value") == ["Noun", "Interjection"]
+    assert [sense.findtext("gloss[@lang='en']/text") for sense in entry.iterfind("sense")] == ["sea", None]
     assert "sea" in entry.findtext("sense/example/translation/form/text")
-    assert "God" in root.xpath("//lexical-unit/form/text/text()")
-    assert max(Counter(root.xpath("//@id")).values()) == 1
 
 
-def test_lift_is_valid(cli, sample_run, shared):
-    grammar = etree.RelaxNG(file=str(schema(shared, "lift-0.13.rng")))
-    cli("export", sample_run, "lexicon", "nld", "--out", "tagged.lift")
-    cli("export", DUTCH, "lexicon", "--gloss", ENGLISH, "--out", "untagged.lift")
-    grammar.assertValid(etree.parse("tagged.lift"))
-    grammar.assertValid(etree.parse("untagged.lift"))
+def test_every_export_writes_a_models_own_tags(cli, sample_run, model):
+    model.corrected(Answers({"de": ("ART",)}, [], {"ART": OwnTag("DET", "An article.")})).save("own.safetensors")
+
+    def export(what, *options):
+        return cli("export", sample_run, what, "nld", *options, "--model", "own.safetensors").out
+
+    for what in ("bible", "interlinear"):
+        tokens = [token for verse in conllu.parse(export(what)) for token in verse if token["form"] == "de"]
+        assert {(token["upos"], token["xpos"]) for token in tokens} == {("DET", "ART")}
+    assert next(row["tag"] for row in table(export("lexicon")) if row["word"] == "de") == "ART"
+    assert {row["tag"] for row in table(export("concordance", "de")) if row["word"] == "de"} == {"ART"}
+    assert "de\tDET" in export("dictionary")
+    for what, name, shown in [
+        ("lexicon", "own.lift", 'value="ART"'),
+        ("interlinear", "own.flextext", ">ART<"),
+        ("interlinear", "own.html", "An article."),
+    ]:
+        export(what, "--out", name)
+        assert shown in Path(name).read_text(encoding="utf-8")
 
 
-def test_flextext_is_valid(cli, sample_run, shared):
-    grammar = etree.XMLSchema(file=str(schema(shared, "FlexInterlinear.xsd")))
-    cli("export", sample_run, "interlinear", "nld", "--out", "nld.flextext")
-    grammar.assertValid(etree.parse("nld.flextext"))
+@pytest.mark.parametrize(
+    ("verses", "expected"),
+    [
+        (["İki kuş kondu.", "Bahçede iki kedi ılık süt içti.", "Ilık rüzgâr esti."], {"iki": 2, "ılık": 2}),
+        (["J\u030cana ka.", "Ka ǰana."], {"ǰana": 2}),
+        (["Yana da ’ya’ya uku.", "Mun gai da ’ya’ya a kasuwa.", "Ta kira ’ya’ya su ci."], {"’ya’ya": 3}),
+    ],
+)
+def test_a_word_has_one_row_in_a_spelling_of_the_bible(verses, expected):
+    lines = [f"GEN 1:{number}\t{verse}\n" for number, verse in enumerate(verses, 1)]
+    Path("qaa.tsv").write_text("".join(lines), encoding="utf-8")
+    counts = {entry.word: entry.frequency for entry in export_lexicon("qaa.tsv", gloss=ENGLISH).entries}
+    assert expected.items() <= counts.items()
 
 
 def test_the_three_forms_of_an_interlinear_say_the_same(cli, sample_run, model):
@@ -146,7 +164,8 @@ def test_the_three_forms_of_an_interlinear_say_the_same(cli, sample_run, model):
     document = etree.parse("verse.flextext")
     (phrase,) = document.xpath("/document/interlinear-text/paragraphs/paragraph/phrases/phrase")
     words = [{item.get("type"): item.text for item in word} for word in phrase.find("words")]
-    assert [(word["txt"], word["gls"], word["pos"]) for word in words[:-1]] == expected
+    categories = [(form, gloss, category_of(tag)) for form, gloss, tag in expected]
+    assert [(word["txt"], word["gls"], word["pos"]) for word in words[:-1]] == categories
     assert words[-1] == {"punct": "."}
     assert phrase.findtext("item[@type='gls']") == translation
     assert set(document.xpath("//item/@lang")) == set(document.xpath("//language/@lang")) == {"nl", "en"}

@@ -10,10 +10,18 @@ from pathlib import Path
 from typing import TextIO
 
 from bibletensor.commands import export_lines
+from bibletensor.commands.concordance import CONCORDANCE_ENDINGS, build_concordance, format_concordance
 from bibletensor.commands.gloss_inputs import GlossInputs, find_gloss_inputs, load_other_model, tell
-from bibletensor.commands.interlinear import INTERLINEAR_ENDINGS, build_interlinear, format_interlinear
+from bibletensor.commands.interlinear import (
+    INTERLINEAR_ENDINGS,
+    bible_interlinear,
+    format_interlinear,
+    text_interlinear,
+)
 from bibletensor.commands.lexicon import LEXICON_ENDINGS, build_lexicon, format_lexicon
-from bibletensor.corpus.glosses import Interlinear, Lexicon
+from bibletensor.commands.own_text import read_own_text
+from bibletensor.commands.written_bible import read_first_bible
+from bibletensor.corpus.glosses import Concordance, Interlinear, Lexicon
 from bibletensor.errors import UserError
 from bibletensor.formats.outputs import require_ending, require_free, write_file
 from bibletensor.pipeline.stored_run import StoredRun
@@ -91,20 +99,53 @@ def export_interlinear(
     out: Out = None,
     *,
     verses: str | None = None,
+    text: PathName | None = None,
     gloss: PathName | None = None,
     model: Model | PathName | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
 ) -> Interlinear:
-    """Gloss and tag the Bible, or some `verses` of it, as `.conllu`, `.html` or `.flextext`."""
+    """Gloss and tag the Bible, some `verses` of it, or the file `text`, as `.conllu`, `.html` or `.flextext`."""
+    if verses is not None and text is not None:
+        raise UserError("--verses chooses from the Bible, and --text takes its place. Give one of them.")
     output = Output(out, overwrite)
     ending = output.choose_format(INTERLINEAR_ENDINGS)
     inputs = _open(run, language, gloss, model, device, encoding)
-    output.require_free(inputs.files())
-    interlinear = build_interlinear(inputs, verses)
-    output.write(lambda: format_interlinear(interlinear, ending))
+    output.require_free(inputs.files() if text is None else [Path(text), *inputs.files()])
+    if text is None:
+        own_text = None
+        interlinear = bible_interlinear(inputs, verses)
+    else:
+        tokeniser = inputs.model.tokeniser if inputs.model else read_first_bible(inputs).bible.tokeniser
+        own_text = read_own_text(Path(text), tokeniser, encoding)
+        interlinear = text_interlinear(inputs, own_text)
+    output.write(lambda: format_interlinear(interlinear, ending, own_text))
     return interlinear
+
+
+@collecting_seldom()
+def export_concordance(
+    run: PathName,
+    language: str | None,
+    word: str,
+    out: Out = None,
+    *,
+    verses: str | None = None,
+    gloss: PathName | None = None,
+    model: Model | PathName | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> Concordance:
+    """List the verses of a word's lexeme, or the renderings of a gloss, as `.tsv`, `.xlsx`, `.csv` or `.html`."""
+    output = Output(out, overwrite)
+    ending = output.choose_format(CONCORDANCE_ENDINGS)
+    inputs = _open(run, language, gloss, model, device, encoding)
+    output.require_free(inputs.files())
+    concordance = build_concordance(inputs, word, verses)
+    output.write(lambda: format_concordance(concordance, ending))
+    return concordance
 
 
 def export_bible(

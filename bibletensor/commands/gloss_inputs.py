@@ -11,7 +11,7 @@ import torch
 
 from bibletensor.corpus.references import select_books
 from bibletensor.data.bibles import find_bibles
-from bibletensor.data.languages import leading_code, matching_key, three_letters
+from bibletensor.data.languages import is_code, leading_code, matching_key, three_letters
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.pipeline.stored_run import StoredRun
@@ -32,14 +32,16 @@ class NamedBible(NamedTuple):
     def tag(self) -> str:
         """The BCP 47 tag that other programs expect: a project's own, or one such as `en` for `eng-WEB`."""
         code = self.name.partition("-")[0]
-        is_code = len(code) <= len(UNLISTED_LANGUAGE) and langcodes.tag_is_valid(code)
-        declared = self.files.language_tag()
-        if declared and (not is_code or matching_key(declared.partition("-")[0]) == matching_key(code)):
-            return declared
-        if not is_code:
-            return UNLISTED_LANGUAGE
-        shortest = langcodes.standardize_tag(code)
-        return shortest if three_letters(shortest) == code else code
+        declared, *subtags = (self.files.language_tag() or "").split("-")
+        if is_code(code) and matching_key(code) != matching_key(declared):  # The user has named another language.
+            return _shortest(code)
+        return "-".join([_shortest(declared), *subtags]) if declared else UNLISTED_LANGUAGE
+
+
+def _shortest(code: str) -> str:
+    """Return a language's code of two letters if it has one, and never that of its macrolanguage."""
+    shortest = langcodes.standardize_tag(code) if is_code(code) else code
+    return shortest if three_letters(shortest) == code else code
 
 
 @dataclass(frozen=True)

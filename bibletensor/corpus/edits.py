@@ -35,6 +35,11 @@ class Edits:
         code = language.partition("-")[0]
         return [gloss for gloss in self.glosses.get(word, ()) if gloss.language in (ANY, code)]
 
+    def gloss_texts(self, word: str, language: str) -> list[str] | None:
+        """Return what people say that a word means, or None if nobody has said."""
+        given = self.glosses_in(word, language)
+        return list(dict.fromkeys(gloss.text for gloss in given if gloss.text)) if given else None
+
     def gloss(self, word: str, language: str, tag: str = ANY) -> str | None:
         """Return the gloss that a person gave to a word with this tag, if anyone did."""
         return next((gloss.text for gloss in self.glosses_in(word, language) if gloss.tag in (ANY, tag)), None)

@@ -1,10 +1,17 @@
-"""What a lexicon and an interlinear hold, whichever format they are written in."""
+"""What a lexicon, an interlinear and a concordance hold, whichever format they are written in."""
 
 from typing import NamedTuple
 
 import regex
 
-_WORD_CHARACTER = regex.compile(r"[\p{L}\p{So}]")  # Unicode files some scripts' words among the symbols.
+from bibletensor.corpus.tag_names import TagDescription
+
+# These are the parts of an analysis that a person can check.
+TAG = "tag"
+GLOSS = "gloss"
+HEADWORD = "headword"
+
+_WORD_CHARACTER = regex.compile(r"[\p{L}\p{So}\p{Co}]")  # Some scripts' words are symbols, or private use.
 
 
 def is_word(token: str) -> bool:
@@ -26,24 +33,51 @@ class Example(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One word of a lexicon."""
+    """One form of a lexeme."""
 
-    word: str  # This is the lower-case form, by which all word lists join.
-    headword: str  # This is its usual spelling, which for a name has a capital.
+    word: str  # This is in lower case, and all word lists join by it.
+    spelling: str  # This is how it is usually written, which for a name is with a capital.
+    headword: str
     frequency: int
     tags: dict[str, float]  # These are shares of its tokens, the largest first. Without a tagger, there are none.
     answer: tuple[str, ...]  # These are the tags that a person gave it, if any.
     glosses: list[str]
-    example: Example | None  # A word that was answered need not be in the Bible.
+    checked: tuple[str, ...]  # A person gave these parts.
+    example: Example | None  # A word that a person added need not be in the Bible.
+
+
+class Sense(NamedTuple):
+    """One meaning of a lexeme."""
+
+    tag: str  # It is empty without a tagger.
+    glosses: list[str]
+    forms: list[str]  # These are the spellings of the forms that have this meaning.
+    checked: tuple[str, ...]
+    example: Example | None
+
+
+class Lexeme(NamedTuple):
+    """A headword with its forms and its senses."""
+
+    key: str  # This is the key of one of its forms, which stays the same if the headword is corrected.
+    headword: str
+    forms: list[Entry]
+    senses: list[Sense]
+    checked: tuple[str, ...]
 
 
 class Lexicon(NamedTuple):
-    """A language's words, the commonest first. Both languages are BCP 47 tags."""
+    """A language's words, the commonest first, singly and by lexeme. Both languages are BCP 47 tags."""
 
     language: str
     gloss_language: str
-    tagset: tuple[str, ...]
+    tags: dict[str, TagDescription]
     entries: list[Entry]
+    lexemes: list[Lexeme]
+
+    def summary(self) -> str:
+        """Say how much it holds."""
+        return f"{len(self.entries):,} words in {len(self.lexemes):,} lexemes"
 
 
 class GlossedWord(NamedTuple):
@@ -51,17 +85,20 @@ class GlossedWord(NamedTuple):
 
     form: str
     space_after: bool
+    headword: str
     gloss: str  # It is empty where there is none.
     is_linked: bool  # The gloss is from this verse's translation. Otherwise it is the word's usual one.
     tag: str | None
+    upos: str | None  # This is the tag again, unless the model has tags of its own.
     confidence: float | None
-    is_checked: bool  # A person gave this word its tags.
+    checked: tuple[str, ...]  # A person gave these parts to the word, though perhaps not in this place.
 
 
 class GlossedVerse(NamedTuple):
-    """One verse of an interlinear."""
+    """One verse of an interlinear, or one sentence of a user's text."""
 
     reference: str
+    text: str
     words: list[GlossedWord]
     translation: str
 
@@ -72,5 +109,34 @@ class Interlinear(NamedTuple):
     title: str
     language: str
     gloss_language: str
-    tagset: tuple[str, ...]
+    tags: dict[str, TagDescription]
     verses: list[GlossedVerse]
+    is_bible: bool
+
+    def summary(self) -> str:
+        """Say how much it holds."""
+        return f"{len(self.verses):,} {'verses' if self.is_bible else 'sentences'}"
+
+
+class Occurrence(NamedTuple):
+    """A token in its verse. Where a term of the translation has no counterpart, the whole verse is `before`."""
+
+    word: GlossedWord | None
+    reference: str
+    before: str
+    after: str
+    translation: str
+
+
+class Concordance(NamedTuple):
+    """The occurrences of a lexeme or the renderings of a term, by headword and by form."""
+
+    title: str
+    language: str
+    gloss_language: str
+    occurrences: list[Occurrence]
+
+    def summary(self) -> str:
+        """Say how much it holds."""
+        forms = {found.word.form for found in self.occurrences if found.word}
+        return f"{len(self.occurrences):,} places, with {len(forms):,} forms"
