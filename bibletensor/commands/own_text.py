@@ -1,21 +1,19 @@
 """A user's own text, read for an interlinear: a FLExText, or anything that `tag` reads."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
 from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.flex_texts import phrase_sentences
 from bibletensor.data.texts import read_to_tag
 from bibletensor.errors import UserError
-from bibletensor.formats.conllu import Sentence, new_sentence
+from bibletensor.formats.conllu import Sentence
 from bibletensor.formats.flextext_reading import FlexText, Phrase, read_flextext
 from bibletensor.runtime.files import describe, format_suffix
 
 _SENTENCE_ID = regex.compile(r"#\s*sent_id\s*=(.*)")
-_OPENS = regex.compile(r"[\p{Ps}\p{Pi}¿¡]+")
-_CLOSES = regex.compile(r"[\p{Pe}\p{Pf}\p{Terminal_Punctuation}]+")
 
 
 class OwnText(NamedTuple):
@@ -31,8 +29,7 @@ def read_own_text(path: Path, tokeniser: Tokeniser, encoding: str | None) -> Own
     """Read a text. A FLExText keeps its phrases, and the words of any that it has divided."""
     if format_suffix(path) == ".flextext":
         document = read_flextext(path, encoding)
-        found = [(phrase, _sentence(phrase, number, tokeniser)) for number, phrase in enumerate(document.phrases, 1)]
-        found = [(phrase, sentence) for phrase, sentence in found if sentence.words]
+        found = phrase_sentences(document, tokeniser)
         text = OwnText(path.stem, [sentence for _, sentence in found], document, [phrase for phrase, _ in found])
     else:
         text = OwnText(Path(describe(path)).stem, list(read_to_tag(path, tokeniser, encoding)), None, [])
@@ -54,25 +51,3 @@ def spaces_after(sentence: Sentence) -> list[bool]:
         for token in sentence.tokens()
         for place in range(1, len(token.words) + 1)
     ]
-
-
-def _sentence(phrase: Phrase, number: int, tokeniser: Tokeniser) -> Sentence:
-    """Some programs write a whole transcription as a phrase's one word, and some give no words."""
-    forms = [word.form for word in phrase.words]
-    is_whole = len(forms) == 1 and not phrase.words[0].element.get("guid") and not any(phrase.words[0].analysis)
-    if not forms or is_whole:
-        return new_sentence(str(number), *tokeniser.one_sentence(phrase.text or " ".join(forms)))
-    return new_sentence(str(number), forms, _spaces(forms, phrase.text))
-
-
-def _spaces(forms: Sequence[str], text: str) -> list[bool]:
-    """Find the spaces between words in their text or, where it does not spell them, by their punctuation."""
-    spaced = []
-    for form, following in zip(forms, [*forms[1:], ""], strict=True):
-        if text.startswith(form):
-            text = text.removeprefix(form)
-            spaced.append(not text or text[0].isspace())
-            text = text.lstrip()
-        else:
-            spaced.append(not (_OPENS.fullmatch(form) or _CLOSES.fullmatch(following)))
-    return spaced
