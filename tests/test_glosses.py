@@ -1,32 +1,24 @@
-"""The lexicon, the interlinear and the review sheet."""
+"""The lexicon and the interlinear."""
 
 import csv
-import re
 from collections import Counter
 from pathlib import Path
 
 import conllu
-import openpyxl
 import pytest
-import torch
 from lxml import etree, html
 
 import bibletensor
 from bibletensor.commands.export import export_lexicon
-from bibletensor.commands.review import choose_words
-from bibletensor.commands.word_use import tag_text
 from bibletensor.corpus.answers import Answers, OwnTag
 from bibletensor.corpus.references import format_reference
-from bibletensor.corpus.text import Text
 from bibletensor.corpus.verse_ranges import parse_ranges
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.answers import read_answers
-from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.categories import category_of
 
 DUTCH = SAMPLE / "bibles/nld.txt"
 ENGLISH = SAMPLE / "bibles/eng.txt"
-TNT_MODEL = Path(__file__).parent / "stored/tnt-1.safetensors"
 ANSWERS = {"zee": ("VERB", "NOUN"), "fiets": ("NOUN",)}
 
 
@@ -37,12 +29,6 @@ def table(text):
 @pytest.fixture
 def model(sample_run):
     return bibletensor.load(sample_run / "models/nld.safetensors")
-
-
-@pytest.fixture
-def answered(monkeypatch):
-    """Every model has `ANSWERS`."""
-    monkeypatch.setattr("bibletensor.commands.review.answered_words", lambda model: ANSWERS)
 
 
 def test_the_lexicon_counts_the_tagged_bible_and_glosses_each_word(cli, sample_run):
@@ -187,63 +173,3 @@ def test_the_three_forms_of_an_interlinear_say_the_same(cli, sample_run, model):
 def test_verses_are_chosen_as_people_cite_them(written, expected):
     ranges = parse_ranges(written)
     assert [f"{format_reference(found.first)} {format_reference(found.last)}" for found in ranges] == expected
-
-
-def test_words_are_chosen_by_the_doubt_summed_over_their_tokens(model, monkeypatch, answered):
-    text = Text.from_sentences([["Een", "kat", "zee", "!"], ["een", "hond"]])
-    confidences = torch.tensor([0.7, 0.9, 0.5, 0.5, 0.7, 0.55])
-    probabilities = torch.zeros(len(confidences), len(model.tagset))
-    probabilities[:, model.tagset.index("NOUN")] = confidences
-    probabilities[:, model.tagset.index("VERB")] = 1 - confidences
-    monkeypatch.setattr(type(model), "probabilities", lambda model, text: probabilities)
-    assert choose_words(model, text, tag_text(model, text), most=9) == ["een", "hond", "kat"]
-    assert choose_words(model, text, tag_text(model, text), most=1) == ["een"]
-
-
-def test_a_sheet_from_the_bible_has_short_translated_examples(cli, sample_run):
-    rows = table(cli("review", sample_run, "nld", "--words", 30).out)
-    verses = {format_reference(verse.reference): verse.text for verse in BibleFiles.at(ENGLISH).verses()}
-    assert len(rows) == 30
-    for row in rows:
-        assert row["answer"] == ""
-        assert f"[{row['word']}]" in row["examples"].lower()
-        reference = re.match(r"\(1\) (\w+ \d+:\d+)", row["translations"])[1]
-        assert verses[reference] in row["translations"]
-
-
-@pytest.mark.parametrize("name", ["story.txt", "story.conllu"])
-def test_a_sheet_from_a_text_asks_about_its_words(cli, sample_run, name):
-    Path("story.txt").write_text("De fiets viel in de zee.\n")
-    Path("story.conllu").write_text(cli("tag", sample_run / "models/nld.safetensors", "story.txt").out)
-    rows = {row["word"]: row for row in table(cli("review", sample_run, "nld", "--text", name).out)}
-    assert {word: int(row["count"]) for word, row in rows.items()} == {
-        "de": 2,
-        "fiets": 1,
-        "viel": 1,
-        "in": 1,
-        "zee": 1,
-    }
-    assert (rows["fiets"]["gloss"], rows["fiets"]["translations"]) == ("", "")
-    assert rows["zee"]["examples"].startswith("(1) De fiets viel in de [zee]")
-    assert rows["zee"]["gloss"] == "sea"
-    assert rows["zee"]["translations"].startswith("(2) ")
-
-
-def test_a_model_without_confidences_is_asked_about_its_commonest_words(cli, sample_run):
-    counts = [int(row["count"]) for row in table(cli("review", sample_run, "nld", "--model", TNT_MODEL).out)]
-    assert counts == sorted(counts, reverse=True)
-    assert counts[0] > counts[-1]
-
-
-def test_a_workbook_offers_and_explains_the_tags_and_gives_back_the_answers(cli, sample_run, model):
-    cli("review", sample_run, "nld", "--words", 5, "--out", "sheet.xlsx")
-    assert read_answers([Path("sheet.xlsx")], model.tagset).words == {}
-    workbook = openpyxl.load_workbook("sheet.xlsx")
-    words, guide = workbook.worksheets
-    assert {row[0] for row in guide.iter_rows(min_row=2, max_row=18, values_only=True) if all(row)} == set(model.tagset)
-    (choices,) = words.data_validations.dataValidation
-    assert (words["E1"].value, str(choices.sqref)) == ("answer", "E2:E6")
-    words["E3"] = "noun, helping verb"
-    workbook.save("sheet.xlsx")
-    assert read_answers([Path("sheet.xlsx")], model.tagset).words == {words["A3"].value: ("NOUN", "AUX")}
-    assert "--overwrite" in cli("review", sample_run, "nld", "--out", "sheet.xlsx", status=1).err

@@ -122,4 +122,4 @@ def format_concordance(concordance: Concordance, ending: str) -> bytes | Iterabl
     for word, reference, before, after, translation in concordance.occurrences:
         analysis = [word.headword, word.form, word.tag or "", word.gloss] if word else [""] * 4
         rows.append([*analysis, reference, f"{before}[{word.form}]{after}" if word else before, translation])
-    return format_sheet(Sheet("concordance", _HEADER, rows, ()), ending)
+    return format_sheet(Sheet("concordance", _HEADER, rows, {}), ending)
