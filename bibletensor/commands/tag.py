@@ -10,7 +10,7 @@ from bibletensor.corpus.spacing import is_unsplit
 from bibletensor.corpus.text import Text
 from bibletensor.data.streams import TextReader
 from bibletensor.errors import UserError
-from bibletensor.formats.conllu import FORM, XPOS, Sentence, add_flat_tree, set_misc, tag_column
+from bibletensor.formats.conllu import FORM, LEMMA, XPOS, Sentence, add_flat_tree, set_misc, tag_column
 from bibletensor.formats.labels import KnownTags
 from bibletensor.formats.tables import print_problem, report_places
 from bibletensor.runtime.files import describe
@@ -37,11 +37,15 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 def _fill_in_tags(model: Model, sentences: list[Sentence], confidence: bool) -> None:
     if confidence and not model.gives_confidence:
         raise UserError(f"A {model.tagger.kind} model gives no confidence. Train one with tagger=stacked.")
-    prediction = model.predict(Text.from_sentences([sentence.forms for sentence in sentences]))
+    text = Text.from_sentences([sentence.forms for sentence in sentences])
+    prediction = model.predict(text)
     rows = [row for sentence in sentences for row in sentence.words]
     _fill_column(rows, tag_column(model.upos_tagset), model.upos_tagset, prediction.upos)
     if model.has_own_tags:
         _fill_column(rows, XPOS, model.tagset, prediction.tags)
+    for row, lemma in zip(rows, model.lemmas(text, prediction.upos) or (), strict=False):
+        if row[LEMMA] == "_" and lemma.strip():  # A lemma that the input gives is kept.
+            row[LEMMA] = lemma
     if confidence and prediction.probabilities is not None:
         for row, probability in zip(rows, prediction.probabilities.amax(1).tolist(), strict=True):
             set_misc(row, "Confidence", f"{probability:.2f}")

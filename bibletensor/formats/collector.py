@@ -7,7 +7,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
 from bibletensor.corpus.problems import ProblemLog
@@ -53,10 +52,11 @@ class Role(Enum):
     SKIPPED = auto()  # The reader has dealt with it, or has no use for it.
 
 
-class _GrowingVerse(NamedTuple):
-    reference: int
-    spans: int
-    pieces: list[str]
+def single_spaced(text: str) -> str:
+    """Trim a text, and write each run of white space in it as one space."""
+    text = text.strip()
+    # The plain space is the only white space that is printable, so most verses need not be split.
+    return text if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 class Collector:
@@ -67,8 +67,8 @@ class Collector:
         self.book = NO_BOOK
         self.chapter = 0
         self.in_heading = False
-        self._verses: list[_GrowingVerse] = []
-        self._latest: _GrowingVerse | None = None  # This is the chapter's last verse so far, whether open or closed.
+        self._verses: list[Verse] = []  # An open verse gets its text when it is closed.
+        self._latest: Verse | None = None  # This is the chapter's last verse so far, whether open or closed.
         self._open_pieces: list[str] | None = None
 
     @property
@@ -100,12 +100,25 @@ class Collector:
         self.close_verse()
         if span := self._parse_number("verse", number):
             self._open_pieces = []
-            self._latest = _GrowingVerse(reference(self.book, self.chapter, span.first), span.length, self._open_pieces)
-            self._verses.append(self._latest)
-            self.in_heading = False
+            self._append(span, "")
+
+    def add_verse(self, number: str | None, text: str) -> None:
+        """Take a whole verse that has no markup in it."""
+        if self._open_pieces is not None:
+            self.close_verse()
+        if span := self._parse_number("verse", number):
+            self._append(span, single_spaced(text))
+
+    def _append(self, span: Span, text: str) -> None:
+        self._latest = Verse(reference(self.book, self.chapter, span.first), text, span.length)
+        self._verses.append(self._latest)
+        self.in_heading = False
 
     def close_verse(self) -> None:
         """End the open verse, if there is one."""
+        if self._open_pieces:
+            opened = self._verses[-1]
+            self._verses[-1] = Verse(opened.reference, single_spaced("".join(self._open_pieces)), opened.spans)
         self._open_pieces = None
 
     def add(self, text: str) -> None:
@@ -126,8 +139,9 @@ class Collector:
             self.reading.log.add(reason, self.reading.path, self._place())
 
     def verses(self) -> list[Verse]:
-        """Return the verses so far, with each run of white space as one space."""
-        return [Verse(verse.reference, " ".join("".join(verse.pieces).split()), verse.spans) for verse in self._verses]
+        """End the file, and return its verses."""
+        self.close_verse()
+        return self._verses
 
     def _place(self) -> str:
         if self._latest:
@@ -135,11 +149,11 @@ class Collector:
         return format_reference(reference(self.book, self.chapter, 1))
 
     def _parse_number(self, kind: str, number: str | None) -> Span | None:
-        path = self.reading.path
         if self.book == NO_BOOK:
-            raise UserError(f"{path}: a {kind} comes before the book is named. Add its code, such as \\id MRK.")
+            cure = "Add its code, such as \\id MRK."
+            raise UserError(f"{self.reading.path}: a {kind} comes before the book is named. {cure}")
         span = parse_span(number or "")
         if not span:
             fault = f"at or after {self._place()}, a {kind} is numbered '{(number or '')[:20]}'"
-            self.reading.refuse(self.book, UserError(f"{path}: {fault}. Give it a number below 1000."))
+            self.reading.refuse(self.book, UserError(f"{self.reading.path}: {fault}. Give it a number below 1000."))
         return span

@@ -11,6 +11,7 @@ from bibletensor.runtime.files import error_at, format_suffix
 
 ID = 0
 FORM = 1
+LEMMA = 2
 UPOS = 3
 XPOS = 4
 HEAD = 6

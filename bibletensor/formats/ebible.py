@@ -1,13 +1,16 @@
 """The eBible corpus: line n of a translation belongs to line n of `vref.txt`, in the original languages' numbering."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from bibletensor.corpus.references import Verse, parse_reference
 from bibletensor.errors import UserError
-from bibletensor.runtime.files import error_at, format_suffix, read_lines
+from bibletensor.formats.collector import single_spaced
+from bibletensor.runtime.files import decode_text, error_at, format_suffix, read_bytes, read_lines
 
 _MOST_EXTRA_LINES = 8  # An editor may leave a few blank lines at the end.
+_MOST_MEGABYTES = 16
 
 
 def find_references(path: Path) -> Path | None:
@@ -33,19 +36,24 @@ def has_english_numbers(verses: Sequence[Verse]) -> bool:
     return any(verse.reference == english_only for verse in verses)
 
 
+@lru_cache(maxsize=2)
+def _parse_references(path: Path, content: bytes) -> list[int]:
+    """Parse a `vref.txt`, which a thousand translations may share."""
+    places = []
+    for number, line in enumerate(decode_text(path, content).split("\n"), 1):
+        try:
+            places += [parse_reference(line)] if line.strip() else []
+        except UserError as error:
+            raise error_at(path, number, str(error)) from None
+    return places
+
+
 def read_ebible(path: Path, lines: Sequence[str], references: Path) -> list[Verse]:
     """Return a verse for each line, with the empty ones and those that say `<range>`."""
-    places = []
-    for number, line in read_lines(references):
-        if not line.strip():
-            continue
-        try:
-            places.append(parse_reference(line))
-        except UserError as error:
-            raise error_at(references, number, str(error)) from None
+    places = _parse_references(references, read_bytes(references, _MOST_MEGABYTES))
     if len(lines) < len(places) or any(map(str.strip, lines[len(places) :])):
         raise UserError(
             f"{path} has {len(lines):,} lines and {references} has {len(places):,}, so its verses cannot be told. "
             "Get it again, and keep its empty lines."
         )
-    return [Verse(place, " ".join(line.split())) for place, line in zip(places, lines, strict=False)]
+    return list(map(Verse, places, map(single_spaced, lines)))

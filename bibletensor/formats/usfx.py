@@ -10,7 +10,13 @@ class UsfxCollector(XmlCollector):
     """Reads USFX, in which an element is named for its marker or gives it in `sfm`."""
 
     verse_name = "v"
-    word_name = "w"
+
+    def take_leaf(self, element: Element) -> bool:
+        """Take a word with its Strong's number."""
+        is_word = element.tag == "w"
+        if is_word:
+            self.add(element.text or "")
+        return is_word
 
     def enter(self, name: str, element: Element) -> Role:
         """Open a book, a chapter or a verse at its element, and close a verse at `ve`."""

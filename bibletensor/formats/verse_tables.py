@@ -25,7 +25,7 @@ from bibletensor.corpus.references import (
     without_direction_marks,
 )
 from bibletensor.errors import UserError
-from bibletensor.formats.collector import Reading
+from bibletensor.formats.collector import Reading, single_spaced
 from bibletensor.formats.headers import Column
 from bibletensor.formats.rows import DELIMITERS, TAB, Row, is_comment, split_rows
 from bibletensor.formats.tables import OPENING_ROWS, Table
@@ -238,7 +238,7 @@ class _RowReader:
         if self.reading.skips(book):
             return None
         place = reference(book, written.chapter, written.span.first)
-        return Verse(place, " ".join(self._text(row, place).split()), written.span.length)
+        return Verse(place, single_spaced(self._text(row, place)), written.span.length)
 
     def _names_division(self, row: Row) -> bool:
         """Say whether a row holds only the name of the book or chapter that follows."""

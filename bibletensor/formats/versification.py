@@ -80,7 +80,10 @@ def remap(verses: Iterable[Verse], source: Mapping[int, int], target: Mapping[in
         both_agree = target.get(place) == org or (place == org and source.get(other) == org)
         return place if both_agree else other
 
-    return [verse._replace(reference=moved(verse.reference)) for verse in verses]
+    may_move = source.keys() | from_org.keys()
+    return [
+        verse._replace(reference=moved(verse.reference)) if verse.reference in may_move else verse for verse in verses
+    ]
 
 
 def to_english(verses: Sequence[Verse], mapping: Mapping[int, int]) -> list[Verse]:

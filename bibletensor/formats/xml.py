@@ -1,6 +1,7 @@
 """What the XML formats share: safe parsing, and a walk that gives every piece of text to a collector."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
@@ -24,22 +25,27 @@ def parse_xml(path: Path, content: bytes, encoding: str | None = None) -> Elemen
 
     The given encoding is for a file that declares none.
     """
-    if not content.strip():
+    if not content or content.isspace():
         raise UserError(f"{path} is empty. Replace it or move it away.")
     cure = None
     if declared := _DECLARED_ENCODING.match(content):
         encoding = declared[1].decode()
         find_encoding(encoding, declared_in=path)
         cure = "Correct the encoding that its first line declares, or save it in that encoding."
-    text = decode_text(path, content, encoding, cure).lstrip()
     parser = etree.XMLParser(
         encoding="utf-8",
         resolve_entities="internal",  # type: ignore[arg-type]
         remove_comments=True,
         remove_pis=True,
+        collect_ids=False,
     )
+    if find_encoding(encoding).name == "utf-8":
+        with suppress(
+            etree.XMLSyntaxError
+        ):  # Decoding takes as long as parsing, and is needed only to explain a fault.
+            return etree.fromstring(content, parser)
     try:
-        return etree.fromstring(text.encode(), parser)
+        return etree.fromstring(decode_text(path, content, encoding, cure).lstrip().encode(), parser)
     except etree.XMLSyntaxError as error:
         raise UserError(
             f"{path} is truncated or is not well-formed XML: {error.msg}. Mend it or get it again."
@@ -56,11 +62,14 @@ class XmlCollector(Collector):
     """A format says in `enter` what an element is, and opens and closes verses there."""
 
     verse_name: ClassVar[str]  # This is the name of the element that starts a verse.
-    word_name: ClassVar[str] = ""  # An element of this name may stand around every word, so it is read by a short cut.
 
     def enter(self, name: str, element: Element) -> Role:
         """Act on the start of an element, and say what its text is."""
         raise NotImplementedError
+
+    def take_leaf(self, element: Element) -> bool:
+        """Take an element that has no others in it, if it is of a kind so common that it is worth a short cut."""
+        return False
 
     def leave(self, element: Element) -> None:
         """Act on the end of a verse's element."""
@@ -114,9 +123,7 @@ class XmlCollector(Collector):
         if text := element.text:
             self.add(text)
         for child in element:
-            if child.tag == self.word_name and not len(child):
-                self.add(child.text or "")
-            else:
+            if len(child) or not self.take_leaf(child):
                 self._walk(child)
-            if text := child.tail:
+            if (text := child.tail) and (self._open_pieces is not None or not text.isspace()):
                 self.add(text)

@@ -14,7 +14,15 @@ class ZefaniaCollector(XmlCollector):
     """Reads Zefania XML, in which books, chapters and verses are nested and numbered."""
 
     verse_name = "vers"
-    word_name = "gr"
+
+    def take_leaf(self, element: Element) -> bool:
+        """Take a plain verse, or a word with its Strong's number."""
+        name = element.tag
+        if name == "VERS":
+            self.add_verse(element.get("vnumber"), element.text or "")
+        elif name == "gr":
+            self.add(element.text or "")
+        return name in ("VERS", "gr")
 
     def enter(self, name: str, element: Element) -> Role:
         """Open a book, a chapter or a verse at its element."""
