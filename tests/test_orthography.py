@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from bibletensor.corpus.bible import UNSPLIT, Bible
 from bibletensor.corpus.orthography import tokenise_verses
+from bibletensor.corpus.patterns import Patterns
 from bibletensor.corpus.references import ALL_BOOKS, Verse
 from bibletensor.corpus.tagsets import UD, shape_tags
 from bibletensor.corpus.text import Text
@@ -156,6 +157,14 @@ def test_a_bible_with_spaces_between_its_words_is_not_cut_by_a_dictionary():
 )
 def test_what_parts_words_in_any_language(text, expected):
     assert sentences(Tokeniser(), text) == [sentence.split(" ") for sentence in expected]
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.text("ak한कि'’-.,:!(»", min_size=1, max_size=6), st.booleans(), st.sampled_from(["", "!", ":", "-", "'"]))
+def test_the_short_cut_for_a_lone_word_splits_as_the_full_pattern_does(chunk, apostrophe_is_letter, sign):
+    for patterns in (Patterns(apostrophe_is_letter, sign, sign, ""), Patterns(apostrophe_is_letter, "", sign, sign)):
+        if parts := patterns.lone_word.fullmatch(chunk):
+            assert [*parts[1], parts[2], *parts[3]] == patterns.split(chunk)
 
 
 def test_a_bar_that_is_typed_for_a_danda_is_punctuation():

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from jaxtyping import Int64
 from torch import Tensor
@@ -49,8 +50,8 @@ class Bible:
         """Learn a tokeniser from cleaned verses, and tokenise them."""
         chosen = cleaned.verses
         text, tokeniser = tokenise_verses([verse.text for verse in chosen])
-        references = torch.tensor([verse.reference for verse in chosen], dtype=torch.int64)
-        ends = torch.tensor([verse.reference + verse.spans - 1 for verse in chosen], dtype=torch.int64)
+        references = torch.from_numpy(np.array([verse.reference for verse in chosen], dtype=np.int64))
+        ends = torch.from_numpy(np.array([verse.reference + verse.spans - 1 for verse in chosen], dtype=np.int64))
         problems = cleaned.problems + _unsplit_verses(text, chosen, file)
         return cls(text, references, ends, tokeniser, cleaned.skipped, problems=problems, file=file)
 

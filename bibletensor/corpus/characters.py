@@ -1,6 +1,9 @@
 """What characters mean to the tokeniser, and the form under which a word is looked up."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
+from functools import cache
 
 import regex
 
@@ -14,25 +17,43 @@ APOSTROPHES = "'’‘\x92`´"
 HYPHENS = "‐‑-"
 
 # Old Windows text that was decoded as Latin-1 has its punctuation at U+0080 to U+009F.
-_WINDOWS_PUNCTUATION = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
-_PLAIN_MARKS = _WINDOWS_PUNCTUATION | str.maketrans("’\x92‐‑", "''--")
-_INVISIBLE = regex.compile(f"[{INVISIBLE}]")
-_APOSTROPHE_BY_LETTER = regex.compile(r"(?<=[\p{L}\p{M}])[‘`´]|[‘`´](?=\p{L})")
+_WINDOWS_PUNCTUATION = {chr(code): bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
+_PLAIN_MARKS = _WINDOWS_PUNCTUATION | {"’": "'", "\x92": "'", "‐": "-", "‑": "-"}
+_NOT_PLAIN = re.compile(f"[{INVISIBLE}{''.join(_PLAIN_MARKS)}]")
+_APOSTROPHE_BY_LETTER = regex.compile(r"[‘`´](?:(?<=[\p{L}\p{M}].)|(?=\p{L}))")
 _VOWEL = regex.compile("[aeiouyæøœıɛɔəɨʉʊɩǝαεηιουωаеиоуыэюяіъәөүұ]+")
 _MARK = regex.compile(r"\p{M}")
 _HAS_VOWEL_LETTERS = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}]")
+
+
+@cache
+def basic_plane(characters: str) -> str:
+    """Spell out the inside of one of `regex`'s character classes for `re`, up to U+FFFF."""
+    plane = "".join(map(chr, range(0x10000)))
+    return "".join(f"{re.escape(run[0])}-{re.escape(run[-1])}" for run in regex.findall(f"(?V1)[{characters}]+", plane))
+
+
+def _plain_mark(match: re.Match[str]) -> str:
+    return _PLAIN_MARKS.get(match[0], "")
 
 
 def normalise(word: str) -> str:
     """Return the form under which a word is looked up: composed, with one apostrophe and one hyphen, all visible."""
     if word.isascii():
         return word
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", word.translate(_PLAIN_MARKS))) or word
+    plain = _NOT_PLAIN.sub(_plain_mark, word)
+    return unicodedata.normalize("NFC", plain) or word
 
 
 def straighten_apostrophes(word: str) -> str:
     """Write as an apostrophe a backtick, an acute accent or an opening quotation mark that stands for one."""
-    return word if word.isalnum() else _APOSTROPHE_BY_LETTER.sub("'", word)
+    return _APOSTROPHE_BY_LETTER.sub("'", word) if "‘" in word or "`" in word or "´" in word else word
+
+
+def normalise_all(tokens: Sequence[str]) -> list[str]:
+    """Normalise tokens and straighten their apostrophes, as one string, which is several times as fast."""
+    forms = straighten_apostrophes(normalise("\n".join(tokens))).split("\n") if tokens else []
+    return forms if all(forms) else [form or token for form, token in zip(forms, tokens, strict=True)]
 
 
 def fold(word: str) -> str:

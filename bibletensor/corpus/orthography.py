@@ -1,15 +1,17 @@
 """What a Bible shows of its orthography: its clitics, its elisions, and which marks are letters."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import regex
 
 from bibletensor.corpus.casing import learn_casing
-from bibletensor.corpus.characters import APOSTROPHES, fold, starts_in_lower_case
-from bibletensor.corpus.signs import LEAST_BOUND_WORDS, SIGN, Chunk, learn_signs
+from bibletensor.corpus.characters import APOSTROPHES, fold, normalise_all, starts_in_lower_case
+from bibletensor.corpus.signs import Chunks, find_words_bound_to_apostrophes, learn_signs
 from bibletensor.corpus.spacing import learn_longest_word, split_chunks
 from bibletensor.corpus.syllables import SyllableJoiner, is_spaced_by_syllable
 from bibletensor.corpus.text import Text
@@ -27,9 +29,9 @@ ELISION_USES = 3  # An elided word is used this often,
 ELISION_SHARE = 0.1  # and this often for each use of the same letters with no apostrophe.
 
 _INITIAL_MARKS = "'’‘-=+"  # Some orthographies write these before a word, for a tone or a glottal stop.
+_EDGE_MARKS = _INITIAL_MARKS + APOSTROPHES
 _SPELLING = rf"[\p{{L}}\p{{M}}]+(?:[{APOSTROPHES}][\p{{L}}\p{{M}}]+)*"
 _ELIDED = regex.compile(f"[{APOSTROPHES}]{_SPELLING}|{_SPELLING}[{APOSTROPHES}]")
-_ALPHABETIC = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}]")
 
 
 class TokenisedVerses(NamedTuple):
@@ -40,34 +42,51 @@ class TokenisedVerses(NamedTuple):
 
 
 def tokenise_verses(verses: Sequence[str]) -> TokenisedVerses:
-    """Learn a tokeniser from some verses, and split them with it."""
+    """Learn a tokeniser from some verses, and split them with it.
+
+    Each distinct chunk between two spaces is split once, and again only if it holds a mark that was learned about.
+    """
     chunks = Text.from_sentences(map(split_chunks, verses))
     plain = Tokeniser(straightens_apostrophes=True, longest_word=learn_longest_word(verses))
-    tokeniser = _learn_marks(plain, dict(zip(chunks.words, chunks.word_counts().tolist(), strict=True)))
-    text = tokeniser.looked_up(chunks.split_words(tokeniser.tokenise))
-    tokeniser = replace(tokeniser, casing=learn_casing(text.words), variants=Variants.learn(text))
-    text = tokeniser.looked_up(text)
+    tokens = plain.split_each(chunks.words)
+    written = Text.from_sentences(tokens)
+    by_chunk = written.with_words(normalise_all(written.words))
+    tokeniser = _learn_marks(plain, chunks.words, Chunks(written, by_chunk.map_words(str.lower), chunks.word_counts()))
+    if marks := tokeniser.learned_marks:
+        marked = _holding(marks, chunks.words)
+        split = tokeniser.split_each([chunks.words[chunk] for chunk in marked])
+        for chunk, revised in zip(marked, split, strict=True):
+            tokens[chunk] = revised
+        written = Text.from_sentences(tokens)
+        by_chunk = written.with_words(normalise_all(written.words))
+
+    text = chunks.spelled_out(by_chunk)
+    variants = Variants.learn(text)
+    tokeniser = replace(tokeniser, casing=learn_casing(text.words), variants=variants)
+    text = replace(variants.respell_text(text), casing=tokeniser.casing)
     if is_spaced_by_syllable(text.words):
         tokeniser = replace(tokeniser, syllables=SyllableJoiner.learn(text.map_words(fold).sentences()))
     return TokenisedVerses(text, tokeniser)
 
 
-def _learn_marks(plain: Tokeniser, chunks: Mapping[str, int]) -> Tokeniser:
-    """Learn what apostrophes, hyphens and other signs do, from how often each chunk between two spaces is used."""
-    words = Counter[str]()
-    split = []
-    for chunk, count in chunks.items():
-        tokens = plain.tokenise(chunk)
-        split.append(Chunk(tokens, list(map(fold, tokens)), count))
-        for key in split[-1].keys:
-            words[key] += count
-    signs = learn_signs(split, words, filter(SIGN.match, set("".join(chunks))))
+def _holding(characters: Iterable[str], strings: Sequence[str]) -> list[int]:
+    """Return the indices of the strings that hold any of these characters."""
+    pattern = re.compile(f"[{re.escape(''.join(characters))}]")
+    return list(compress(range(len(strings)), map(pattern.search, strings)))
+
+
+def _learn_marks(plain: Tokeniser, spellings: Sequence[str], split: Chunks) -> Tokeniser:
+    """Learn what apostrophes, hyphens and other signs do, from the distinct chunks and their plain tokens."""
+    chunks = dict(zip(spellings, split.uses.tolist(), strict=True))
+    words = dict(zip(split.keys.words, split.word_uses.tolist(), strict=True))
+    signs = learn_signs(split)
     joined = [word for word in words if len(word) > 2 and ("'" in word or "-" in word)]
     proclitics = _find_proclitics(joined, words)
     enclitics = _find_enclitics((word for word in joined if not word.startswith(proclitics)), words)
     least_words = max(LETTER_WORDS, LETTER_SHARE * len(words))
-    tone_marks = "".join(mark for mark in _INITIAL_MARKS if _count_words_bound_to(mark, chunks) >= least_words)
-    elided_words = _find_elided_words(chunks, words) | _find_words_bound_to_apostrophes(split, words)
+    edged = {chunk: uses for chunk, uses in chunks.items() if chunk[0] in _EDGE_MARKS or chunk[-1] in APOSTROPHES}
+    tone_marks = "".join(mark for mark in _INITIAL_MARKS if _count_words_bound_to(mark, edged, chunks) >= least_words)
+    elided_words = _find_elided_words(edged, words) | find_words_bound_to_apostrophes(split)
     tokeniser = replace(
         plain,
         proclitics=proclitics,
@@ -77,7 +96,8 @@ def _learn_marks(plain: Tokeniser, chunks: Mapping[str, int]) -> Tokeniser:
         final_marks=signs.final,
         elided_words=tuple(sorted(elided_words)),
     )
-    with_apostrophe = {word for word in tokeniser.tokenise(" ".join(joined)) if "'" in word[1:-1]}
+    inner_apostrophes = " ".join(word for word in joined if "'" in word)
+    with_apostrophe = {word for word in tokeniser.tokenise(inner_apostrophes) if "'" in word[1:-1]}
     if len(with_apostrophe) < least_words:
         return tokeniser
     hyphenated = tuple(clitic for clitic in enclitics if clitic.startswith("-"))
@@ -128,7 +148,7 @@ def _find_elided_words(chunks: Mapping[str, int], words: Mapping[str, int]) -> s
     """Find the words that have an apostrophe at one end too often, in lower case, for it to be a quotation mark."""
     uses = Counter[str]()
     for chunk, count in chunks.items():
-        if not chunk.isalpha() and _ELIDED.fullmatch(chunk) and starts_in_lower_case(chunk.lstrip(APOSTROPHES)):
+        if _ELIDED.fullmatch(chunk) and starts_in_lower_case(chunk.lstrip(APOSTROPHES)):
             uses[fold(chunk)] += count
     return {
         word
@@ -137,42 +157,7 @@ def _find_elided_words(chunks: Mapping[str, int], words: Mapping[str, int]) -> s
     }
 
 
-def _find_words_bound_to_apostrophes(chunks: Iterable[Chunk], words: Mapping[str, int]) -> set[str]:
-    """Find the words that never lack an apostrophe at one end, where that apostrophe is no quotation mark there.
-
-    It is none if most of the repeated words that have it never lack it, or if nothing could pair with it.
-    """
-    uses: defaultdict[tuple[str, bool], Counter[str]] = defaultdict(
-        Counter
-    )  # This is by mark, and by whether it opens.
-    could_open = could_close = False
-    in_lower_case = set()  # A capital may open a quotation that a short text never closes.
-    for tokens, keys, count in chunks:
-        for position, mark in enumerate(tokens):
-            if mark not in APOSTROPHES:
-                continue
-            before = keys[position - 1] if position else ""
-            after = keys[position + 1] if position + 1 < len(keys) else ""
-            opens = after[:1].isalnum() and not before[:1].isalnum()
-            could_open |= opens
-            could_close |= not opens
-            if _ALPHABETIC.match(host := after if opens else before):
-                uses[mark, opens][host] += count
-                if not (opens and tokens[position + 1][0].isupper()):
-                    in_lower_case.add(host)
-    found = set()
-    for (mark, opens), hosts in uses.items():
-        bound = {host for host, count in hosts.items() if count >= words[host]}
-        repeated = {host for host in hosts if words[host] > 1}
-        is_usually_bound = len(bound & repeated) >= LEAST_BOUND_WORDS and 2 * len(bound & repeated) > len(repeated)
-        could_pair = could_close if opens else could_open or mark == "‘"  # That closes what a low comma opens.
-        if is_usually_bound or not could_pair:
-            elided = bound if is_usually_bound else bound & in_lower_case
-            found |= {f"'{host}" if opens else f"{host}'" for host in elided}
-    return found
-
-
-def _count_words_bound_to(mark: str, chunks: Mapping[str, int]) -> int:
+def _count_words_bound_to(mark: str, edged: Iterable[str], chunks: Collection[str]) -> int:
     """Count the words that begin with a mark and never lack it, as they would if it opened a quotation."""
-    rests = (chunk[1:] for chunk in chunks if chunk[0] == mark)
+    rests = (chunk[1:] for chunk in edged if chunk[0] == mark)
     return sum(rest.isalpha() and rest.islower() and rest not in chunks for rest in rests)

@@ -5,24 +5,31 @@ a sign is a letter at a word's start, inside it or at its end if most of the rep
 lack it.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import regex
+import torch
+from jaxtyping import Bool, Int
+from torch import Tensor
 
 from bibletensor.corpus.characters import APOSTROPHES, SPACELESS, WORD_CHARACTER
 from bibletensor.corpus.tagsets import WORD_SIGN
+from bibletensor.corpus.text import Text
 
 LEAST_BOUND_WORDS = 5  # A letter has this many repeated words that never lack it.
+NO_WORD = -1
 
 # Stops, commas, brackets and quotation marks can cling to a class of words, such as final verbs or abbreviated names
 # of books, so they are never letters. Nor is a dash, though the hyphen writes tone.
-SIGN = regex.compile(
+_SIGN = regex.compile(
     rf"""[:;!?-]|(?!{WORD_SIGN.pattern}|[{WORD_CHARACTER}{APOSTROPHES}"<>\p{{Terminal_Punctuation}}\p{{Pd}}…¿¡])"""
     r"[\p{Po}\p{S}]"
 )
-_SPELLING = regex.compile(rf"(?![{SPACELESS}])[\p{{L}}\p{{Co}}]")
+_SPELLING = regex.compile(rf"[{APOSTROPHES}]*(?![{SPACELESS}])[\p{{L}}\p{{Co}}]")
+_ELIDING = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}]")
 _ENDS_SENTENCES = "!?"  # A question's verb may always have one, so these end words only if they also stand inside them.
 
 
@@ -34,41 +41,130 @@ class Signs(NamedTuple):
     final: str
 
 
-class Chunk(NamedTuple):
-    """What stands between two spaces of a Bible, split at every sign."""
+class _Neighbours(NamedTuple):
+    """The words on either side of a mark, in each distinct chunk that has it, or NO_WORD."""
 
-    tokens: Sequence[str]
-    keys: Sequence[str]
-    uses: int
+    before: Int[Tensor, " mark"]
+    after: Int[Tensor, " mark"]
+    uses: Int[Tensor, " mark"]
+    is_before_capital: Bool[Tensor, " mark"]
 
 
-def learn_signs(chunks: Iterable[Chunk], words: Mapping[str, int], signs: Iterable[str]) -> Signs:
-    """Judge some signs by the chunks that hold them, and by the uses of each word in all chunks."""
-    uses_beside: dict[str, Counter[str]] = {sign: Counter() for sign in signs}
-    hosts: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for tokens, keys, uses in chunks:
-        spellings = [key if _SPELLING.match(key.lstrip(APOSTROPHES)) else "" for key in keys]
-        for position, token in enumerate(tokens):
-            if token[0] not in uses_beside or (position and tokens[position - 1] == token):
-                continue
-            end = position + 1 + (tokens[position + 1 : position + 2] == [token])  # A sign may be doubled.
-            before = spellings[position - 1] if position else ""
-            after = spellings[end] if end < len(tokens) else ""
-            place = "inner" if before and after else "final" if before else "initial"
-            for word in filter(None, {before, after}):
-                uses_beside[token[0]][word] += uses * (1 + (before == after))
-                hosts[token[0], place].add(word)
+@dataclass(frozen=True, eq=False)
+class Chunks:
+    """The distinct chunks that stand between two spaces of a Bible, split at every sign."""
 
-    def letters(place: str) -> str:
-        found = ""
-        for sign, uses in sorted(uses_beside.items()):
-            repeated = [word for word in hosts[sign, place] if words[word] > 1]
-            bound = sum(uses[word] >= words[word] for word in repeated)
-            if bound >= LEAST_BOUND_WORDS and 2 * bound > len(repeated):
-                found += sign
+    tokens: Text  # It has a sentence for each chunk, as it is written.
+    keys: Text  # These are the same tokens, folded.
+    uses: Int[Tensor, " chunk"]
+
+    @cached_property
+    def word_uses(self) -> Int[Tensor, " word"]:
+        """Count the uses of each word of `keys`."""
+        return self.uses.new_zeros(len(self.keys.words)).index_add_(0, self.keys.tokens, self.uses[self._chunk_ids])
+
+    @cached_property
+    def marks(self) -> dict[str, list[int]]:
+        """For each mark that is a token, the ids of that token and of its double."""
+        found: dict[str, list[int]] = {}
+        for number, token in enumerate(self.tokens.words):
+            if len(token) <= 2 and not token[0].isalnum() and token[0] == token[-1]:
+                found.setdefault(token[0], []).append(number)
         return found
 
-    inner = letters("inner")
-    final = "".join(sign for sign in letters("final") if sign in inner or sign not in _ENDS_SENTENCES)
-    initial = letters("initial").replace("-", "")  # A dash before speech is often typed so.
-    return Signs(initial, "".join(sorted({*initial, *inner, *final} - {"-"})), final)
+    def neighbours(self, marks: list[int]) -> _Neighbours:
+        """Find the neighbours of some tokens. Two of those in a row count as one."""
+        is_mark = torch.zeros(len(self.tokens.words), dtype=torch.bool).index_fill_(0, torch.tensor(marks), True)
+        places = is_mark[self.tokens.tokens].nonzero().squeeze(1)
+        chunks = self._chunk_ids[places]
+        starts = self.tokens.offsets[chunks]
+        ends = self.tokens.offsets[chunks + 1]
+
+        def token_at(text: Text, place: Int[Tensor, " mark"]) -> Int[Tensor, " mark"]:
+            return text.tokens[place.clamp(0, len(text.tokens) - 1)].where((starts <= place) & (place < ends), NO_WORD)
+
+        mark = self.tokens.tokens[places]
+        is_first = token_at(self.tokens, places - 1) != mark
+        following = places + 1 + (token_at(self.tokens, places + 1) == mark)
+        is_capital = _test_words(self.tokens, token_at(self.tokens, following), lambda token: token[0].isupper())
+        columns = token_at(self.keys, places - 1), token_at(self.keys, following), self.uses[chunks], is_capital
+        return _Neighbours(*(column[is_first] for column in columns))
+
+    def bound_words(self, hosts: Int[Tensor, " host"], uses: Int[Tensor, " host"]) -> Bool[Tensor, " word"]:
+        """Say which words have all their uses among these."""
+        return torch.zeros_like(self.word_uses).index_add_(0, hosts, uses) >= self.word_uses
+
+    def are_usually_bound(self, hosts: Int[Tensor, " host"], is_bound: Bool[Tensor, " word"]) -> bool:
+        """Say whether most of the repeated words among these are bound, and enough of them."""
+        repeated = hosts[self.word_uses[hosts] > 1].unique()
+        bound = int(is_bound[repeated].sum())
+        return bound >= LEAST_BOUND_WORDS and 2 * bound > len(repeated)
+
+    @cached_property
+    def _chunk_ids(self) -> Int[Tensor, " token"]:
+        return self.tokens.sentence_ids()
+
+
+def _test_words(text: Text, words: Int[Tensor, " item"], test: Callable[[str], object]) -> Bool[Tensor, " item"]:
+    """Apply a test once to each distinct word among these. NO_WORD fails it."""
+    distinct, places = words.unique(return_inverse=True)
+    passes = [word != NO_WORD and bool(test(text.words[word])) for word in distinct.tolist()]
+    return torch.tensor(passes, dtype=torch.bool)[places]
+
+
+def learn_signs(chunks: Chunks) -> Signs:
+    """Find the signs that are letters. One that begins or ends words may also stand inside them."""
+    initial = inner = final = ""
+    for sign in sorted(filter(_SIGN.match, chunks.marks)):
+        before, after, uses, _ = chunks.neighbours(chunks.marks[sign])
+        follows_word = _test_words(chunks.keys, before, _SPELLING.match)
+        precedes_word = _test_words(chunks.keys, after, _SPELLING.match)
+        hosts = torch.cat([before[follows_word], after[precedes_word]])
+        is_bound = chunks.bound_words(hosts, torch.cat([uses[follows_word], uses[precedes_word]]))
+        is_inside = follows_word & precedes_word
+        is_inner = chunks.are_usually_bound(torch.cat([before[is_inside], after[is_inside]]), is_bound)
+        is_initial = chunks.are_usually_bound(after[precedes_word & ~is_inside], is_bound)
+        is_final = chunks.are_usually_bound(before[follows_word & ~is_inside], is_bound)
+        if sign in _ENDS_SENTENCES:
+            is_final = is_final and is_inner
+        if is_final:
+            final += sign
+        if sign != "-":  # A hyphen is inside a word already, and before one it is often the dash that opens speech.
+            initial += sign * is_initial
+            inner += sign * (is_initial or is_inner or is_final)
+    return Signs(initial, inner, final)
+
+
+def find_words_bound_to_apostrophes(chunks: Chunks) -> set[str]:
+    """Find the words that never lack an apostrophe at one end, where that apostrophe is no quotation mark there.
+
+    It is none if it would count as a letter there, or if nothing could pair with it.
+    """
+    tokens = chunks.tokens.words
+    found = {mark: chunks.neighbours([tokens.index(mark)]) for mark in APOSTROPHES if mark in tokens}
+    openings = {
+        mark: _test_words(chunks.keys, beside.after, _is_word) & ~_test_words(chunks.keys, beside.before, _is_word)
+        for mark, beside in found.items()
+    }
+    could_open = any(opens.any() for opens in openings.values())
+    could_close = not all(opens.all() for opens in openings.values())
+    words = set()
+    for mark, beside in found.items():
+        # What a low comma opens, ‘ closes.
+        for form, is_here, neighbours, could_pair in (
+            ("'{}", openings[mark], beside.after, could_close),
+            ("{}'", ~openings[mark], beside.before, could_open or mark == "‘"),
+        ):
+            is_host = is_here & _test_words(chunks.keys, neighbours, _ELIDING.match)
+            is_bound = chunks.bound_words(neighbours[is_host], beside.uses[is_host])
+            if not chunks.are_usually_bound(neighbours[is_host], is_bound):
+                if could_pair:
+                    continue
+                is_host &= ~beside.is_before_capital  # That may open a quotation which a short text never closes.
+            hosts = neighbours[is_host]
+            words.update(form.format(chunks.keys.words[host]) for host in hosts[is_bound[hosts]].tolist())
+    return words
+
+
+def _is_word(token: str) -> bool:
+    return token[0].isalnum()

@@ -34,7 +34,7 @@ def is_spaced_by_syllable(words: Collection[str]) -> bool:
     plain = [word for word in words if word.isalpha() and word.islower()]
     if len(plain) < LEAST_SYLLABLES:
         return False
-    sample = sorted(plain)[:: len(plain) // LEAST_SYLLABLES]
+    sample = plain[:: len(plain) // LEAST_SYLLABLES]
     return sum(count_syllables(word) == 1 for word in sample) >= MONOSYLLABLE_SHARE * len(sample)
 
 

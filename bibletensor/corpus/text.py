@@ -77,8 +77,12 @@ class Text:
             lengths.append(len(sentence))
             return sentence
 
-        words, tokens = intern(chain.from_iterable(map(measured, sentences)))
-        return cls(words, tokens, offsets_of(torch.tensor(lengths, dtype=torch.int64)))
+        if isinstance(sentences, list):
+            lengths += map(len, sentences)
+        else:
+            sentences = map(measured, sentences)
+        words, tokens = intern(chain.from_iterable(sentences))
+        return cls(words, tokens, offsets_of(torch.from_numpy(np.array(lengths, dtype=np.int64))))
 
     @classmethod
     def join(cls, texts: Sequence["Text"]) -> Self:
@@ -172,7 +176,11 @@ class Text:
 
     def map_words(self, function: Callable[[str], str]) -> Self:
         """Replace each word by what a function makes of it. Words that become equal are merged."""
-        words, renaming = intern(map(function, self.words))
+        return self.with_words(map(function, self.words))
+
+    def with_words(self, replacements: Iterable[str]) -> Self:
+        """Replace each word by the next of these. Words that become equal are merged."""
+        words, renaming = intern(replacements)
         return replace(self, words=words, tokens=renaming.to(self.device).index_select(0, self.tokens))
 
     def split_words(self, function: Callable[[str], Sequence[str]]) -> Self:

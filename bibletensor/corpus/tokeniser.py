@@ -4,20 +4,22 @@ It knows no language. What its apostrophes, hyphens and spaces do is learned fro
 how its words divide is learned from labelled text (see `splitting`). A model keeps both.
 """
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import regex
 
 from bibletensor.corpus.casing import Casing, lower_case
-from bibletensor.corpus.characters import APOSTROPHES, HYPHENS, SPACELESS, WORD_CHARACTER, fold, straighten_apostrophes
+from bibletensor.corpus.characters import APOSTROPHES, HYPHENS, SPACELESS, fold, straighten_apostrophes
 from bibletensor.corpus.characters import normalise as normalise
+from bibletensor.corpus.patterns import Patterns
 from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens, attach_apostrophes, split_sentences
-from bibletensor.corpus.spacing import longest_run, segment, split_chunks
+from bibletensor.corpus.spacing import longest_run, may_be_spaceless, segment, split_chunks
 from bibletensor.corpus.splitting import LearnedSplits
 from bibletensor.corpus.syllables import SyllableJoiner
 from bibletensor.corpus.tagsets import WORD_SIGN
@@ -26,34 +28,9 @@ from bibletensor.corpus.variants import Variants
 
 REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This many keep their tokens.
 
-_LETTERS = rf"[{WORD_CHARACTER}][{WORD_CHARACTER}\p{{Cf}}]*"
-_JOINER = regex.compile(f"[{APOSTROPHES}{HYPHENS}]")
-_INNER_MARK = "|".join([
-    rf"(?<![{SPACELESS}\p{{Hangul}}])[{APOSTROPHES}]",  # After these scripts, it closes a quotation.
-    rf"[\p{{Pc}}{HYPHENS}]",  # The underscore and the undertie are connectors.
-    r"(?<=\p{Nd})[.,:፡](?=\p{Nd})",
-    r"(?<=[\p{Cased}\p{M}])[·‧:](?=\p{Ll})|(?<=\p{Lu})[·&](?=\p{Lu})",  # As in col·lecció, EU:n and H&M.
-    r'(?<=\p{Hebrew})["״](?=\p{Hebrew}\p{M}*\b)',  # It stands before an acronym's last letter.
-])  # fmt: skip
-_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*+"
-_ADDRESS = "|".join([
-    r"(?i:(?:https?|ftp)://|www\.)(?:[\w/?#@!$&*+,;=:.%~-]|\(\w*\))*(?:[\w/=#]|\(\w*\))",
-    rf"[\w.+-]{{1,64}}+@{_NAME}(?:\.{_NAME})+",
-    rf"(?:{_NAME}\.){{1,5}}(?:com|org|net|edu|gov|info)\b(?:/[\w/.-]*[\w/])?",
-    r"[@#]\p{L}\w+",
-])  # fmt: skip
-_LETTER = rf"(?![{SPACELESS}\p{{Hangul}}])\p{{L}}\p{{M}}*+"
-_INITIALS = rf"(?:(?:{_LETTER}){{1,2}}\.){{2,}}(?:{_LETTER}\b)?(?!\.\.)|{_LETTER}\.{_LETTER}\b"  # As in U.S. and a.m
-_DOUBLED = r"''|``|,,|<<|>>|\|\||፡፡"  # Each is typed for one quotation mark or stop.
-_EMOTICON = r"^[:;]-?[()]$"
-_OTHER = rf"\.{{2,}}|-{{2,}}|{_DOUBLED}|{_EMOTICON}|[\x82-\x84\x86-\x9f]|(?![\s\p{{Cc}}\p{{Cf}}])\X"
-_MAY_HOLD_ADDRESS = regex.compile(r"\.\w|[@#]|://")
+_JOINER = re.compile(f"[{APOSTROPHES}{HYPHENS}]")
 _SPACELESS = regex.compile(f"[{SPACELESS}]")
 _BEFORE_FORMAT_3 = {"inner_marks": "", "final_marks": "", "casing": "legacy", "variants": None, "longest_word": 0}
-
-
-def _one_or_two(signs: str) -> str:
-    return f"[{regex.escape(signs)}]{{1,2}}"
 
 
 def _is_apostrophe(token: str) -> bool:
@@ -80,6 +57,14 @@ class Tokeniser:
     variants: Variants | None = None  # Models of formats 1 and 2 look each variant of a letter up as it is.
     longest_word: int = 0  # If the Bible spaces a script such as Thai, a dictionary splits only longer runs than this.
 
+    @property
+    def learned_marks(self) -> str:
+        """The marks without which a chunk is split as by a tokeniser that has learned nothing."""
+        clitics = "".join(self.proclitics + self.enclitics)
+        apostrophes = APOSTROPHES if "'" in clitics or self.apostrophe_is_letter or self.elided_words else ""
+        hyphens = HYPHENS if "-" in clitics else ""
+        return self.initial_marks + self.inner_marks + self.final_marks + apostrophes + hyphens
+
     def lookup_form(self, token: str) -> str:
         """Return the form under which a tagger knows a token."""
         form = normalise(token)
@@ -99,11 +84,22 @@ class Tokeniser:
 
     def written_tokens(self, verses: Iterable[str]) -> Text:
         """Split verses into the tokens that their Bible has, spelled as they are written."""
-        return Text.from_sentences(map(split_chunks, verses)).split_words(self.tokenise)
+        chunks = Text.from_sentences(map(split_chunks, verses))
+        return chunks.spelled_out(Text.from_sentences(self.split_each(chunks.words)))
 
     def tokenise(self, text: str) -> list[str]:
         """Split each chunk of a text by itself. Every token is a substring of the text."""
-        return [token for chunk in split_chunks(text) for token in self._split_chunk(chunk)]
+        return list(chain.from_iterable(self.split_each(split_chunks(text))))
+
+    def split_each(self, chunks: Sequence[str]) -> list[list[str]]:
+        """Return the tokens of each chunk."""
+        split = list(map(self._split_at_marks, chunks))
+        if not may_be_spaceless("".join(chunks)):
+            return split
+        distinct = dict.fromkeys(chain.from_iterable(split))
+        phrases = [token for token in distinct if len(token) > max(self.longest_word, 1) and _SPACELESS.search(token)]
+        words = dict(zip(phrases, segment(phrases), strict=True))
+        return [[word for token in tokens for word in words.get(token, (token,))] for tokens in split]
 
     def spaced_tokens(self, line: str) -> SpacedTokens:
         """Split a line as the verses of the Bible are split."""
@@ -174,12 +170,8 @@ class Tokeniser:
         )
 
     @cached_property
-    def _word(self) -> str:
-        letters = _LETTERS + "['’\x92`´]?" if self.apostrophe_is_letter else _LETTERS
-        opening = rf"(?:(?!--|''){_one_or_two(self.initial_marks)}(?=\p{{L}}))?" if self.initial_marks else ""
-        inner = rf"|(?<!\d){_one_or_two(self.inner_marks)}(?![\d\p{{Lu}}])" if self.inner_marks else ""
-        closing = rf"(?:(?<!\d)(?!--){_one_or_two(self.final_marks)})?" if self.final_marks else ""
-        return f"{opening}{letters}(?:(?:{_INNER_MARK}{inner})?{letters})*+{closing}"
+    def _patterns(self) -> Patterns:
+        return Patterns(self.apostrophe_is_letter, self.initial_marks, self.inner_marks, self.final_marks)
 
     @cached_property
     def _elided_words(self) -> frozenset[str]:
@@ -190,16 +182,7 @@ class Tokeniser:
         return replace(self, longest_word=0)
 
     @cached_property
-    def _pattern(self) -> regex.Pattern[str]:
-        return regex.compile(f"{self._word}|{_OTHER}")
-
-    @cached_property
-    def _pattern_with_addresses(self) -> regex.Pattern[str]:
-        """This is slower, so only the few chunks that need it are given to it."""
-        return regex.compile(f"{_ADDRESS}|{_INITIALS}|{self._word}|{_OTHER}")
-
-    @cached_property
-    def _remembered(self) -> dict[bool, dict[str, tuple[str, ...]]]:
+    def _remembered(self) -> dict[bool, dict[str, list[str]]]:
         """The tokens of the chunks met so far, with and without what labelled text taught."""
         return {True: {}, False: {}}
 
@@ -208,13 +191,13 @@ class Tokeniser:
         if len(remembered) > REMEMBERED_CHUNKS:
             remembered.clear()
         splits = self.splits if with_examples else None
+        chunks = split_chunks(line)
+        if new := [chunk for chunk in chunks if chunk not in remembered]:
+            split = self.split_each(new)
+            remembered.update(zip(new, map(splits.revise, split) if splits else split, strict=True))
         forms: list[str] = []
         spaced: list[bool] = []
-        for chunk in split_chunks(line):
-            tokens = remembered.get(chunk)
-            if tokens is None:
-                pieces = self._split_chunk(chunk)
-                tokens = remembered[chunk] = tuple(splits.revise(pieces) if splits else pieces)
+        for tokens in map(remembered.__getitem__, chunks):
             forms += tokens
             if len(tokens) > 1:
                 spaced += [False] * (len(tokens) - 1)
@@ -222,22 +205,22 @@ class Tokeniser:
                 spaced.append(True)
         return SpacedTokens(forms, spaced)
 
-    def _split_chunk(self, chunk: str) -> list[str]:
-        if chunk.isalpha():
-            return [chunk] if chunk.isascii() else self._segment(chunk)
-        pattern = self._pattern_with_addresses if _MAY_HOLD_ADDRESS.search(chunk) else self._pattern
-        tokens = pattern.findall(chunk, concurrent=False)
-        if not chunk.isascii() and _SPACELESS.search(chunk):
-            return [word for token in tokens for word in self._segment(token)]
-        if not _JOINER.search(chunk):
+    def _split_at_marks(self, chunk: str) -> list[str]:
+        if chunk.isascii() and chunk.isalpha():
+            return [chunk]
+        if parts := self._patterns.lone_word.fullmatch(chunk):
+            opening, word, closing = parts.groups()
+            if (self.proclitics or self.enclitics) and _JOINER.search(word):
+                return [*opening, *self._split_clitics(word), *closing]
+            return [*opening, word, *closing]
+        tokens = [chunk] if chunk.isalpha() else self._patterns.split(chunk)
+        if not _JOINER.search(chunk) or _SPACELESS.search(chunk):
             return tokens
         if self.elided_words:
             tokens = self._join_elisions(tokens)
+        if not (self.proclitics or self.enclitics):
+            return tokens
         return [word for token in tokens for word in self._split_clitics(token)]
-
-    def _segment(self, token: str) -> list[str]:
-        is_phrase = len(token) > max(self.longest_word, 1) and _SPACELESS.search(token)
-        return segment(token) if is_phrase else [token]
 
     def _join_elisions(self, tokens: list[str]) -> list[str]:
         """Put an apostrophe back on the word beside it, where the two make a listed word."""

@@ -5,6 +5,7 @@ as the Arabic and the Persian yeh, are one letter in most languages and two in a
 looked up as the commonest of its set, unless the Bible uses the two side by side, in different words.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -103,6 +104,10 @@ class Variants:
             form = merger.apply(form)
         return unicodedata.normalize("NFC", form)
 
+    def respell_text(self, text: Text) -> Text:
+        """Respell a text's words. Most Bibles need no change."""
+        return text.map_words(self.respell) if self._may_change.search("".join(text.words)) else text
+
     def to_stored(self) -> dict[str, Any]:
         """Return what a model file holds."""
         return {"merged": list(self.merged.items())}
@@ -117,9 +122,9 @@ class Variants:
         return [_Merger(_pattern(name, found[1:]), found[0]) for name, found in self.merged.items() if found[1:]]
 
     @cached_property
-    def _may_change(self) -> regex.Pattern[str]:
+    def _may_change(self) -> re.Pattern[str]:
         replaced = "".join(letters[1:] for letters in self.merged.values())
-        return regex.compile(f"[|{_MAY_HAVE_VARIANT}{_both_cases(replaced)}]")
+        return re.compile(f"[|{_MAY_HAVE_VARIANT}{_both_cases(replaced)}]")
 
 
 def _merged_letters(name: str, text: Text, spellings: str) -> Iterator[str]:
