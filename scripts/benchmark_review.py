@@ -1,80 +1,148 @@
-"""Accuracy on the far benchmark against a simulated speaker's answers. It prints tables and draws review.png.
+"""What answers do to a tagger. It prints the tables of docs/results/answers.md.
 
-The speaker answers a word with its commonest gold tag in text apart from the scored text. That text is the start of
-the language's training file or, where there is none, the first half of its dev file. The rest of dev is scored.
+Give the data folder, and run folders that hold models of the far benchmark, of plt and of ben.
 """
 
+import argparse
 import random
-from argparse import Namespace
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
-from benchmarking import FAR, column_means, load, parse_options, print_table, run, treebank, treebank_path
-from matplotlib.figure import Figure
+from benchmarking import FAR, column_means, print_table, treebank, treebank_path
 
+import bibletensor
 from bibletensor import Model
-from bibletensor.commands.review import choose_words
-from bibletensor.commands.word_use import tag_text
+from bibletensor.commands.correct import cross_validate
+from bibletensor.commands.questions import choose_words
 from bibletensor.corpus.answers import Answers, TaggedWords
 from bibletensor.corpus.references import select_books
+from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS, UD, UD_TO_UNIVERSAL
 from bibletensor.corpus.text import TaggedText, Text
-from bibletensor.evaluation.scores import score_model
+from bibletensor.formats.answers import read_answers
 from bibletensor.formats.bibles import BibleFiles
+from bibletensor.taggers.correction.contexts import WordContexts
 
-AMOUNTS = (25, 50, 100, 300, 1000)
+AMOUNTS = (25, 100, 300, 1000)
+HARM_AMOUNTS = (5, 30, 100, 1000)
 SPEAKER_TOKENS = 20_000
 WRONG_SHARE = 0.1
-FEW_LABELS = (1, 7, 20, 50)
-RANDOM_MIXES = 5
-FEW_LABELS_LANGUAGES = ("hau", "hin", "kor", "tam", "yor")
+MINUTES = (30, 60, 120, 240)
+FIRST_HALF_HOUR = 20  # The annotator tagged this many sentences in it.
+BENGALI_TOKENS = (1000, 5000, 50_000)
+THIRD_TAGSET = {
+    "NOUN": "n", "PROPN": "n", "VERB": "v", "AUX": "v", "ADJ": "mod", "ADV": "mod", "PRON": "pro", "DET": "pro",
+    "ADP": "rel", "CCONJ": "link", "SCONJ": "link", "NUM": "num", "PART": "prt", "INTJ": "prt", "X": "prt",
+    "SYM": "mark", "PUNCT": "mark",
+}  # fmt: skip
+
+Sentences = list[TaggedWords]
+
+
+class Remembering:
+    """A tagger that tags each text only once, as the same one is scored after many corrections."""
+
+    def __init__(self, model: Model) -> None:
+        self.tagger = model.tagger
+        self.kept: dict[tuple[int, int], torch.Tensor] = {}
+
+    def probabilities(self, text: Text) -> torch.Tensor:
+        """Return the tagger's probabilities."""
+        key = hash(tuple(text.words)), hash(tuple(text.tokens.tolist()))
+        if key not in self.kept:
+            self.kept[key] = self.tagger.probabilities(text)
+        return self.kept[key]
+
+
+class WithoutBible:
+    """A tagger that knows nothing."""
+
+    def probabilities(self, text: Text) -> torch.Tensor:
+        """Take every word for a noun."""
+        return torch.eye(len(UD), device=text.device)[torch.full_like(text.tokens, UD.index("NOUN"))]
 
 
 class Speaker(NamedTuple):
-    """The text that a speaker's answers come from, and the text that is scored."""
+    """The text that a simulated speaker's answers come from, and the text that is scored."""
 
-    known: TaggedText
-    scored: TaggedText
-
-    def sentences(self) -> list[TaggedWords]:
-        """Return the known text as words with their tags."""
-        text = self.known.text
-        tags = text.strings(self.known.tags, self.known.tagset)
-        return [list(zip(*sentence, strict=True)) for sentence in zip(text.sentences(), tags, strict=True)]
-
-    def usual_tags(self) -> dict[str, str]:
-        """Return each lower-case word's commonest tag."""
-        counts = defaultdict(Counter)
-        for sentence in self.sentences():
-            for word, tag in sentence:
-                counts[word.lower()][tag] += 1
-        return {word: tags.most_common(1)[0][0] for word, tags in counts.items()}
+    known: Sentences
+    scored: Sentences
 
 
-def find_speaker(options: Namespace, language: str) -> Speaker:
-    """Divide a language's tagged text."""
-
-    def part(tagged: TaggedText, sentences: torch.Tensor) -> TaggedText:
-        chosen = tagged.select(sentences)
-        return TaggedText(chosen.text.compact(), chosen.tags, chosen.tagset)
-
-    dev = treebank(options, language, "dev")
-    if treebank_path(options, language, "train").exists():
-        train = treebank(options, language, "train")
-        return Speaker(part(train, train.text.within(torch.arange(train.text.sentence_count), SPEAKER_TOKENS)), dev)
-    return Speaker(*(part(dev, half) for half in torch.arange(dev.text.sentence_count).chunk(2)))
+def load(language: str) -> Model:
+    """Open a language's model from the first run that has it."""
+    path = next(path for run in OPTIONS.runs if (path := run / "models" / f"{language}.safetensors").exists())
+    model = bibletensor.load(path, OPTIONS.device)
+    return replace(model, tagger=Remembering(model))
 
 
-def accuracy(model: Model, answers: Answers, speaker: Speaker) -> float:
-    """Correct a model, and score it on 12 tags."""
-    return score_model(model.corrected(answers), speaker.scored)["accuracy_12_tags"]
+@cache
+def find_speaker(language: str) -> Speaker:
+    """Take the start of the training file and all of dev or, if there is no such file, the two halves of dev."""
+
+    def sentences(tagged: TaggedText) -> Sentences:
+        tags = tagged.text.strings(tagged.tags, [*tagged.tagset, None])
+        return [list(zip(*pair, strict=True)) for pair in zip(tagged.text.sentences(), tags, strict=True)]
+
+    dev = sentences(treebank(OPTIONS, language, "dev"))
+    if treebank_path(OPTIONS, language, "train").exists():
+        return Speaker(first_sentences(sentences(treebank(OPTIONS, language, "train")), SPEAKER_TOKENS), dev)
+    half = (len(dev) + 1) // 2
+    return Speaker(dev[:half], dev[half:])
 
 
-def answer_words(asked: Sequence[str], usual: dict[str, str], wrong_share: float = 0) -> Answers:
-    """Answer the words that the speaker's text has. A wrong answer is the tag of another of the words asked."""
+def first_sentences(sentences: Sentences, tokens: int) -> Sentences:
+    """Return as many sentences as it takes to reach that many tokens."""
+    return sentences[: len(text_of(sentences).within(torch.arange(len(sentences)), tokens))]
+
+
+def text_of(sentences: Sentences) -> Text:
+    """Return the words without their tags."""
+    return Text.from_sentences([word for word, _ in sentence] for sentence in sentences)
+
+
+def renamed(sentences: Sentences) -> Sentences:
+    """Put UD's tags into the third tagset."""
+    return [[(word, THIRD_TAGSET.get(tag)) for word, tag in sentence] for sentence in sentences]
+
+
+def tag_counts(model: Model, sentences: Sentences) -> dict[str, Counter]:
+    """Count the tags of each word, by its key."""
+    counts = defaultdict(Counter)
+    for sentence in sentences:
+        for word, tag in sentence:
+            if tag:
+                counts[model.tokeniser.key(word)][tag] += 1
+    return counts
+
+
+def tag_pairs(model: Model, gold: Sentences) -> list[tuple[str, str]]:
+    """Pair each gold tag with the model's."""
+    predicted = map(model.tagset.__getitem__, model.tag_ids(text_of(gold)).tolist())
+    tags = (tag for sentence in gold for _, tag in sentence)
+    return [pair for pair in zip(tags, predicted, strict=True) if pair[0]]
+
+
+def accuracy(model: Model, gold: Sentences, merge: Callable[[str], str] = str) -> float:
+    """Return the percentage of right tags, after `merge` has made them coarser."""
+    return 100 * fmean(merge(tag) == merge(predicted) for tag, predicted in tag_pairs(model, gold))
+
+
+def asked_words(model: Model, text: Text, most: int) -> list[str]:
+    """Return the words of a review sheet."""
+    words = model.tokeniser.looked_up(text).keyed
+    return [words.words[word] for word in choose_words(model, words, model.predict(text), most)]
+
+
+def usual_answers(asked: Sequence[str], counts: dict[str, Counter], wrong_share: float = 0) -> Answers:
+    """Give each known word its commonest tag. A wrong answer is the tag of another of the words asked."""
     chance = random.Random(asked[0])  # Each language then has its wrong answers at other places in the sheet.
-    right = {word: usual[word] for word in asked if word in usual}
+    right = {word: counts[word].most_common(1)[0][0] for word in asked if word in counts}
     given = {}
     for word, tag in right.items():
         others = [other for other in right.values() if other != tag]
@@ -82,74 +150,134 @@ def answer_words(asked: Sequence[str], usual: dict[str, str], wrong_share: float
     return Answers(given, [])
 
 
-def label_tokens(sentences: list[TaggedWords], count: int) -> Answers:
-    """Tag exactly that many tokens of running text, from its start."""
-    labelled = []
-    for sentence in sentences:
-        if count > 0:
-            labelled.append([(word, tag if place < count else None) for place, (word, tag) in enumerate(sentence)])
-        count -= len(sentence)
-    return Answers({}, labelled)
+def speaker() -> None:
+    """Print the mean accuracy on 12 tags against the number of answers, for each way of giving them."""
+    found = defaultdict(dict)
+    for language in OPTIONS.languages:
+        model = load(language)
+        known, scored = find_speaker(language)
+        counts = tag_counts(model, known)
+        bible = BibleFiles.at(next(OPTIONS.data.glob(f"bibles/{language}.*"))).read(select_books("NT")).text
+        from_text, from_bible = (asked_words(model, text, max(AMOUNTS)) for text in (text_of(known), bible))
+        ways = {
+            "words from modern text": [usual_answers(from_text[:count], counts) for count in AMOUNTS],
+            "the same, one in ten wrong": [usual_answers(from_text[:count], counts, WRONG_SHARE) for count in AMOUNTS],
+            "words from the Bible": [usual_answers(from_bible[:count], counts) for count in AMOUNTS],
+            "tokens of running text": [Answers({}, first_sentences(known, count)) for count in AMOUNTS],
+        }
+        for way, rounds in ways.items():
+            models = [model, *map(model.corrected, rounds)]
+            found[way][language] = [accuracy(each, scored, UD_TO_UNIVERSAL.get) for each in models]
+    print_table(["answers", "0", *map(str, AMOUNTS)], {way: column_means(found[way]) for way in found}, with_mean=False)
 
 
-def language_curves(model: Model, speaker: Speaker, bible: Text) -> dict[str, list[float]]:
-    """Return the accuracy with no answers and after each amount of them, for each way of giving them."""
-    usual = speaker.usual_tags()
-    from_text = choose_words(model, speaker.known.text, tag_text(model, speaker.known.text), max(AMOUNTS))
-    from_bible = choose_words(model, bible, tag_text(model, bible), max(AMOUNTS))
-    sentences = speaker.sentences()
-    ways = {
-        "words from modern text": lambda count: answer_words(from_text[:count], usual),
-        "the same, with one answer in ten wrong": lambda count: answer_words(from_text[:count], usual, WRONG_SHARE),
-        "words from the Bible": lambda count: answer_words(from_bible[:count], usual),
-        "tokens of running text": lambda count: label_tokens(sentences, count),
-    }
-    start = score_model(model, speaker.scored)["accuracy_12_tags"]
+def mixes(counts: dict[str, Counter]) -> dict[str, list[list[str]]]:
+    """List the words in several biased orders, by the kind of bias."""
+    commonest = sorted(counts, key=lambda word: -counts[word].total())
+    shuffled = random.Random(0).sample(commonest, len(commonest))
+
+    def tagged(tags: Iterable[str], words: list[str]) -> list[str]:
+        return [word for word in words if counts[word].most_common(1)[0][0] in tags]
+
     return {
-        way: [start, *(accuracy(model, answers(count), speaker) for count in AMOUNTS)] for way, answers in ways.items()
+        "function words": [tagged(FUNCTION_TAGS, commonest)],
+        "one tag": [tagged([tag], commonest) for tag in ("NOUN", "VERB", "AUX")],
+        "two tags": [tagged(tags, shuffled) for tags in (["NOUN", "ADP"], ["VERB", "ADJ"])],
+        "rare words": [[word for word in shuffled if counts[word].total() == 1]],
+        "random words": [shuffled],
     }
 
 
-def curves(options: Namespace) -> None:
-    """Print and draw the mean accuracy against the number of answers."""
-    found = {}
-    for name in FAR:
-        bible = BibleFiles.at(next(options.data.glob(f"bibles/{name}.*"))).read(select_books("NT"))
-        found[name] = language_curves(load(options, "far", name), find_speaker(options, name), bible.text)
-    means = {way: column_means({name: found[name][way] for name in FAR}) for way in found[FAR[0]]}
-    print_table(["answers", "0", *map(str, AMOUNTS)], means, with_mean=False)
-
-    figure = Figure(figsize=(6.5, 4), layout="constrained")
-    axes = figure.subplots()
-    for way, values in means.items():
-        axes.plot([0, *AMOUNTS], values, marker="o", label=way)
-    axes.set_xscale("symlog", linthresh=AMOUNTS[0], linscale=0.3)
-    axes.set_xticks([0, *AMOUNTS], labels=[0, *AMOUNTS])
-    axes.set(xlabel="words asked, or tokens labelled", ylabel="accuracy on 12 tags, %", title="A simulated speaker")
-    axes.legend()
-    figure.savefig(options.out / "review.png", dpi=110)
-
-
-def few_labels(options: Namespace) -> None:
-    """Print the worst change that a few right answers make: all of one tag, for each tag in turn, or of any tags."""
+def harm() -> None:
+    """Print the worst that right answers do to any language. They give all of a word's tags in the scored text."""
+    found = defaultdict(list)
+    for language in OPTIONS.languages:
+        model = load(language)
+        scored = find_speaker(language).scored
+        counts = tag_counts(model, scored)
+        before = tag_pairs(model, scored)
+        content = [place for place, (tag, predicted) in enumerate(before) if tag == predicted and tag in CONTENT_TAGS]
+        for mix, orders in mixes(counts).items():
+            for words in dict.fromkeys(tuple(order[:count]) for order in orders for count in HARM_AMOUNTS if order):
+                answers = Answers({word: tuple(dict(counts[word].most_common())) for word in words}, [])
+                after = tag_pairs(model.corrected(answers), scored)
+                change = 100 * fmean((c == d) - (a == b) for (a, b), (c, d) in zip(before, after, strict=True))
+                turned = 100 * fmean(after[place][1] in FUNCTION_TAGS for place in content)
+                found[mix].append((change, turned, f"{language}, {len(words)}"))
     rows = {}
-    for name in FEW_LABELS_LANGUAGES:
-        model = load(options, "far", name)
-        speaker = find_speaker(options, name)
-        usual = speaker.usual_tags()
-        mixes = [random.Random(seed).sample(sorted(usual), len(usual)) for seed in range(RANDOM_MIXES)]
-        mixes += [[word for word in mixes[0] if usual[word] == tag] for tag in sorted(set(usual.values()))]
-        start = score_model(model, speaker.scored)["accuracy_12_tags"]
-        rows[name] = [
-            f"{min(accuracy(model, answer_words(mix[:count], usual), speaker) for mix in mixes) - start:+.2f}"
-            for count in FEW_LABELS
-        ]
-    print_table(["language", *map(str, FEW_LABELS)], rows, with_mean=False)
+    for mix, trials in found.items():
+        worst = min(trials)
+        most_turned = max(trials, key=lambda trial: trial[1])
+        rows[mix] = [str(len(trials)), f"{worst[0]:+.2f} ({worst[2]})", f"{most_turned[1]:.2f} ({most_turned[2]})"]
+    print_table(["answers", "trials", "worst change", "most content words lost, %"], rows, with_mean=False)
 
+
+def with_and_without_bible(language: str, trials: dict[str, tuple[Answers, Sentences]]) -> None:
+    """Print the accuracy in a corpus's own tags, and the estimate that `correct` gives."""
+    model = load(language)
+    no_text = replace(model.dictionary, words=[" "], weights=torch.ones_like(model.dictionary.weights[:1]))
+    bare = Model(language, WithoutBible(), model.tokeniser, no_text, contexts=WordContexts.without_text(no_text))
+    rows = {}
+    for name, (answers, gold) in trials.items():
+        corrected = model.corrected(answers)
+        rows[name] = [accuracy(corrected, gold), accuracy(bare.corrected(answers), gold)]
+        rows[name].append(cross_validate(corrected).accuracy)
+    print_table(["answers", "with the Bible", "without", "estimate"], rows, with_mean=False)
+
+
+def read_own(name: str) -> Answers:
+    """Read a file of the data in its own tags."""
+    return read_answers([OPTIONS.data / name], UD, own_tags=True)
+
+
+def malagasy() -> None:
+    """Learn from what annotators did against the clock."""
+    gold = read_own("malagasy/sentences.tsv").sentences
+    trials = {f"{minutes} minutes of words": (read_own(f"malagasy/words-{minutes}.tsv"), gold) for minutes in MINUTES}
+    trials["30 minutes of sentences"] = (Answers({}, gold[:FIRST_HALF_HOUR]), gold[FIRST_HALF_HOUR:])
+    with_and_without_bible("plt", trials)
+
+
+def bengali() -> None:
+    """Learn from the first sentences of a tagged corpus."""
+    train, test = (read_own(f"bengali/ben-{split}.tsv.gz").sentences for split in ("train", "test"))
+    trials = {f"{count:,} tokens": (Answers({}, first_sentences(train, count)), test) for count in BENGALI_TOKENS}
+    with_and_without_bible("ben", trials)
+
+
+def third_tagset() -> None:
+    """Answer sheets in a renamed and merged UD, and then add a round of nouns, or of function words, alone."""
+    rows = {}
+    for language in OPTIONS.languages:
+        model = load(language)
+        known, scored = map(renamed, find_speaker(language))
+        counts = tag_counts(model, known)
+        asked = asked_words(model, text_of(known), 2 * AMOUNTS[1])
+        first = model.corrected(usual_answers(asked[: AMOUNTS[1]], counts))
+        second = first.corrected(usual_answers(asked_words(first, text_of(known), AMOUNTS[1]), counts))
+        orders = mixes(tag_counts(model, find_speaker(language).known))
+        biased = [usual_answers(orders[mix][0][: max(AMOUNTS)], counts) for mix in ("one tag", "function words")]
+        models = [model, first, second, *map(first.corrected, biased)]
+        scores = [accuracy(each, scored, lambda tag: THIRD_TAGSET.get(tag, tag)) for each in models]
+        validation = cross_validate(first)
+        rows[language] = [*scores, validation.accuracy, validation.next_round]
+    header = ["UD, renamed", "100 words", "200", "100 + nouns", "100 + function words", "estimate", "estimated gain"]
+    print_table(["language", *header], rows)
+    errors = [(abs(row[5] - row[1]), abs(row[6] - (row[2] - row[1]))) for row in rows.values()]
+    print(
+        "The estimate is off by {:.1f}, and that of the gain by {:.1f}.".format(*map(fmean, zip(*errors, strict=True)))
+    )
+
+
+SECTIONS = {section.__name__: section for section in (speaker, harm, malagasy, bengali, third_tagset)}
 
 if __name__ == "__main__":
-    sections = {job.__name__: job for job in (curves, few_labels)}
-    chosen = parse_options(__doc__, list(sections))
-    run(chosen, "far", FAR)
-    for section in chosen.only:
-        sections[section](chosen)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
+    parser.add_argument("runs", type=Path, nargs="+", metavar="RUN")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--languages", nargs="+", default=FAR)
+    parser.add_argument("--device", default="auto")
+    OPTIONS = parser.parse_args()
+    for name in OPTIONS.only:
+        SECTIONS[name]()

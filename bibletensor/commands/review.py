@@ -1,61 +1,42 @@
-"""`bibletensor review`: a sheet of the words whose tags a speaker can most usefully give."""
+"""`bibletensor review`: a sheet of the words and sentences whose tags a speaker can most usefully give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
 import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn.functional import one_hot
 
-from bibletensor.commands.gloss_inputs import GlossInputs
+from bibletensor.commands.edited_lexemes import EditedLexemes
+from bibletensor.commands.export import Out, Output, PathName
+from bibletensor.commands.gloss_inputs import find_gloss_inputs
 from bibletensor.commands.glossing import GlossedBible, gloss_bible
-from bibletensor.commands.word_use import (
-    Concordance,
-    Place,
-    Tagging,
-    answered_words,
-    format_shares,
-    leading_tags,
-    tag_text,
-)
+from bibletensor.commands.questions import choose_sentences, choose_words, tag_shares
+from bibletensor.commands.word_use import Concordance, Place, format_shares, leading_tags
 from bibletensor.commands.written_bible import read_first_bible
-from bibletensor.corpus.glosses import is_punctuation
-from bibletensor.corpus.tagsets import tag_groups
+from bibletensor.corpus.glosses import GLOSS
 from bibletensor.corpus.text import Text, count_pairs
 from bibletensor.data.texts import read_text
 from bibletensor.errors import UserError
-from bibletensor.formats.sheets import ANSWER, Cell, Sheet
-from bibletensor.taggers.model import Model
+from bibletensor.formats.edits import EXPORTED, check_code
+from bibletensor.formats.sheets import ANSWER, SHEET_SUFFIXES, Cell, Sheet, format_sheet
+from bibletensor.runtime.devices import resolve_device
+from bibletensor.taggers.model import Model, Prediction
 
-HEADER = ("word", "count", "tag", "other tags", ANSWER, "gloss", "examples", "translations")
-COUNT_DISCOUNT = 0.8
-FINE_DOUBT_WEIGHT = 0.1  # Doubt within a universal tag, such as between NOUN and PROPN, counts this much.
+HEADER = ("word", "count", "tag", "other tags", ANSWER, GLOSS, "examples", "translations", EXPORTED)
+SENTENCE_HEADER = ("sentence", "position")
 EXAMPLES = 3
+WHOLE = -1  # As a position, this asks for a sentence with no word in brackets.
 LONGEST_EXAMPLE = 25  # A longer sentence is cut to this many tokens around the word.
 
 _OPENS = regex.compile(r"[\p{Ps}¿¡]")
 _CLOSES = regex.compile(r"[\p{Pe}\p{Terminal_Punctuation}]+")
 
-
-def choose_words(model: Model, text: Text, tagging: Tagging, most: int) -> list[str]:
-    """Return the lower-case words of a text whose answers should help most, the best first.
-
-    A word's worth is the doubt to expect of it in other text: the mean entropy of its tokens' tags, times its count
-    less 0.8, since a word that is met once may not come again. Without confidences, it is the count alone. Answered
-    words are not asked again.
-    """
-    words = text.map_words(str.lower)
-    counts = words.word_counts()
-    worth = counts - COUNT_DISCOUNT
-    probabilities = tagging.probabilities
-    if probabilities is not None:
-        groups = probabilities @ tag_groups(model.tagset, probabilities.device)
-        doubts = torch.special.entr(groups).sum(1).lerp(torch.special.entr(probabilities).sum(1), FINE_DOUBT_WEIGHT)
-        worth *= words.tokens.bincount(doubts, minlength=len(words.words)) / counts.clamp(min=1)
-    ranked = [words.words[word] for word in worth.argsort(descending=True, stable=True).tolist()]
-    answered = answered_words(model)
-    return [word for word in ranked if word not in answered and not is_punctuation(word)][:most]
+Row = dict[str, Cell]
 
 
 class Excerpt(NamedTuple):
@@ -65,64 +46,118 @@ class Excerpt(NamedTuple):
     translation: str
 
 
-def build_review(inputs: GlossInputs, text_path: Path | None, most: int, encoding: str | None = None) -> Sheet:
-    """Make a row for each of the best words to ask about, from a text or else from the Bible."""
-    model = inputs.model
-    if model is None:
+class Reviewed(NamedTuple):
+    """The text that questions are chosen from, with a model's tags, and the Bible that explains its words."""
+
+    model: Model
+    text: Text
+    prediction: Prediction
+    lexemes: EditedLexemes
+    is_bible: bool
+
+
+def review(
+    run: PathName,
+    language: str | None = None,
+    out: Out = None,
+    *,
+    text: PathName | None = None,
+    words: int = 100,
+    sentences: int = 0,
+    gloss: PathName | None = None,
+    model: Model | PathName | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+) -> Sheet:
+    """Ask about the best words and sentences of a text or else of the Bible, as `.tsv`, `.xlsx` or `.csv`."""
+    if min(words, sentences) < 0 or words == sentences == 0:
+        raise UserError(f"--words {words} with --sentences {sentences} asks for nothing. Give 1 or more.")
+    output = Output(out, overwrite)
+    ending = output.choose_format(SHEET_SUFFIXES)
+    inputs = find_gloss_inputs(Path(run), language, gloss and str(gloss), model, resolve_device(device), encoding)
+    output.require_free([*inputs.files(), *([Path(text)] if text else [])])
+    tagger = inputs.model
+    if tagger is None:
         raise UserError(f"{inputs.bible.files} is a Bible, and has no tagger to review. Give a run, or add --model.")
     written = read_first_bible(inputs)
-    text = read_text(text_path, model.tokeniser, encoding) if text_path else written.bible.text
-    tagging = tag_text(model, text)
-    chosen = choose_words(model, text, tagging, most)
-    if not chosen:
-        raise UserError(f"{text_path or inputs.bible.files} has no word that is still unanswered. Give other text.")
-    glossed = gloss_bible(inputs, written)
+    source = read_text(Path(text), tagger.tokeniser, encoding) if text else written.bible.text
+    prediction = tagger.predict(source)
+    chosen_words = choose_words(tagger, source.keyed, prediction, words)
+    chosen_sentences = choose_sentences(tagger, source.keyed, prediction, chosen_words, sentences) if sentences else []
+    if not chosen_words and not chosen_sentences:
+        raise UserError(f"{text or inputs.bible.files} has no word that is still unanswered. Give other text.")
 
-    words = text.map_words(str.lower)
-    ids = [words.word_ids[word] for word in chosen]
-    counts = words.word_counts()[ids].tolist()
+    reviewed = Reviewed(
+        tagger, source, prediction, EditedLexemes(gloss_bible(inputs, written), tagger), is_bible=not text
+    )
+    rows = list(_word_rows(reviewed, chosen_words))
+    for number, sentence in enumerate(chosen_sentences, 1):
+        rows += _sentence_rows(reviewed, sentence, number)
+    header = HEADER + SENTENCE_HEADER if chosen_sentences else HEADER
+    sheet = Sheet("review", header, [[row.get(title, "") for title in header] for row in rows], tagger.describe_tags())
+    output.write(lambda: format_sheet(sheet, ending))
+    return sheet
+
+
+def _word_rows(reviewed: Reviewed, chosen: list[int]) -> Iterator[Row]:
+    model, text, prediction, lexemes, is_bible = reviewed
+    glossed = lexemes.glossed
+    words = text.keyed
+    counts = count_pairs(words.tokens, prediction.tags, (len(words.words), len(model.tagset)))[chosen]
+    opinions = _tag_cells(model, counts.argmax(1).tolist(), tag_shares(model, words, prediction)[chosen])
     in_bible = Concordance(glossed.words, glossed.has_usual_gloss())
-    in_text = Concordance(words) if text_path else None
-    rows: list[list[Cell]] = []
-    for word, count, (tag, others) in zip(chosen, counts, _opinions(model, tagging, words, ids), strict=True):
-        bible_word = glossed.words.word_ids.get(word)
+    in_text = None if is_bible else Concordance(words)
+    for word, count, cells in zip(chosen, counts.sum(1).tolist(), opinions, strict=True):
+        key = words.words[word]
+        bible_word = glossed.words.word_ids.get(key)
         verses = [] if bible_word is None else in_bible.places(bible_word, EXAMPLES)
-        sentences = in_text.places(words.word_ids[word], EXAMPLES - 1 if verses else EXAMPLES) if in_text else []
+        sentences = in_text.places(word, EXAMPLES - 1 if verses else EXAMPLES) if in_text else []
         excerpts = [_from_text(text, place) for place in sentences] + [_from_bible(glossed, place) for place in verses]
         excerpts = list(dict.fromkeys(excerpts))[:EXAMPLES]
-        rows.append(
-            [
-                word,
-                count,
-                tag,
-                format_shares(others),
-                "",
-                "" if bible_word is None else ", ".join(glossed.glosses(bible_word)),
-                _numbered([excerpt.text for excerpt in excerpts]),
-                _numbered([excerpt.translation for excerpt in excerpts]),
-            ]
+        yield (
+            cells
+            | _gloss_cells(reviewed, key)
+            | {
+                "word": key if bible_word is None else glossed.written.lower_spellings[bible_word],
+                "count": count,
+                "examples": _numbered([excerpt.text for excerpt in excerpts]),
+                "translations": _numbered([excerpt.translation for excerpt in excerpts]),
+            }
         )
-    return Sheet("review", HEADER, rows, model.tagset)
 
 
-class Opinion(NamedTuple):
-    """What a model makes of a word."""
+def _sentence_rows(reviewed: Reviewed, sentence: int, number: int) -> Iterator[Row]:
+    """Give each token a row. The first also has the whole sentence."""
+    model, text, prediction, lexemes, is_bible = reviewed
+    glossed = lexemes.glossed
+    places = text.token_ids(torch.tensor([sentence]))
+    tags = prediction.tags[places]
+    given = prediction.probabilities
+    opinions = _tag_cells(model, tags.tolist(), one_hot(tags, len(model.tagset)) if given is None else given[places])
+    (forms,) = (glossed.written.forms if is_bible else text).select(torch.tensor([sentence])).sentences()
+    whole = _from_bible(glossed, Place(sentence, WHOLE)) if is_bible else _from_text(text, Place(sentence, WHOLE))
+    for position, (form, cells) in enumerate(zip(forms, opinions, strict=True), 1):
+        context: Row = {"examples": whole.text, "translations": whole.translation} if position == 1 else {}
+        yield (
+            cells
+            | context
+            | _gloss_cells(reviewed, model.tokeniser.key(form))
+            | {"word": form, "sentence": number, "position": position}
+        )
 
-    tag: str  # This is the tag that it gives most often.
-    others: dict[str, float]  # These are the runners-up, with their mean probabilities.
+
+def _gloss_cells(reviewed: Reviewed, key: str) -> Row:
+    """Write a word's glosses, and the code by which `correct` sees that they were edited."""
+    gloss = ", ".join(reviewed.lexemes.glosses(key))
+    return {GLOSS: gloss, EXPORTED: check_code(reviewed.lexemes.glossed.gloss_language, [(GLOSS, gloss)])}
 
 
-def _opinions(model: Model, tagging: Tagging, words: Text, ids: list[int]) -> list[Opinion]:
-    """Sum up a model's tags for some of `words`, which is the tagged text in lower case."""
-    counts = count_pairs(words.tokens, tagging.tags, (len(words.words), len(model.tagset)))
-    weights = counts.float()
-    if tagging.probabilities is not None:
-        weights = torch.zeros_like(weights).index_add_(0, words.tokens, tagging.probabilities.float())
-    commonest = [model.tagset[tag] for tag in counts[ids].argmax(dim=1).tolist()]
-    return [
-        Opinion(tag, {other: share for other, share in shares.items() if other != tag})
-        for tag, shares in zip(commonest, leading_tags(weights[ids], model.tagset), strict=True)
-    ]
+def _tag_cells(model: Model, tags: list[int], weights: Float[Tensor, "row tag"]) -> Iterator[Row]:
+    """Write each row's tag, and the runners-up with their probabilities."""
+    for tag, shares in zip(tags, leading_tags(weights, model.tagset), strict=True):
+        shares.pop(model.tagset[tag], None)
+        yield {"tag": model.tagset[tag], "other tags": format_shares(shares)}
 
 
 def _from_text(text: Text, place: Place) -> Excerpt:
@@ -141,8 +176,9 @@ def _from_bible(glossed: GlossedBible, place: Place) -> Excerpt:
 
 def _around(tokens: Sequence[str], spaced: Sequence[bool], position: int) -> str:
     """Write the tokens around one, which is put in brackets."""
-    start = max(0, min(position - LONGEST_EXAMPLE // 2, len(tokens) - LONGEST_EXAMPLE))
-    end = min(len(tokens), start + LONGEST_EXAMPLE)
+    longest = len(tokens) if position == WHOLE else LONGEST_EXAMPLE
+    start = max(0, min(position - longest // 2, len(tokens) - longest))
+    end = min(len(tokens), start + longest)
     pieces = ["… "] if start > 0 else []
     for index in range(start, end):
         pieces.append(f"[{tokens[index]}]" if index == position else tokens[index])

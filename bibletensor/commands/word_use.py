@@ -4,35 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from bibletensor.corpus.text import Text, offsets_of
-from bibletensor.taggers.model import Model
 
 LEAST_TAG_SHARE = 0.1  # A word's further tags are listed down to this share.
 BEST_LENGTH = 10  # An example of this many tokens shows enough, and is quickly read.
 UNGLOSSED_COST = 15  # A sentence may be this many tokens further from that length, if it shows the usual gloss.
-
-
-class Tagging(NamedTuple):
-    """A model's tags for a text."""
-
-    tags: Int[Tensor, " token"]
-    probabilities: Float[Tensor, "token tag"] | None  # Some kinds of tagger give none.
-
-
-def tag_text(model: Model, text: Text) -> Tagging:
-    """Tag a text, with probabilities if the model has them."""
-    if not model.gives_confidence:
-        return Tagging(model.tag_ids(text), None)
-    probabilities = model.probabilities(text)
-    return Tagging(probabilities.argmax(dim=1), probabilities)
-
-
-def answered_words(model: Model | None) -> Mapping[str, tuple[str, ...]]:
-    """Return the tags that people have given to lower-case words, which a corrected model keeps."""
-    return {} if model is None else model.answers
 
 
 def leading_tags(weights: Float[Tensor, "word tag"], tagset: tuple[str, ...]) -> list[dict[str, float]]:

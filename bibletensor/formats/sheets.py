@@ -2,10 +2,13 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from bibletensor.corpus.tag_names import describe_tags
+from lxml.etree import SerialisationError
+
+from bibletensor.corpus.tag_names import TagDescription, describe_tags
+from bibletensor.errors import UserError
 from bibletensor.formats.tsv import cell_text, protect, tsv_line
 from bibletensor.formats.xml_writing import printable
 
@@ -19,13 +22,16 @@ _LINE_HEIGHT = 17  # Heights are in points.
 _TALLEST_ROW = 400
 _USUAL_WIDTH = 11  # Widths are in characters.
 _WIDTHS = {"word": 18, "other tags": 14, ANSWER: 14, "gloss": 18, "reference": 13, "name": 26, "such as": 40}
+_WIDTHS |= {"headword": 18, "exported": 18, "checked": 16}
 _WIDTHS |= dict.fromkeys(["example", "examples", "translation", "translations", "what it is"], 62)
 _PROMPT = "Choose a tag, or type several: NOUN VERB. Leave it empty if unsure."
 _INSTRUCTIONS = (
     "For each word on the first page, put its tag in the column 'answer', even where the column 'tag' is right.",
     "If a word is used in more than one way, type each of its tags, the commonest first: NOUN VERB.",
     "If you are unsure, leave the answer empty. You may stop at any row.",
-    "Only the columns 'word' and 'answer' are read back, by: bibletensor correct MODEL THIS_FILE --out NEW_MODEL",
+    "A row with a number under 'sentence' is one word of a sentence. Give the one tag that it has there.",
+    "The columns 'word', 'answer', 'gloss' and 'headword' are read back, by: bibletensor correct MODEL FILE --out NEW",
+    "To use tags of your own, type them, and add --own-tags to that command.",
 )
 
 Cell = str | int
@@ -37,13 +43,17 @@ class Sheet(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    tagset: Sequence[str]  # These are the tags that may be answered. Without a tagger, there are none.
+    tagset: Sequence[str] | Mapping[str, TagDescription]  # These may be answered. Without a tagger, there are none.
 
 
 def format_sheet(sheet: Sheet, suffix: str) -> bytes:
     """Return the content of a file with one of `SHEET_SUFFIXES`."""
     if suffix == ".xlsx":
-        return _workbook(sheet)
+        try:
+            return _workbook(sheet)
+        except (OSError, SerialisationError) as error:  # The library writes each page to a temporary file first.
+            cure = "Free some space there, set TMPDIR to another folder, or write .tsv."
+            raise UserError(f"Cannot make the workbook in the folder for temporary files: {error}. {cure}") from None
     rows = [sheet.header, *sheet.rows]
     if suffix == ".tsv":
         return "".join(map(tsv_line, rows)).encode()
@@ -64,7 +74,8 @@ def _workbook(sheet: Sheet) -> bytes:
     _fill_page(words, sheet.header, sheet.rows)
     if sheet.tagset:
         guide = workbook.create_sheet("tags")
-        rows = [[tag, *description] for tag, description in describe_tags(sheet.tagset).items()]
+        described = sheet.tagset if isinstance(sheet.tagset, Mapping) else describe_tags(sheet.tagset)
+        rows = [[tag, *description] for tag, description in described.items()]
         _fill_page(guide, ["tag", "name", "what it is", "such as"], rows)
         for line in ("", *_INSTRUCTIONS):
             guide.append([line])

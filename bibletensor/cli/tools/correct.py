@@ -3,12 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.options import Commands, add_tool, require_free
-
-SHOWN_KINDS_OF_CHANGE = 5
+from bibletensor.cli.options import Commands, add_tool
+from bibletensor.formats.outputs import require_ending, require_free
 
 CORRECT_HELP = """\
 Make a new model from a model and your answers: review sheets, word<TAB>tag lists, or tagged sentences.
+It also takes a lexicon, LIFT or FLExText with corrected glosses and headwords (docs/exports.md).
 The answers are kept in the new model, so a later round adds to this one. No Bible is needed.
 
 example:
@@ -22,6 +22,7 @@ def add_command(commands: Commands) -> None:
     correct.add_argument("model", type=Path, help="a .safetensors file from a run's models folder, or a corrected one")
     correct.add_argument("files", type=Path, nargs="+", metavar="FILE", help="a later file overrules an earlier one")
     correct.add_argument("--out", type=Path, required=True, metavar="NEW", help="the new model's file")
+    correct.add_argument("--own-tags", action="store_true", help="the files' tags are your own categories")
     correct.add_argument("--overwrite", action="store_true", help="replace a file that is there already")
     correct.add_argument("--encoding", metavar="NAME", help="of text files with no byte-order mark (default: UTF-8)")
     correct.set_defaults(action=run_correct)
@@ -29,24 +30,24 @@ def add_command(commands: Commands) -> None:
 
 def run_correct(options: Namespace) -> None:
     """Do what the arguments ask."""
-    require_free(options.out, options.overwrite)
+    require_ending(options.out, (".safetensors",), may_gzip=False)
+    require_free(options.out, options.overwrite, [options.model, *options.files])
 
-    from bibletensor.commands.correct import compare, correct
-    from bibletensor.reporting.tables import print_table
+    from bibletensor.commands.changes import compare
+    from bibletensor.commands.correct import correct, cross_validate
+    from bibletensor.commands.edits import describe_edits
+    from bibletensor.reporting.corrections import print_changes, print_own_tags, print_validation
     from bibletensor.taggers.model import Model
 
     before = Model.load(options.model, options.device)
-    after = correct(before, *options.files, encoding=options.encoding)
+    after = correct(before, *options.files, encoding=options.encoding, own_tags=options.own_tags)
     after.save(options.out)
-
-    changes = compare(before, after)
-    print(f"New answers: {changes.new_words:,} words and {changes.new_sentences:,} sentences.")
-    if changes.answered:
-        print_table(["word", "was", "now"], changes.answered)
-    if changes.others:
-        commonest = changes.others.most_common(SHOWN_KINDS_OF_CHANGE)
-        kinds = ", ".join(f"{count:,} {was} to {now}" for (was, now), count in commonest)
-        print(f"Common words of the Bible that changed with them: {changes.others.total():,} ({kinds}).")
+    print_changes(compare(before, after, options.files, options.encoding))
+    if edits := describe_edits(before.edits, after.edits):
+        print(edits)
+    if after.upos_of != before.upos_of:
+        print_own_tags(after)
+    print_validation(cross_validate(after))
     print(
         f"The new model is {options.out}. It holds {len(after.answers):,} words and {len(after.labelled):,} sentences."
     )

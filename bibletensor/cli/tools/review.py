@@ -1,11 +1,11 @@
 """`bibletensor review`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bibletensor.cli.gloss_options import add_gloss_options, open_gloss_inputs, output_format, write_content
+from bibletensor.cli.gloss_options import add_gloss_options
 from bibletensor.cli.options import Commands, add_tool
-from bibletensor.errors import UserError
 
 USUAL_WORD_COUNT = 100
 
@@ -29,19 +29,20 @@ def add_command(commands: Commands) -> None:
     review.add_argument(
         "--words", type=int, default=USUAL_WORD_COUNT, metavar="N", help="how many to ask about (default: %(default)s)"
     )
+    review.add_argument(
+        "--sentences", type=int, default=0, metavar="N", help="also ask about each word of N sentences (default: none)"
+    )
     add_gloss_options(review, "a .xlsx, .tsv or .csv file (default: TSV on standard output)")
     review.set_defaults(action=run_review)
 
 
 def run_review(options: Namespace) -> None:
     """Do what the arguments ask."""
-    if options.words < 1:
-        raise UserError(f"--words {options.words} asks for nothing. Give 1 or more.")
+    from bibletensor.commands.review import review
 
-    from bibletensor.commands.review import build_review
-    from bibletensor.formats.sheets import SHEET_SUFFIXES, format_sheet
-
-    suffix = output_format(options, SHEET_SUFFIXES)
-    sheet = build_review(open_gloss_inputs(options), options.text, options.words, options.encoding)
-    summary = f"{len(sheet.rows):,} words. Fill in the column 'answer', and give the file to `bibletensor correct`"
-    write_content(options, format_sheet(sheet, suffix), summary)
+    names = ("text", "words", "sentences", "gloss", "model", "encoding", "overwrite", "device")
+    settings = {name: getattr(options, name) for name in names}
+    sheet = review(options.run, options.language, options.out or sys.stdout, **settings)
+    if options.out:
+        step = "Fill in the column 'answer', and give the file to `bibletensor correct`."
+        print(f"{options.out} has {len(sheet.rows):,} words. {step}", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 
 from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, look_up, offsets_of, run_sums
@@ -48,6 +48,11 @@ class Labelled(NamedTuple):
     origins: Int[Tensor, " example"]
     units: Int[Tensor, " example"]  # This numbers the answered words, and then the sentences.
 
+    def tags_in(self, tagset: tuple[str, ...], used_tags: list[str]) -> Bool[Tensor, "example tag"]:
+        """Return the right tags as flags over a tagset that has all those used."""
+        columns = [used_tags.index(tag) if tag in used_tags else -1 for tag in tagset]
+        return pad(self.tags, (0, 1))[:, columns]
+
     def select(self, examples: Tensor) -> "Labelled":
         """Return some of the examples."""
         return Labelled(*(values[examples] for values in self))
@@ -66,26 +71,36 @@ class Examples:
     unlabelled_has_context: Bool[Tensor, " unlabelled"]
 
 
-class _WindowText(NamedTuple):
+class WordWindows(NamedTuple):
+    """A text with a sentence for each window of some words."""
+
     text: Text
-    places: Int[Tensor, " window"]
-    owners: Int[Tensor, " window"]
+    places: Int[Tensor, " window"]  # These are the words' own tokens.
+    owners: Int[Tensor, " window"]  # Each is an index into the words.
     is_real: Bool[Tensor, " window"]
 
 
-def _window_text(contexts: WordContexts, vocabulary: list[str], words: Int[Tensor, " word"], most: int) -> _WindowText:
-    windows = contexts.around(words, most)
+def word_windows(tagger: BaseTagger, words: list[str], most: int = CONTEXTS_OF_A_WORD) -> WordWindows:
+    """Put each of some lookup forms between its neighbours in the Bible or, if it is not there, between any words."""
+    known = tagger.dictionary.words
+    rows = look_up(words, tagger.dictionary.word_ids, tagger.contexts.counts.device)
+    rows = torch.where(rows >= 0, rows, len(known) + torch.arange(len(rows), device=rows.device))
+    windows = tagger.contexts.around(rows, most)
     is_word = windows.words != EDGE
     offsets = offsets_of(is_word.sum(1))
-    text = Text(vocabulary, windows.words[is_word], offsets).compact()
-    return _WindowText(text, offsets[:-1] + is_word[:, 0], windows.owners, windows.is_real)
+    text = Text(known + words, windows.words[is_word], offsets).compact()
+    return WordWindows(text, offsets[:-1] + is_word[:, 0], windows.owners, windows.is_real)
 
 
 def usual_spellings(tagger: BaseTagger, answers: Answers) -> list[str]:
-    """Spell each answered word as the Bible mostly does or, if it lacks the word, as the answer does."""
+    """Spell each answered word as the Bible mostly does or, if it lacks the word, as the answer does.
+
+    A sheet shows names in lower case, so they get their capital back.
+    """
     key = tagger.tokeniser.key
+    given = {word.title() if tags == ("PROPN",) else word for word, tags in answers.words.items()}
     by_rising_count = [tagger.dictionary.words[row] for row in tagger.contexts.counts.argsort(stable=True).tolist()]
-    spellings = {key(word): word for word in [*answers.words, *by_rising_count]}
+    spellings = {key(word): word for word in [*answers.words, *sorted(given), *by_rising_count]}
     return [spellings[word] for word in answers.by_key(key)]
 
 
@@ -95,24 +110,22 @@ def gather_examples(tagger: BaseTagger, answers: Answers) -> Examples:
     answers = answers.in_forms(tagger.tokeniser.lookup_form)
     used_tags = answers.used_tags()
     spellings = usual_spellings(tagger, answers)
+    words = word_windows(tagger, spellings)
     known = tagger.dictionary.words
-    rows = look_up(spellings, tagger.dictionary.word_ids, device)
-    rows = torch.where(rows >= 0, rows, len(known) + torch.arange(len(rows), device=device))
-    words = _window_text(tagger.contexts, known + spellings, rows, CONTEXTS_OF_A_WORD)
     drawn = tagger.contexts.draw(min(UNLABELLED_TOKENS, len(known)), COUNT_POWER)
-    others = _window_text(tagger.contexts, known, drawn, 1)
+    others = word_windows(tagger, [known[row] for row in drawn.tolist()], 1)
     tagged = TaggedText.from_sentences(answers.sentences, used_tags).to(device)
 
     flags = [[tag in tags for tag in used_tags] for tags in answers.by_key(tagger.tokeniser.key).values()]
     of_words = Labelled(
         places=words.places,
         has_context=words.is_real,
-        tags=torch.tensor(flags, dtype=torch.bool, device=device).view(len(rows), len(used_tags))[words.owners],
+        tags=torch.tensor(flags, dtype=torch.bool, device=device).view(len(flags), len(used_tags))[words.owners],
         weights=1 / words.owners.bincount()[words.owners],
         origins=torch.full_like(words.owners, Origin.WORD),
         units=words.owners,
     )
-    of_tokens = _labelled_tokens(tagged, first_place=len(words.text.tokens), first_unit=len(rows))
+    of_tokens = _labelled_tokens(tagged, first_place=len(words.text.tokens), first_unit=len(flags))
     labelled = Labelled(*map(torch.cat, zip(of_words, of_tokens, strict=True)))
     text = tagger.tokeniser.looked_up(Text.join([words.text, tagged.text, others.text]))
     unlabelled = others.places + len(text.tokens) - len(others.text.tokens)

@@ -24,6 +24,9 @@ LEAST_WORDS = 5  # So many of the tagger's confident nouns, or verbs, must be an
 LEAST_FUNCTION_TAGS = 3
 TABLE_WORDS = 3  # A line of the user's table counts as this many answers.
 SHARPNESS = 2
+ROWP = 1
+NAMEFREE = ("SYM",)
+MODE = 1
 PRIOR_WORDS = 0.5
 GROUP_BACKOFF = 0.02
 
@@ -84,7 +87,16 @@ def learn_mapping(examples: Examples, dictionary: TagDictionary) -> TagMapping:
     stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
     is_stated = torch.stack([flags(UD, (upos,), device) for upos in stated], 1)
     counts += TABLE_WORDS * is_stated
-    upos = tuple(UD[tag] for tag in torch.where(is_stated.any(0), is_stated, counts).argmax(0).tolist())
+    upos = tuple(
+        UD[tag]
+        for tag in torch.where(
+            is_stated.any(0) & ~flags(used, NAMEFREE, device),
+            is_stated,
+            counts**2 / (counts.sum(1, keepdim=True) + 1) ** ROWP,
+        )
+        .argmax(0)
+        .tolist()
+    )
 
     replaced = _replaced_tags(examples, dictionary, upos, is_stated)
     kept = tuple(tag for tag in UD if tag not in replaced and tag not in used)
@@ -117,6 +129,10 @@ def _tags_given_upos(
     likelihoods = torch.where(crosses, likelihoods * 1e-3, likelihoods)
     is_usual = torch.stack([flags(UD, (tag,), device) for tag in upos], 1)
     shares = in_bible @ _normalised(is_usual * counts.sum(0))
+    if MODE == 0:
+        shares = counts.sum(0)
+    if MODE == 2:
+        shares = (shares * counts.sum(0)).sqrt()
     return _normalised(likelihoods * shares)
 
 

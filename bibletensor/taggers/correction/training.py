@@ -18,7 +18,7 @@ from bibletensor.taggers.correction.features import (
     token_features,
 )
 from bibletensor.taggers.correction.layer import Correction, Weights, prior
-from bibletensor.taggers.correction.mapping import TagMapping, flags
+from bibletensor.taggers.correction.mapping import TagMapping
 from bibletensor.taggers.correction.objective import Batch, Loss
 
 UNLABELLED_WEIGHT = 100  # All the unlabelled tokens together count as this many answers, if the tagger is sure of them.
@@ -60,8 +60,7 @@ def _labelled_batch(
     labelled = examples.labelled
     places = labelled.places
     slots, dense = features.select(places, labelled.has_context)
-    in_tagset = torch.stack([flags(mapping.tagset, (tag,), places.device) for tag in examples.used_tags])
-    is_right = labelled.tags.float() @ in_tagset.float() > 0
+    is_right = labelled.tags_in(mapping.tagset, examples.used_tags)
     batch = Batch(slots, dense, priors[places], labelled.weights[:, None], is_right, labelled.origins)
 
     again = Batch(*(values[labelled.origins == Origin.CHOSEN_TOKEN] for values in batch))
