@@ -17,7 +17,7 @@ from bibletensor.corpus.casing import Casing, lower_case
 NO_TAG = -1
 
 _SCATTER = 2654435761  # Multiples of this prime, near 2³² over the golden ratio, spread evenly modulo 2³².
-_RANKED_DECIMALS = 6  # Means are rounded to this, so that their last bits, which differ by device, decide no order.
+_RANKING_UNIT = 1 << 24  # Values are summed in fixed point, so that no order depends on how a device adds floats.
 
 
 def offsets_of(lengths: Num[Tensor, " run"]) -> Num[Tensor, " run+1"]:
@@ -148,8 +148,8 @@ class Text:
 
     def ranked(self, values: Num[Tensor, " token"]) -> Int[Tensor, " sentence"]:
         """Order the sentences by the falling mean of their tokens' values."""
-        means = run_sums(values.double(), self.offsets) / self.lengths.clamp(min=1)
-        return means.round(decimals=_RANKED_DECIMALS).argsort(descending=True, stable=True)
+        sums = run_sums((values.double() * _RANKING_UNIT).round().long(), self.offsets)
+        return (sums // self.lengths.clamp(min=1)).argsort(descending=True, stable=True)
 
     def scattered(self) -> Int[Tensor, " sentence"]:
         """Return the sentences in a fixed order, any start of which is spread over the whole text."""
