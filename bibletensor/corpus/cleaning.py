@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import regex
 
-from bibletensor.corpus.markup import remove_markup
+from bibletensor.corpus.markup import may_have_markup, remove_markup
 from bibletensor.corpus.problems import Problem, ProblemLog
-from bibletensor.corpus.references import ALL_BOOKS, CHAPTER_STEP, Verse, book_of, format_reference
+from bibletensor.corpus.references import ALL_BOOKS, BOOK_STEP, CHAPTER_STEP, Verse, book_of, format_reference
 
 RANGE = "<range>"  # This is eBible's text for a verse that is part of the one before.
 
@@ -67,30 +67,31 @@ def clean_file(read: FileVerses, books: Collection[int], log: ProblemLog) -> Fil
         log.add(reason, read.file, format_reference(verse.reference, verse.spans))
 
     for verse in read.verses:
-        book = book_of(verse.reference)
+        reference, text, _ = verse
+        book = reference // BOOK_STEP
         if book not in books:
-            if book not in ALL_BOOKS and verse.text:
+            if book not in ALL_BOOKS and text:
                 report(OUTSIDE, verse)
             continue
-        if verse.text == RANGE:
+        if text == RANGE:
             if previous and book_of(previous.reference) == book:
                 previous = found[previous.reference] = _continued(previous, verse._replace(text=""))
             continue
-        plain = remove_markup(verse.text)
-        if plain.had_note:
-            report(TYPED_NOTE, verse)
-        if plain.text != verse.text:
-            verse = verse._replace(text=plain.text)
-        if not LETTER.search(verse.text):
+        if may_have_markup(text):
+            text, had_note = remove_markup(text)
+            verse = verse._replace(text=text)
+            if had_note:
+                report(TYPED_NOTE, verse)
+        if not (text[:1].isalpha() or LETTER.search(text)):
             empty.append(verse)
             continue
-        if previous and 0 <= verse.reference - previous.reference < previous.spans and verse.text != previous.text:
+        if previous and 0 <= reference - previous.reference < previous.spans and text != previous.text:
             verse = _continued(previous, verse)
-        elif verse.reference in found:
+        elif reference in found:
             report(REPEATED, verse)
         previous = found[verse.reference] = verse
 
-    books_with_text = set(map(book_of, found))
+    books_with_text = {reference // BOOK_STEP for reference in found} if empty else set()
     for verse in empty:
         if book_of(verse.reference) in books_with_text and verse.reference not in found:
             report(EMPTY, verse)
@@ -110,21 +111,23 @@ def merge_files(files: Sequence[FileVerses], books: Collection[int], log: Proble
     """
     found: dict[int, Verse] = {}
     origins: dict[int, str] = {}
+    used = set(books).intersection(ALL_BOOKS)
     for file, verses in files:
         for verse in verses:
-            if book_of(verse.reference) not in ALL_BOOKS:
-                log.add(OUTSIDE, file, format_reference(verse.reference, verse.spans))
-            elif book_of(verse.reference) not in books:
-                continue
-            elif verse.reference not in found:
-                found[verse.reference] = verse
-                origins[verse.reference] = file
-            elif origins[verse.reference] == file:
-                found[verse.reference] = _continued(found[verse.reference], verse)
+            reference = verse.reference
+            if reference // BOOK_STEP not in used:
+                if book_of(reference) not in ALL_BOOKS:
+                    log.add(OUTSIDE, file, format_reference(reference, verse.spans))
+            elif reference not in found:
+                found[reference] = verse
+                origins[reference] = file
+            elif origins[reference] == file:
+                found[reference] = _continued(found[reference], verse)
             else:
-                reason = f"verses that {origins[verse.reference]} has too, and that are taken from there"
-                log.add(reason, file, format_reference(verse.reference, verse.spans))
-    return CleanedVerses(_close_han_gaps(_without_overlaps(sorted(found.values()))), log.problems())
+                reason = f"verses that {origins[reference]} has too, and that are taken from there"
+                log.add(reason, file, format_reference(reference, verse.spans))
+    in_order = [found[reference] for reference in sorted(found)]
+    return CleanedVerses(_close_han_gaps(_without_overlaps(in_order)), log.problems())
 
 
 def _without_overlaps(verses: list[Verse]) -> list[Verse]:

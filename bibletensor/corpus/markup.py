@@ -15,7 +15,6 @@ _STYLE_TAGS = {"a", "b", "big", "em", "font", "i", "j", "sc", "small", "span", "
 _LONE_TAGS = _STYLE_TAGS - {"a"} | {"br", "div", "hr", "p", "pb", "sub", "sup"}
 _ENTITIES = {*name2codepoint, "apos"}
 
-_ANY_MARKUP = regex.compile(r"[&<*¶(\[]")
 _ESCAPE = regex.compile(r"&(?:#[0-9]{2,7}|#[xX][0-9a-fA-F]{2,6}|(?<name>[a-zA-Z0-9]+));")
 _TAG = regex.compile(
     r"""<(?<end>/)?(?<name>[a-zA-Z][a-zA-Z0-9]*+)"""
@@ -37,10 +36,15 @@ class PlainText(NamedTuple):
     had_note: bool = False  # A note or a caller was told by its shape alone, which the user should be able to check.
 
 
+def may_have_markup(text: str) -> bool:
+    """Say whether `remove_markup` might change a verse. Looking for single characters is quicker than a pattern."""
+    if "&" in text or "<" in text or "*" in text or "¶" in text:
+        return True
+    return ("(" in text or "[" in text) and _TYPED_NUMBER.search(text) is not None
+
+
 def remove_markup(text: str) -> PlainText:
     """Undo HTML escapes, and drop tags, typed notes, callers, asterisks, `¶` and numbers such as `(3:2)`."""
-    if not _ANY_MARKUP.search(text):
-        return PlainText(text)
     text = _ESCAPE.sub(_unescape, text)
     text, notes = _TYPED_NOTE.subn("", text)
     text, callers = _CALLER.subn("", text)
