@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -31,6 +30,7 @@ from bibletensor.formats.interlinear_page import format_page
 from bibletensor.taggers.model import Model
 
 INTERLINEAR_ENDINGS = (".conllu", ".html", ".flextext")
+_NONE = -1
 
 
 class ChosenVerses(NamedTuple):
@@ -65,61 +65,83 @@ def gloss_verses(edited: EditedLexemes, verses: Int[Tensor, " chosen"]) -> list[
     glossed = edited.glossed
     written = glossed.written
     tokens = written.forms.token_ids(verses)
-    spellings = [*glossed.other.spellings, ""]  # A token with no gloss has the index -1.
-    words = _gloss_words(
-        edited,
-        forms=written.forms.select(verses).compact(),
-        spaced=written.spaced[tokens].tolist(),
-        glosses=map(spellings.__getitem__, glossed.token_glosses.words[tokens].tolist()),
-        is_linked=glossed.token_glosses.is_linked[tokens],
-    )
+    glosses, is_linked = glossed.token_glosses
+    forms = written.forms.select(verses).compact()
+    guesses = _Guesses(forms, written.spaced[tokens], glosses[tokens], is_linked[tokens], glossed.other.spellings)
+    words = _gloss_words(edited, guesses)
     return [
         GlossedVerse(written.reference(verse), written.texts[verse], verse_words, glossed.verse_translations[verse])
         for verse, verse_words in zip(verses.tolist(), words, strict=True)
     ]
 
 
-def _predictions(model: Model | None, text: Text) -> list[Iterable[str | float | None]]:
-    """Return each token's tag, its UPOS and its confidence, as three columns."""
+class _Guesses(NamedTuple):
+    """What is known of some tokens before they are tagged."""
+
+    forms: Text  # These are spelled as they are written.
+    spaced: Bool[Tensor, " token"]
+    glosses: Int[Tensor, " token"]
+    is_linked: Bool[Tensor, " token"]
+    spellings: Sequence[str]  # These are those of the glosses.
+
+
+def _predictions(model: Model | None, text: Text) -> list[Int[Tensor, " token"]]:
+    """Return each token's tag, its UPOS and its confidence in percent. What there is none of is `_NONE`."""
+    nothing = torch.full_like(text.tokens, _NONE)
     if model is None:
-        return [repeat(None)] * 3
+        return [nothing] * 3
     tags, upos, probabilities = model.predict(text)
-    return [
-        map(model.tagset.__getitem__, tags.tolist()),
-        map(model.upos_tagset.__getitem__, upos.tolist()),
-        repeat(None) if probabilities is None else probabilities.amax(dim=1).double().round(decimals=2).tolist(),
-    ]
+    return [tags, upos, nothing if probabilities is None else probabilities.amax(dim=1).mul(100).round().long()]
 
 
-def _gloss_words(
-    edited: EditedLexemes,
-    forms: Text,
-    spaced: Iterable[bool],
-    glosses: Iterable[str],
-    is_linked: Bool[Tensor, " token"],
-) -> list[list[GlossedWord]]:
-    """Describe each token of some sentences, given its guessed gloss. Tokens that are alike share one description."""
+def _distinct_rows(columns: Sequence[Int[Tensor, " token"]]) -> tuple[list[list[int]], list[int]]:
+    """Return the columns without repeated rows, and each token's row among them. No value is below `_NONE`."""
+    codes = torch.zeros_like(columns[0])
+    for column in columns:
+        codes = codes * (column.max() + 1 - _NONE) + (column - _NONE)
+    distinct, rows = codes.unique(return_inverse=True)
+    examples = torch.zeros_like(distinct).scatter_(0, rows, torch.arange(len(rows)))
+    return [column[examples].tolist() for column in columns], rows.tolist()
+
+
+def _gloss_words(edited: EditedLexemes, guesses: _Guesses) -> list[list[GlossedWord]]:
+    """Tag some sentences, and lay people's edits over the guesses. Tokens that are alike share one description."""
+    model = edited.model
+    forms = guesses.forms
     keys = list(map(edited.key, forms.words))
     headwords = edited.headwords(keys)
     checked = list(map(edited.checked, keys))
+    # Each of these lists ends with what `_NONE` stands for.
+    spellings = [*guesses.spellings, ""]
+    tagset = [*(model.tagset if model else ()), None]
+    upos_tagset = [*(model.upos_tagset if model else ()), None]
+    confidences = [*(percent / 100 for percent in range(101)), None]
 
-    @cache
-    def describe(
-        form: int, space: bool, gloss: str, linked: bool, tag: str | None, upos: str | None, confidence: float | None
-    ) -> GlossedWord:
-        parts = checked[form]
-        if GLOSS in parts:
-            given = edited.given_gloss(keys[form], tag or ANY, gloss)
-            if given is None:
-                parts = tuple(part for part in parts if part != GLOSS)
-            else:
-                linked = linked and given == gloss
-                gloss = given
-        return GlossedWord(forms.words[form], space, headwords[form], gloss, linked, tag, upos, confidence, parts)
+    def describe(form: int, spaced: int, gloss: int, is_linked: int, tag: int, upos: int, percent: int) -> GlossedWord:
+        word = GlossedWord(
+            form=forms.words[form],
+            space_after=bool(spaced),
+            headword=headwords[form],
+            gloss=spellings[gloss],
+            is_linked=bool(is_linked),
+            tag=tagset[tag],
+            upos=upos_tagset[upos],
+            confidence=confidences[percent],
+            checked=checked[form],
+        )
+        return _with_given_gloss(word, keys[form], edited) if GLOSS in word.checked else word
 
-    columns = [forms.tokens.tolist(), spaced, glosses, is_linked.tolist(), *_predictions(edited.model, forms)]
-    words = list(map(describe, *columns))
+    columns = [forms.tokens, guesses.spaced.long(), guesses.glosses, guesses.is_linked.long()]
+    distinct, rows = _distinct_rows([*columns, *_predictions(model, forms)])
+    words = list(map(list(map(describe, *distinct)).__getitem__, rows))
     return [words[start:end] for start, end in pairwise(forms.offsets.tolist())]
+
+
+def _with_given_gloss(word: GlossedWord, key: str, edited: EditedLexemes) -> GlossedWord:
+    given = edited.given_gloss(key, word.tag or ANY, word.gloss)
+    if given is None:  # It was given for another tag.
+        return word._replace(checked=tuple(part for part in word.checked if part != GLOSS))
+    return word._replace(gloss=given, is_linked=word.is_linked and given == word.gloss)
 
 
 def bible_interlinear(inputs: GlossInputs, verses: str | None = None) -> Interlinear:
@@ -141,13 +163,8 @@ def text_interlinear(inputs: GlossInputs, text: OwnText) -> Interlinear:
     glossed = edited.glossed
     forms = Text.from_sentences(sentence.forms for sentence in text.sentences)
     usual = edited.usual_glosses(list(map(edited.key, forms.words)))
-    words = _gloss_words(
-        edited,
-        forms,
-        spaced=(space for sentence in text.sentences for space in spaces_after(sentence)),
-        glosses=map(usual.__getitem__, forms.tokens.tolist()),
-        is_linked=torch.zeros_like(forms.tokens, dtype=torch.bool),
-    )
+    spaced = torch.tensor([space for sentence in text.sentences for space in spaces_after(sentence)])
+    words = _gloss_words(edited, _Guesses(forms, spaced, forms.tokens, torch.zeros_like(spaced), usual))
     verses = [
         GlossedVerse(sentence_name(sentence) or str(number), sentence.text or " ".join(sentence.forms), found, "")
         for number, (sentence, found) in enumerate(zip(text.sentences, words, strict=True), 1)

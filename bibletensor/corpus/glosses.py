@@ -1,5 +1,6 @@
 """What a lexicon, an interlinear and a concordance hold, whichever format they are written in."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import regex
@@ -112,6 +113,15 @@ class Interlinear(NamedTuple):
     tags: dict[str, TagDescription]
     verses: list[GlossedVerse]
     is_bible: bool
+
+    def distinct_words(self) -> list[GlossedWord]:
+        """List the words, but only once where tokens that are alike share one object."""
+        return list({id(word): word for verse in self.verses for word in verse.words}.values())
+
+    def word_writer(self, write: Callable[[GlossedWord], str]) -> Callable[[GlossedVerse], Iterator[str]]:
+        """Return a function that writes each word of a verse. A Bible has about six tokens to a distinct word."""
+        written = {id(word): write(word) for word in self.distinct_words()}
+        return lambda verse: map(written.__getitem__, map(id, verse.words))
 
     def summary(self) -> str:
         """Say how much it holds."""

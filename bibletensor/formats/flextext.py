@@ -28,15 +28,20 @@ def _item(kind: str, language: str, text: str, status: str = "") -> str:
     return f'<item type="{kind}" lang="{escape(language)}"{status}>{escape(printable(text), quote=False)}</item>'
 
 
+def _summary(word: GlossedWord) -> str:
+    parts = [word.form, word.gloss and f"‘{word.gloss}’", word.tag]
+    return "" if is_punctuation(word.form) else " ".join(filter(None, parts))
+
+
 class _Writer:
     """Writes the parts of an interlinear as text, which is far faster than building them as elements."""
 
     def __init__(self, interlinear: Interlinear) -> None:
         self.language = interlinear.language
         self.gloss_language = interlinear.gloss_language
-        self.word = cache(self._word)
         self._analysis = cache(self._analysis_of)
-        self._summary = cache(self._summary_of)
+        self.words = interlinear.word_writer(self._word)
+        self._summaries = interlinear.word_writer(_summary)
 
     def _word(self, word: GlossedWord) -> str:
         if is_punctuation(word.form):
@@ -58,12 +63,9 @@ class _Writer:
         ]
         return "".join(parts)
 
-    def _summary_of(self, form: str, gloss: str, tag: str | None) -> str:
-        return "" if is_punctuation(form) else " ".join(filter(None, [form, gloss and f"‘{gloss}’", tag]))
-
     def note(self, verse: GlossedVerse) -> str:
         """Write the note that has a verse's reference, glosses and tags."""
-        summaries = filter(None, (self._summary(word.form, word.gloss, word.tag) for word in verse.words))
+        summaries = filter(None, self._summaries(verse))
         return _item("note", self.gloss_language, verse.reference + _NOTE_MARK + "; ".join(summaries))
 
     def paragraph(self, verse: GlossedVerse) -> str:
@@ -74,7 +76,7 @@ class _Writer:
             _item("segnum", self.gloss_language, verse.reference),
             _item("reference-label", self.gloss_language, verse.reference),
             "\n<words>\n",
-            *map(self.word, verse.words),
+            *self.words(verse),
             "</words>\n",
             _item("gls", self.gloss_language, verse.translation),
             self.note(verse),
@@ -104,9 +106,9 @@ def annotate_flextext(document: FlexText, phrases: Sequence[Phrase], interlinear
     writer = _Writer(interlinear)
     for phrase, verse in zip(phrases, interlinear.verses, strict=True):
         if [word.form for word in phrase.words] == [word.form for word in verse.words]:
-            for word, glossed in zip(phrase.words, verse.words, strict=True):
+            for word, guessed in zip(phrase.words, writer.words(verse), strict=True):
                 if not any(word.analysis) and not _has_approved_morphemes(word.element):
-                    _replace_guesses(word.element, etree.fromstring(writer.word(glossed)))
+                    _replace_guesses(word.element, etree.fromstring(guessed))
         else:
             _replace_words(phrase, verse, writer)
         for note in phrase.element.findall("item[@type='note']"):
@@ -133,7 +135,7 @@ def _replace_guesses(word: Element, guessed: Element) -> None:
 
 def _replace_words(phrase: Phrase, verse: GlossedVerse, writer: _Writer) -> None:
     """Divide a phrase that came whole, as a transcription does, into its words."""
-    words = etree.fromstring(f"<words>{''.join(map(writer.word, verse.words))}</words>")
+    words = etree.fromstring(f"<words>{''.join(writer.words(verse))}</words>")
     whole = phrase.element.find("words")
     if whole is None:
         phrase.element.append(words)

@@ -1,7 +1,6 @@
 """An interlinear as CoNLL-U, with headwords in LEMMA and glosses in MISC."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from bibletensor.corpus.glosses import GlossedVerse, GlossedWord, Interlinear
 from bibletensor.formats.conllu import FORM, UPOS, Sentence, set_misc, tag_column
@@ -32,19 +31,19 @@ def format_conllu(interlinear: Interlinear) -> Iterator[str]:
     """Write a sentence for each verse, with its translation as a comment."""
     column = tag_column(list(interlinear.tags))
 
-    @cache
     def line(word: GlossedWord) -> str:
         """Write a word's line, less its id."""
         row = ["", word.form, *_UNFILLED, "_" if word.space_after else "SpaceAfter=No"]
         _fill_row(row, word, column)
         return "\t".join(row) + "\n"
 
+    word_lines = interlinear.word_writer(line)
     for verse in interlinear.verses:
         text = "".join([f"{word.form} " if word.space_after else word.form for word in verse.words]).rstrip()
         lines = [f"# sent_id = {verse.reference.replace(' ', '_')}\n# text = {text}\n"]
         if verse.translation:
             lines.append(_translation(verse, interlinear) + "\n")
-        lines += [f"{number}{rest}" for number, rest in enumerate(map(line, verse.words), 1)]
+        lines += [f"{number}{rest}" for number, rest in enumerate(word_lines(verse), 1)]
         yield "".join(lines) + "\n"
 
 

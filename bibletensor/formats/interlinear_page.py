@@ -1,7 +1,7 @@
 """An interlinear and a concordance as HTML pages."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from itertools import groupby
 
@@ -21,6 +21,7 @@ from bibletensor.formats.pages import direction, load_template
 
 DOUBTFUL = 0.6  # The page marks a tag whose confidence is below this.
 TICK = " ✓"
+_REMEMBERED_WORDS = 1 << 14
 
 
 @cache
@@ -30,32 +31,38 @@ def _tag_line(tag: str, confidence: float | None, is_checked: bool) -> str:
     return f'<bdi class="tag{" doubtful" * is_doubtful}">{escape(tag)}{percentage}{TICK * is_checked}</bdi>'
 
 
+@lru_cache(maxsize=_REMEMBERED_WORDS)
+def _form_and_gloss(form: str, headword: str, gloss: str, is_linked: bool, is_checked: bool) -> str:
+    kind = ' class="usual"' if gloss and not (is_linked or is_checked) else ""
+    gloss_line = f"<bdi{kind}>{escape(gloss)}{TICK * is_checked}</bdi>"
+    return f'<div title="{escape(headword)}"><span class="form">{escape(form)}</span> {gloss_line} '
+
+
 def _word_block(word: GlossedWord) -> str:
     """Write a word with its gloss and its tag. A template would take several times as long over a whole Bible."""
-    form = f'<span class="form">{escape(word.form)}</span>'
     if is_punctuation(word.form):
-        return f"<div>{form}</div>\n"
-    is_checked = GLOSS in word.checked
-    kind = ' class="usual"' if word.gloss and not (word.is_linked or is_checked) else ""
+        return f'<div><span class="form">{escape(word.form)}</span></div>\n'
     tag = "" if word.tag is None else _tag_line(word.tag, word.confidence, TAG in word.checked)
-    gloss = f"<bdi{kind}>{escape(word.gloss)}{TICK * is_checked}</bdi>"
-    return f'<div title="{escape(word.headword)}">{form} {gloss} {tag}</div>\n'
+    return (
+        f"{_form_and_gloss(word.form, word.headword, word.gloss, word.is_linked, GLOSS in word.checked)}{tag}</div>\n"
+    )
 
 
 def format_page(interlinear: Interlinear) -> Iterator[str]:
     """Write an interlinear as a page, with a key to the tags that it uses."""
-    blocks = {word: _word_block(word) for word in {word for verse in interlinear.verses for word in verse.words}}
-    used = {word.tag for word in blocks if not is_punctuation(word.form)}
+    words = interlinear.distinct_words()
+    used = {tag for form, tag in {(word.form, word.tag) for word in words} if not is_punctuation(form)}
+    blocks = interlinear.word_writer(_word_block)
 
     def words_of(verse: GlossedVerse) -> Markup:
-        return Markup("".join(map(blocks.__getitem__, verse.words)))
+        return Markup("".join(blocks(verse)))
 
     return load_template("interlinear.html").generate(
         interlinear=interlinear,
         words_of=words_of,
         descriptions={tag: description for tag, description in interlinear.tags.items() if tag in used},
-        has_confidence=any(word.confidence is not None for word in blocks),
-        has_checked=any(word.checked for word in blocks),
+        has_confidence=any(word.confidence is not None for word in words),
+        has_checked=any(word.checked for word in words),
         doubtful=DOUBTFUL,
     )
 

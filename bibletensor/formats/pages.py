@@ -1,23 +1,19 @@
 """HTML pages that need no other file and have no script. Users' text in them is always escaped."""
 
-import unicodedata
 from collections.abc import Iterable
-from functools import cache
 
 import jinja2
+import regex
 
-_LEFTWARDS = {"R": 1, "AL": 1, "L": -1}  # These are Unicode's strong bidirectional classes.
-
-
-@cache
-def _leftwards(character: str) -> int:
-    return _LEFTWARDS.get(unicodedata.bidirectional(character), 0)
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]+")
+_LEFT_TO_RIGHT = regex.compile(r"\p{Bidi_Class=L}+")
 
 
 def direction(words: Iterable[str]) -> str:
     """Return `rtl` if most of the letters are written from right to left, and else `ltr`."""
-    letters = "".join(words)
-    return "rtl" if not letters.isascii() and sum(map(_leftwards, letters)) > 0 else "ltr"
+    text = "".join(words)
+    leftwards = 0 if text.isascii() else sum(map(len, _RIGHT_TO_LEFT.findall(text)))
+    return "rtl" if leftwards and leftwards > sum(map(len, _LEFT_TO_RIGHT.findall(text))) else "ltr"
 
 
 def load_template(name: str, package: str = __package__) -> jinja2.Template:
