@@ -57,10 +57,12 @@ def counts(settings: bibletensor.TrainSettings) -> None:
             f"{stage.counts.host_reads:,}",
             f"{stage.counts.bytes_moved / 1e9:,.0f}",
             f"{stage.counts.python_seconds:,.1f}",
+            f"{stage.worker_seconds:,.1f}",
         ]
         for name, stage in count_run(settings).items()
     ]
-    print_markdown(["stage", "counted", "launches", "host reads", "GB moved", "seconds of Python"], rows)
+    header = ["stage", "counted", "launches", "host reads", "GB moved", "seconds of Python", "seconds in workers"]
+    print_markdown(header, rows)
 
 
 def main() -> None:

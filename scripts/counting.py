@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from time import thread_time
 from typing import Any
 from unittest.mock import patch
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from triton.runtime.jit import JITFunction
 
 from bibletensor.runtime import devices
+from bibletensor.runtime.kernels import Kernel
 
 # The host waits for these operations, to learn a value or the size of the result.
 WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", "bincount", "masked_select", "equal"}
@@ -26,7 +29,7 @@ SCATTERS = {"scatter_add_", "scatter_", "index_add_", "index_put_"}
 
 @dataclass
 class Counts:
-    """A launch is a torch operation that is not a view. A few, such as a sort, are several kernels on CUDA."""
+    """A launch is a Triton kernel, or a torch operation that is not a view. A sort counts as one."""
 
     launches: int = 0
     host_reads: int = 0
@@ -89,6 +92,8 @@ class Counter(TorchDispatchMode):
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.stop_clock()
         kwargs = kwargs or {}
+        if function.namespace == "bibletensor":
+            return function(*args, **kwargs)  # This comes back to `run_kernel`.
         with self:  # Under inference mode, an operation such as `to` or `pad` arrives before it is taken apart.
             result = function.decompose(*args, **kwargs) if torch.is_inference_mode_enabled() else NotImplemented
         if result is NotImplemented:
@@ -96,6 +101,18 @@ class Counter(TorchDispatchMode):
             self._count(function, _tensors(args), _tensors(result), kwargs)
         self._resumed = thread_time()
         return result
+
+    def run_kernel(self, kernel: Kernel, *arguments: Any) -> Any:
+        """Count what a kernel's function launches, and take the result from its twin, whose work is not counted."""
+
+        def launch(_: JITFunction, *values: Any, **options: Any) -> None:
+            self.counts.launches += 1
+            self.counts.bytes_moved += sum(map(_bytes, _tensors(values)))
+
+        with patch.object(JITFunction, "run", launch), self:
+            kernel.launch(*arguments)
+        with self.charging(Counts()):
+            return kernel.twin(*arguments)
 
     def _count(self, function: Any, read: list[Tensor], written: list[Tensor], kwargs: dict[str, Any]) -> None:
         name = function.overloadpacket.__name__
@@ -119,17 +136,30 @@ def as_on_a_gpu() -> AbstractContextManager[object]:
 def counting(counts: Counts) -> Iterator[Counter]:
     """Give the enclosed work a GPU's batches, and count what it asks of the device."""
     counter = Counter(counts)
+    on_host: WeakSet[torch.UntypedStorage] = WeakSet()
+    plain_tolist = Tensor.tolist
 
-    def as_host_read(name: str) -> AbstractContextManager[object]:
-        method = getattr(Tensor, name)
+    def cpu(values: Tensor) -> Tensor:
+        """Return a copy that is known to be on the host, so that reading it again costs nothing."""
+        if values.untyped_storage() in on_host:
+            return values
+        counter.counts.host_reads += 1
+        with counter.charging(Counts()):
+            copy = values.clone()
+        on_host.add(copy.untyped_storage())
+        return copy
 
-        def read(values: Tensor) -> Any:
-            counter.counts.host_reads += 1
-            return method(values)
+    def tolist(values: Tensor) -> Any:
+        counter.counts.host_reads += values.untyped_storage() not in on_host
+        return plain_tolist(values)
 
-        return patch.object(Tensor, name, read)
-
-    with as_on_a_gpu(), as_host_read("tolist"), as_host_read("cpu"), counter:
+    with (
+        as_on_a_gpu(),
+        patch.object(Tensor, "cpu", cpu),
+        patch.object(Tensor, "tolist", tolist),
+        patch.object(Kernel, "__call__", lambda kernel, *arguments: counter.run_kernel(kernel, *arguments)),
+        counter,
+    ):
         yield counter
     counter.stop_clock()
 

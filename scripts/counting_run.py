@@ -9,7 +9,7 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,20 +25,20 @@ from bibletensor.alignment.blocks import plan_blocks
 from bibletensor.alignment.store import LinkStore
 from bibletensor.corpus.bible import Bible, spans_of_pairs
 from bibletensor.corpus.text import offsets_of
-from bibletensor.pipeline import train
-from bibletensor.pipeline.alignments import aligning_bytes, wanted_pairs
+from bibletensor.pipeline import alignments, train
 from bibletensor.runtime.cache import STAGE_VERSIONS, Cache, stored_files
 from bibletensor.runtime.devices import smaller_batches, torch_threads
-from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.executor import Executor, Watcher
 from bibletensor.runtime.memory import GPU_SHARE, Budget, split_into_batches
-from bibletensor.runtime.workers import pickle_task
+from bibletensor.runtime.runner import Work
+from bibletensor.runtime.sizes import GPU_CELL_BYTES
 
 EVERY = 8
 HALVINGS = 3  # The aligner's batch keeps one verse in 2³, and its blocks are as many times smaller.
 GPU_GIGABYTES = GPU_SHARE * 80
 SERIAL = "outside the jobs"
 ALIGNING = "Aligning words and pieces"
-READ_BACK = "Checking links"  # A fresh run does this within the aligner's jobs.
+READ_BACK = "Checking links"  # Only a resumed run does this.
 
 IMPORT_SECONDS = time.process_time()
 
@@ -48,11 +48,12 @@ class Stage:
     """A stage's counts at full scale, and what they were taken from."""
 
     counted: str = "all"
-    counts: Counts = field(default_factory=Counts)
+    counts: Counts = field(default_factory=Counts)  # These are of the process that feeds the GPU.
+    worker_seconds: float = 0  # This is the CPU time of the jobs that its workers take.
 
 
 class _CountingExecutor(Executor):
-    """Runs every job in this thread, and charges it to its stage if a worker process could have taken it."""
+    """Runs every job in this thread, and charges it to its stage."""
 
     counter: Counter
 
@@ -60,39 +61,27 @@ class _CountingExecutor(Executor):
         super().__init__("cpu", GPU_GIGABYTES)
         self.stages: dict[str, Stage] = defaultdict(Stage)
         self._taken_away = dict(taken_away)
+        self._runner.may_have_workers = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Executor, ("cpu", GPU_GIGABYTES)
 
-    def map(
-        self, stage: str, function: Any, sizes: Any, stage_size: Any = None, watch: Any = None, in_workers: bool = True
-    ) -> Any:
-        def run(job: Callable[[Any], Any]) -> Any:
-            return Executor.map(self, stage, job, sizes, stage_size, watch, in_workers)
-
-        is_spread = in_workers or stage == READ_BACK
-        return self._counted(stage, run, function, len(sizes), stage_size) if is_spread else run(function)
-
-    def map_batches(self, stage: str, function: Any, sizes: Any, stage_size: int, watch: Any = None) -> Any:
-        def run(job: Callable[[Any], Any]) -> Any:
-            return Executor.map_batches(self, stage, job, sizes, stage_size, watch)
-
-        return self._counted(stage, run, function, len(sizes), stage_size)
-
-    def _counted(self, stage: str, run: Callable[[Any], Any], function: Any, jobs: int, all_jobs: int | None) -> Any:
+    def _run(self, stage: str, work: Work[Any], watch: Watcher | None) -> Any:
         counts = Counts()
 
-        def charged(job: Any) -> Any:
+        def charged(batch: list[Any]) -> list[Any]:
             with self.counter.charging(counts):
-                return function(job)
+                return work.function(batch)
 
-        if jobs:
-            pickle_task(function)  # The first process does this for its workers.
-        outcome = run(charged)
-        if jobs:
-            all_jobs = all_jobs or jobs
-            self.stages[stage].counted = "all" if jobs == all_jobs else f"{jobs} of {all_jobs}"
-            self.stages[stage].counts.add(counts, all_jobs / jobs)
+        started = time.thread_time()
+        outcome = super()._run(stage, replace(work, function=charged), watch)
+        if work.sizes and stage != READ_BACK:
+            jobs = len(work.sizes)
+            self.stages[stage].counted = "all" if jobs == work.stage_size else f"{jobs} of {work.stage_size}"
+            if work.is_text:
+                self.stages[stage].worker_seconds += (time.thread_time() - started) * work.stage_size / jobs
+            else:
+                self.stages[stage].counts.add(counts, work.stage_size / jobs)
         # A GPU's batches round otherwise, so the later stages get the first run's results, whose links are cached.
         for path in list(filter(Path.exists, self._taken_away)):
             self._taken_away.pop(path).replace(path)
@@ -147,7 +136,8 @@ def _count_aligner(context: Any, shared: Any, scratch: Path) -> Stage:
     """
     aligner = context.settings.aligner
     with as_on_a_gpu():
-        sizes = aligning_bytes(wanted_pairs(context, shared), shared.tensor)
+        pairs = alignments.wanted_pairs(context, shared)
+        sizes = {pair: GPU_CELL_BYTES * shared.tensor.overlap.cells(*pair) for pair in pairs}
         batches = split_into_batches(sizes, replace(context.executor.budget, kept=0).batch_bytes())
     batch = sorted(batches, key=len)[len(batches) // 2]
     bibles = shared.tensor.bibles
@@ -177,14 +167,15 @@ def count_run(settings: TrainSettings) -> dict[str, Stage]:
         copy = replace(settings, out=str(scratch / "run"), cache=str(scratch / "cache"), device="cpu")
         with (
             patch.object(Budget, "workers", lambda *_, **__: 1),  # Operations are counted in this thread alone.
-            patch.object(train, "announce") as announce,  # Its trial pairs are among those of the aligner.
+            patch.object(alignments, "wanted_pairs", wraps=alignments.wanted_pairs) as wanted_pairs,
             counting(serial.counts) as executor.counter,
         ):
             failures = train.run_training(copy, executor)["failures"]
         assert not failures, failures
-        context, shared, _ = announce.call_args.args
+        context, shared = wanted_pairs.call_args.args
         stages = dict(executor.stages) | {ALIGNING: _count_aligner(context, shared, scratch), SERIAL: serial}
     whole = Stage("")
     for stage in stages.values():
         whole.counts.add(stage.counts)
+        whole.worker_seconds += stage.worker_seconds
     return stages | {"all": whole}

@@ -3,16 +3,22 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import product
+from pathlib import Path
 
 import pytest
 import torch
-from oracles import fits, path_steps
+from oracles import fits, path_steps, tagged
 
 from bibletensor.chain.forward import forward_batches
 from bibletensor.corpus.text import Text
+from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.taggers.bayesian.draws import log_gamma_draws, propose
+from bibletensor.taggers.bayesian.inference import Inference
 from bibletensor.taggers.bayesian.sampler import Sampler, State
+from bibletensor.taggers.bayesian.settings import BayesianSettings
+from bibletensor.taggers.protocol import no_log
 
 SENTENCES = [["a", "b", "a"], ["c"], ["d", "e"]]  # The words b to e occur once.
 BASE = torch.tensor([[1, 1], [1, 1], [0.3, 0.7], [1, 0], [1, 1]], dtype=torch.float64)
@@ -73,6 +79,22 @@ def test_the_check_fails_a_cold_sampler():
 def test_the_check_fails_a_sampler_that_accepts_every_proposal(monkeypatch):
     monkeypatch.setattr(Sampler, "_accept_groups", lambda self, shape, log_r, changes, thresholds: thresholds <= 0)
     assert not is_exact()
+
+
+@pytest.mark.parametrize("changes", [{}, {"learn_alpha": True, "learn_beta": True, "discriminative": True}])
+def test_a_sweep_is_few_launches_on_a_gpu_and_reads_nothing_back(changes, monkeypatch):
+    pytest.importorskip("triton")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    from counting import count_operations
+
+    labelled = tagged("the/D dog/N barks/V", "a/D cat/N")
+    text = Text.from_sentences([["the", "old", "dog", "sleeps"] * 10, ["cats"]])
+    settings = BayesianSettings(burn_in=0, **changes)
+    inference = Inference(settings, text, labelled, TagDictionary.from_tagged(labelled), [], torch.Generator())
+    start = inference.start()
+    one, two = (count_operations(partial(inference.advance, start, sweeps, no_log)) for sweeps in (1, 2))
+    assert 0 < two.launches - one.launches < 200
+    assert two.host_reads == one.host_reads
 
 
 def test_the_log_joint_is_the_enumerated_one():

@@ -41,7 +41,9 @@ def is_unordered(name, args, kwargs):
         return has_repeats(args[2], args[1])
     if name == "index_reduce":
         return args[4] in ("mean", "prod") and has_repeats(args[2], 0)
-    return name in ("bincount", "put")
+    if name == "put":
+        return bool(args[3:] and args[3])  # This says whether to accumulate.
+    return name == "bincount"
 
 
 def has_repeats(indices, axis):

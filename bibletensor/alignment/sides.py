@@ -26,11 +26,7 @@ class Lexicon(NamedTuple):
     members: Int[Tensor, "word"]
     offsets: Int[Tensor, "member+1"]  # Each member's padding word, and then the end.
     ids: Int[Tensor, "word"]  # The word's id in its own text, or -1 for padding.
-
-    @property
-    def is_word(self) -> Bool[Tensor, "word"]:
-        """Whether each number stands for a word, and not for padding."""
-        return self.counts > 0
+    is_word: Bool[Tensor, "word"]  # Whether the number stands for a word, and not for padding.
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ class Side:
     def word_sums(self, values: Int[Tensor, "slot"]) -> Int[Tensor, "word"]:
         """Sum the slots' values by word. The sum for padding is 0."""
         sums = torch.zeros_like(self.lexicon.counts).index_add_(0, self.words, values)
-        return sums.masked_fill_(~self.lexicon.is_word, 0)
+        return sums.mul_(self.lexicon.is_word)
 
     def verse_sums(self, values: Int[Tensor, "slot"]) -> Int[Tensor, "verse"]:
         """Sum the slots' values by verse."""
@@ -99,7 +95,8 @@ def _number_words(texts: Sequence[Text]) -> tuple[Lexicon, Int[Tensor, "token"]]
     numbers = torch.empty_like(counts).scatter_(0, order, torch.arange(len(order), device=order.device))
     members = members[order]
     every_member = torch.arange(len(starts), device=order.device)
-    lexicon = Lexicon(counts[order], members, torch.searchsorted(members, every_member), order - padding[members] - 1)
+    ids = order - padding[members] - 1
+    lexicon = Lexicon(counts[order], members, torch.searchsorted(members, every_member), ids, is_word=ids >= 0)
     return lexicon, numbers.int().index_select(0, tokens)
 
 

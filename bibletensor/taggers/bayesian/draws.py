@@ -37,10 +37,11 @@ def draw_categorical(logs: Float[Tensor, "*item choice"], generator: torch.Gener
 
 def propose(value: Float[Tensor, "..."], generator: torch.Generator) -> Proposal:
     """Propose x' ~ Normal(x, 0.1 x), as Goldwater and Griffiths (2007) do. A proposal out of bounds stays at x."""
-    proposed = value * (1 + PROPOSAL_SPREAD * torch.empty_like(value).normal_(generator=generator))
-    proposed = torch.where((proposed >= LEAST_PRIOR) & (proposed <= MOST_PRIOR), proposed, value)
-    exponents = (proposed - value).square() * (value**-2 - proposed**-2) / (2 * PROPOSAL_SPREAD**2)
-    return Proposal(proposed, (value / proposed).log() + exponents)
+    ratio = torch.empty_like(value).normal_(1, PROPOSAL_SPREAD, generator=generator)
+    proposed = value * ratio
+    ratio = torch.where(proposed.clamp(LEAST_PRIOR, MOST_PRIOR) == proposed, ratio, 1)
+    squares = (ratio - 1).square() * (1 - ratio**-2)  # This is (x' - x)² (1 / x² - 1 / x'²).
+    return Proposal(value * ratio, squares / (2 * PROPOSAL_SPREAD**2) - ratio.log())
 
 
 def accepts(log_ratio: Float[Tensor, "..."], generator: torch.Generator) -> Bool[Tensor, "..."]:

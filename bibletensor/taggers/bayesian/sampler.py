@@ -50,11 +50,6 @@ class Counts(NamedTuple):
     emissions: Float[Tensor, "*chain entry"]
 
 
-def _tally(indices: Int[Tensor, "chain item"], size: int) -> Int[Tensor, "chain size"]:
-    ones = indices.new_ones(()).expand_as(indices)
-    return indices.new_zeros(len(indices), size).scatter_add_(1, indices, ones)
-
-
 class Sampler:
     """The sampler's steps, for a text of symbols with no empty sentence.
 
@@ -74,6 +69,7 @@ class Sampler:
         self.base = base
         self.chains = chains
         self.tag_count = base.shape[1]
+        self._one = text.tokens.new_ones(())
 
         # An entry's place is its index in a flattened matrix of symbols and tags.
         entry_symbols, entry_tags = base.nonzero().T.contiguous()
@@ -84,13 +80,17 @@ class Sampler:
         self.labelled = Counts(labelled_trigrams.double(), labelled_emissions.take(self.entry_places).double())
 
         token_count = len(text.tokens)
-        self.windows = step_windows(text, torch.arange(token_count, device=text.device), outside=token_count)
+        self.windows = torch.cat(step_windows(text, torch.arange(token_count, device=text.device), token_count))
+        self.token_places = text.tokens * self.tag_count
         self.batches = forward_batches(text.offsets, states=chains * (self.tag_count + 1) ** 2, order=2)
         self.token_groups = text.sentence_ids() % GROUPS
 
-        self.is_singleton = (text.word_counts() == 1) & ~labelled_emissions.any(1) & collapse_singletons
-        self.singleton_tokens = self.is_singleton[text.tokens].nonzero().squeeze(1)
-        self.singleton_base = base[self.is_singleton].double().sum(0)
+        is_singleton = (text.word_counts() == 1) & ~labelled_emissions.any(1) & collapse_singletons
+        self.singleton_tokens = is_singleton[text.tokens].nonzero().squeeze(1)
+        self.singleton_places = self.token_groups[self.singleton_tokens] * self.tag_count
+        self.singletons = is_singleton.nonzero().squeeze(1)
+        self.singleton_base = base[self.singletons].double().sum(0)
+        self.singleton_log_base = base[self.singletons].log()
 
     def start(self, alpha: float, beta: float, generator: torch.Generator) -> State:
         """Draw each token's tag on its own, from its symbol's prior and labelled counts."""
@@ -107,25 +107,29 @@ class Sampler:
         """Count each chain's trigrams and emissions, and add the labelled ones."""
         size = self.tag_count + 1
         bounded = torch.nn.functional.pad(tags, (0, 1), value=self.tag_count)
-        oldest = bounded.index_select(1, self.windows.oldest)
-        middle = bounded.index_select(1, self.windows.middle)
-        new = bounded.index_select(1, self.windows.new)
-        trigrams = _tally((oldest * size + middle) * size + new, size**3).view(-1, size, size, size)
-        emissions = _tally(self.text.tokens * self.tag_count + tags, self.base.numel())[:, self.entry_places]
+        oldest, middle, new = bounded.index_select(1, self.windows).chunk(3, 1)
+        trigrams = self._tally(new.add(middle, alpha=size).add_(oldest, alpha=size**2), size**3).view(
+            -1, size, size, size
+        )
+        emissions = self._tally(self.token_places + tags, self.base.numel())[:, self.entry_places]
         return Counts(trigrams + self.labelled.trigrams, emissions + self.labelled.emissions)
 
-    def transition_evidence(self, counts: Counts, alpha: Alpha) -> Float[Tensor, "chain"]:
+    def transition_evidence(
+        self, counts: Counts, alpha: Float[Tensor, "*value chain"]
+    ) -> Float[Tensor, "*value chain"]:
         """Find log P(tags | α), with the transitions summed out.
 
         With T tags, the boundary included, each history adds ln Γ(Tα) - ln Γ(n + Tα) + Σ_c ln (Γ(n_c + α) / Γ(α)).
         """
-        prior = alpha[:, None, None, None]
+        prior = alpha[..., None, None, None]
         mass = (self.tag_count + 1) * prior
         cells = ((counts.trigrams + prior).lgamma() - prior.lgamma()).sum(-1, keepdim=True)
         totals = mass.lgamma() - (counts.trigrams.sum(-1, keepdim=True) + mass).lgamma()
-        return (cells + totals).sum((1, 2, 3))
+        return (cells + totals).sum((-3, -2, -1))
 
-    def emission_evidence(self, counts: Counts, beta: Beta) -> Float[Tensor, "chain tag"]:
+    def emission_evidence(
+        self, counts: Counts, beta: Float[Tensor, "*value chain tag"]
+    ) -> Float[Tensor, "*value chain tag"]:
         """Find each tag's part of log P(symbols | tags, β), by the same formula with the prior β_t base(s, t)."""
         prior = self._emission_prior(beta)
         mass = (prior @ self.entries_to_tags).clamp(min=LEAST_MASS)
@@ -139,13 +143,15 @@ class Sampler:
     def step_alpha(self, alpha: Alpha, counts: Counts, generator: torch.Generator) -> Alpha:
         """Take one Metropolis-Hastings step for α."""
         proposal = propose(alpha, generator)
-        gain = self.transition_evidence(counts, proposal.value) - self.transition_evidence(counts, alpha)
+        before, after = self.transition_evidence(counts, torch.stack([alpha, proposal.value]))
+        gain = after - before
         return torch.where(accepts(gain + proposal.log_correction, generator), proposal.value, alpha)
 
     def step_beta(self, beta: Beta, counts: Counts, shared: bool, generator: torch.Generator) -> Beta:
         """Take one Metropolis-Hastings step for each tag's β, or one for all of them if they are shared."""
         proposal = propose(beta[:, :1] if shared else beta, generator)
-        gain = self.emission_evidence(counts, proposal.value.expand_as(beta)) - self.emission_evidence(counts, beta)
+        before, after = self.emission_evidence(counts, torch.stack([beta, proposal.value.expand_as(beta)]))
+        gain = after - before
         if shared:
             gain = gain.sum(1, keepdim=True)
         return torch.where(accepts(gain + proposal.log_correction, generator), proposal.value, beta)
@@ -164,7 +170,7 @@ class Sampler:
         singletons_before = self._singleton_counts(state.tags)
         gamma_shapes = (state.beta * self.singleton_base + singletons_before.sum(1)).clamp_(min=LEAST_MASS)
         log_r = log_gamma_draws(gamma_shapes, generator)
-        emissions = self._collapse_singletons(emissions, state.beta, log_r)
+        emissions = self._collapse_singletons_(emissions, state.beta, log_r)
 
         symbols = self.text.tokens
         if fixed is not None:
@@ -180,8 +186,11 @@ class Sampler:
         tags = torch.where(is_accepted[:, self.token_groups], proposed, state.tags)
         return tags if fixed is None else tags.index_copy_(1, fixed.tokens, fixed.tags)
 
-    def _emission_prior(self, beta: Beta) -> Float[Tensor, "chain entry"]:
-        return beta[:, self.entry_tags] * self.entry_base
+    def _tally(self, indices: Int[Tensor, "chain item"], size: int) -> Int[Tensor, "chain size"]:
+        return indices.new_zeros(len(indices), size).scatter_add_(1, indices, self._one.expand_as(indices))
+
+    def _emission_prior(self, beta: Float[Tensor, "*chain tag"]) -> Float[Tensor, "*chain entry"]:
+        return beta[..., self.entry_tags] * self.entry_base
 
     def _draw_emissions(
         self, state: State, counts: Counts, generator: torch.Generator
@@ -193,18 +202,17 @@ class Sampler:
         draws = draws.view(self.chains, *self.base.shape)
         return draws - draws.logsumexp(1, keepdim=True).nan_to_num(neginf=0)
 
-    def _collapse_singletons(
+    def _collapse_singletons_(
         self, emissions: Float[Tensor, "chain symbol tag"], beta: Beta, log_r: Float[Tensor, "chain tag"]
     ) -> Float[Tensor, "chain symbol tag"]:
         """Give each singleton s the emission (the singletons' total for t) β_t base(s, t) / r_t, in logs."""
-        is_singleton = self.is_singleton[:, None]
-        log_totals = emissions.masked_fill(~is_singleton, -torch.inf).logsumexp(1)
-        collapsed = self.base.log() + (log_totals + beta.log() - log_r).to(emissions.dtype)[:, None]
-        return torch.where(is_singleton, collapsed, emissions)
+        log_totals = emissions[:, self.singletons].logsumexp(1)
+        collapsed = self.singleton_log_base + (log_totals + beta.log() - log_r).to(emissions.dtype)[:, None]
+        return emissions.index_copy_(1, self.singletons, collapsed)
 
     def _singleton_counts(self, tags: Tags) -> Int[Tensor, "chain group tag"]:
-        cells = self.token_groups[self.singleton_tokens] * self.tag_count + tags[:, self.singleton_tokens]
-        return _tally(cells, GROUPS * self.tag_count).view(self.chains, GROUPS, self.tag_count)
+        cells = self.singleton_places + tags[:, self.singleton_tokens]
+        return self._tally(cells, GROUPS * self.tag_count).view(self.chains, GROUPS, self.tag_count)
 
     def _accept_groups(
         self,
