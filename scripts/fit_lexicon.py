@@ -27,10 +27,11 @@ from bibletensor.commands.glossing import link_bibles
 from bibletensor.commands.written_bible import read_first_bible, read_other_bible
 from bibletensor.corpus.text import Text, intern, look_up
 from bibletensor.lexicon import weights as shipped
+from bibletensor.lexicon.cells import Cells
 from bibletensor.lexicon.induction import describe_pairs, group_forms
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.pairs import Pairs
-from bibletensor.lexicon.partners import Cells, PartnerModel
+from bibletensor.lexicon.partners import PartnerModel
 from bibletensor.lexicon.tables import BIAS, Features, logits
 from bibletensor.pipeline.stored_run import StoredRun
 

@@ -14,7 +14,7 @@ from bibletensor.alignment.settings import HmmSettings
 from bibletensor.alignment.store import LinkStore, links_key
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.commands.gloss_inputs import GlossInputs
-from bibletensor.commands.written_bible import WrittenBible, read_first_bible, read_other_bible
+from bibletensor.commands.written_bible import WrittenBible, read_other_bible
 from bibletensor.corpus.glosses import is_word
 from bibletensor.corpus.text import Text, look_up
 from bibletensor.errors import UserError
@@ -23,8 +23,6 @@ from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.partners import LinkedText, PartnerModel
 from bibletensor.runtime.cache import stage_key
-
-__all__ = ["read_first_bible"]
 
 MOST_GLOSSES = 3
 FIRST = "first"  # These name the two Bibles in their alignment tensor.
@@ -81,17 +79,6 @@ class GlossedBible:
     other: WrittenBible  # It has been given the numbers of `written`.
     lexemes: Lexemes  # These are the model's, or else those that the two Bibles show.
     glossary: Glossary
-    partners: Int[Tensor, " token"]  # These are tokens of `other`, or NO_LINK.
-
-    @property
-    def partner_words(self) -> Int[Tensor, " token"]:
-        """The lower-case word of the other Bible that each token is linked with, or NO_LINK."""
-        return self.glossary.partner_words
-
-    @cached_property
-    def translations(self) -> dict[int, list[Translation]]:
-        """Each lower-case word's translations, the commonest first."""
-        return count_translations(self.words, self.other.bible.lower_case, self.partners)
 
     @property
     def words(self) -> Text:
@@ -162,7 +149,7 @@ class GlossedBible:
 def gloss_bible(inputs: GlossInputs, written: WrittenBible) -> GlossedBible:
     """Gloss a Bible from the second of `inputs`, or find the glosses in the cache."""
     other = read_other_bible(inputs, written)
-    known = getattr(inputs.model, "lexemes", None)
+    known = inputs.model.lexemes if inputs.model else None
 
     def find_partners() -> Partners:
         own, translation = link_bibles(inputs, written, other, known)
@@ -181,7 +168,7 @@ def gloss_bible(inputs: GlossInputs, written: WrittenBible) -> GlossedBible:
     if gloss_language == language:
         gloss_language += "-x-gloss"
     return GlossedBible(
-        language, gloss_language, written, other, known or Lexemes(words.words, glossary.heads), glossary, tokens
+        language, gloss_language, written, other, known or Lexemes(words.words, glossary.heads), glossary
     )
 
 

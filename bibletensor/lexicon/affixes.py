@@ -16,6 +16,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.runtime.devices import batch_elements
 
 MOST_LETTERS = 31  # Longer forms are compared by this many letters. A position then fits five bits.
@@ -75,6 +76,13 @@ class Spellings:
         stems = to_end - to_start * self._powers[ends - starts]
         suffixes = whole - to_end * self._powers[lengths - ends]
         return Cut(to_start, stems, suffixes)
+
+    def ngrams(self, length: int) -> tuple[Int[Tensor, " form+1"], Int[Tensor, " ngram"]]:
+        """Number the runs of so many letters, with equal numbers for equal runs. Return each form's offset too."""
+        counts = (self.lengths - length + 1).clamp(min=0)
+        starts = ragged_range(torch.zeros_like(counts), counts)
+        hashes = self.cut(torch.repeat_interleave(counts), starts, starts + length).stems
+        return offsets_of(counts), hashes.unique(return_inverse=True)[1]
 
     def common_stems(self, pairs: Int[Tensor, "side pair"]) -> Stems:
         """Find each pair's longest common substring, and of equally long ones the first.

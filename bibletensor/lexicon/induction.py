@@ -8,6 +8,7 @@ from torch import Tensor
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
+from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.clustering import cluster
 from bibletensor.lexicon.headwords import choose_headwords, usual_spellings
 from bibletensor.lexicon.lexemes import Lexemes
@@ -55,7 +56,8 @@ def describe_pairs(
 ) -> Pairs:
     """Return the pairs of forms that `find_lexemes` judges, with all their features."""
     text = bible.lower_case
-    pairs = compare_forms(text, find_meanings(text, sources, blocks))
+    spellings = Spellings.of(text.words, text.device)
+    pairs = compare_forms(text, spellings, find_meanings(bible, spellings, sources, blocks))
     if tag_votes is not None:
         pairs.features.update(_verb_features(pairs.forms, tag_votes, tagset))
     return pairs

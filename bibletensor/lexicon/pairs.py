@@ -10,12 +10,12 @@ from bibletensor.corpus.glosses import is_word
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.affixes import Spellings, scrambled, unordered_hash
 from bibletensor.lexicon.meanings import Meanings
-from bibletensor.lexicon.tables import Features, best_in_groups, sum_by
+from bibletensor.lexicon.tables import Features, best_in_groups, sum_of_others
 
 LEADING_CONCEPTS = 8  # A form is compared with others that have one of its weightiest concepts.
 ANCHORS = 5  # Of those, it meets the ones that are most strongly and often linked with the concept,
 CONCEPT_NEIGHBOURS = 2  # and the next ones in alphabetical order.
-NEIGHBOURS = 4  # It also meets the next forms of the whole vocabulary, whatever they mean.
+NEIGHBOURS = 4  # It also meets the next forms of all, sorted from the front and from the back, whatever they mean.
 SHORT_FORM = 4  # A form of up to this many letters may have a stem of one letter. Longer ones need two.
 TELLING_STEM = 3  # Only a stem of this many letters is evidence for the affixes around it.
 
@@ -35,10 +35,9 @@ class Pairs(NamedTuple):
     features: Features
 
 
-def compare_forms(text: Text, meanings: Meanings) -> Pairs:
+def compare_forms(text: Text, spellings: Spellings, meanings: Meanings) -> Pairs:
     """Describe each pair of a lower-case text's words that is alike enough in meaning and spelling to be judged."""
     counts = text.word_counts()
-    spellings = Spellings.of(text.words, text.device)
     pairs = _candidates(text, meanings)
     stems = spellings.common_stems(pairs)
     shorter = spellings.lengths[pairs].amin(0)
@@ -50,8 +49,7 @@ def compare_forms(text: Text, meanings: Meanings) -> Pairs:
     prefixes, _, suffixes = spellings.cut(pairs, starts, starts + stem_lengths)
     cosines = meanings.cosines(*pairs)
     support = cosines * (stem_lengths >= TELLING_STEM)
-    source_count = meanings.concepts.shape[2]
-    trusted_cosines = cosines * source_count / (source_count + PRIOR_SOURCES)
+    trusted_cosines = cosines * meanings.source_count / (meanings.source_count + PRIOR_SOURCES)
     alternations = unordered_hash(scrambled(prefixes) + suffixes)
     features = {
         "meaning": (cosines + LEAST_COSINE).log(),
@@ -59,11 +57,9 @@ def compare_forms(text: Text, meanings: Meanings) -> Pairs:
         "frequency": counts[pairs].amin(0).log(),
         "shared_letters": spellings.shared_letters(pairs),
         "is_contained": (stem_lengths == shorter[kept]).float(),
-        "alternation": (_sum_of_others(_groups(alternations), support) + LEAST_SUPPORT).log(),
-        "prefix_meaning": _mean_cosine_of_others(prefixes, trusted_cosines),
-        "suffix_meaning": _mean_cosine_of_others(suffixes, trusted_cosines),
-        "prefix_productivity": _productivity(prefixes, support),
-        "suffix_productivity": _productivity(suffixes, support),
+        "alternation": (sum_of_others(alternations, support) + LEAST_SUPPORT).log(),
+        "affix_meaning": _mean_of_others(prefixes, trusted_cosines) + _mean_of_others(suffixes, trusted_cosines),
+        "productivity": _productivity(prefixes, support) + _productivity(suffixes, support),
     }
     return Pairs(pairs, features)
 
@@ -72,6 +68,7 @@ def _candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:
     """List distinct pairs of words. Each word starts a fixed number, so their count grows as the vocabulary does."""
     form_count = len(text.words)
     words = sorted((form for form, word in enumerate(text.words) if is_word(word)), key=text.words.__getitem__)
+    rhyming = sorted(words, key=lambda form: text.words[form][::-1])
     forms = torch.tensor(words, dtype=torch.int64, device=text.device)
     concepts = meanings.concepts[:, forms].transpose(0, 1).flatten(1).long()
     weights = meanings.weights[:, forms].transpose(0, 1).flatten(1)
@@ -90,6 +87,7 @@ def _candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:
         torch.stack([leading_forms.repeat_interleave(ANCHORS), anchors[leading_concepts].flatten()]),
         *_neighbours(leading_forms, leading_concepts, CONCEPT_NEIGHBOURS),
         *_neighbours(forms, torch.zeros_like(forms), NEIGHBOURS),
+        *_neighbours(forms.new_tensor(rhyming), torch.zeros_like(forms), NEIGHBOURS),
     ]
     lower, upper = torch.cat(found, dim=1).aminmax(dim=0)
     keys = (lower * form_count + upper)[(lower >= 0) & (lower != upper)].unique()
@@ -104,24 +102,14 @@ def _neighbours(forms: Int[Tensor, " item"], groups: Int[Tensor, " item"], reach
     ]
 
 
-def _groups(hashes: Int[Tensor, " item"]) -> Int[Tensor, " item"]:
-    return hashes.unique(return_inverse=True)[1]
-
-
-def _sum_of_others(groups: Int[Tensor, " item"], values: Float[Tensor, " item"]) -> Float[Tensor, " item"]:
-    """Sum the values of the other items in each item's group, so that no pair is evidence for itself."""
-    return (sum_by(groups, values, len(groups))[groups] - values).clamp(min=0)
-
-
-def _mean_cosine_of_others(affixes: Int[Tensor, "side pair"], cosines: Float[Tensor, " pair"]) -> Tensor:
+def _mean_of_others(affixes: Int[Tensor, "side pair"], cosines: Float[Tensor, " pair"]) -> Float[Tensor, " pair"]:
     """Say how well swapping one affix for the other keeps the meaning of other words."""
-    groups = _groups(unordered_hash(affixes))
-    pair_counts = _sum_of_others(groups, torch.ones_like(cosines))
-    return (_sum_of_others(groups, cosines) + PRIOR_PAIRS * PRIOR_COSINE) / (pair_counts + PRIOR_PAIRS)
+    sums, counts = sum_of_others(unordered_hash(affixes), torch.stack([cosines, torch.ones_like(cosines)], dim=1)).T
+    return (sums + PRIOR_PAIRS * PRIOR_COSINE) / (counts + PRIOR_PAIRS)
 
 
 def _productivity(affixes: Int[Tensor, "side pair"], support: Float[Tensor, " pair"]) -> Float[Tensor, " pair"]:
     """Return the log probability of both affixes, by their shares of the support. It is 0 if they are the same."""
     differs: Bool[Tensor, " pair"] = affixes[0] != affixes[1]
-    totals = _sum_of_others(_groups(affixes.flatten()), (support * differs).repeat(2)).view(affixes.shape)
+    totals = sum_of_others(affixes.flatten(), (support * differs).repeat(2)).view(affixes.shape)
     return (totals / (support.sum() + 1) + LEAST_SHARE).log().sum(0) * differs

@@ -8,7 +8,6 @@ neighbours, and from how the two lexemes are linked all over the Bible. Choosing
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -19,14 +18,13 @@ from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.alignment.tensor import TokenLinks
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.glosses import is_punctuation
-from bibletensor.corpus.text import Text, offsets_of, ragged_range
+from bibletensor.corpus.text import Text
+from bibletensor.lexicon.cells import Cells, verse_cells
 from bibletensor.lexicon.tables import Features, Totals, logits, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
-from bibletensor.runtime.devices import batch_elements
 
 LANDMARK_POSTERIOR = 0.3  # A neighbour's link shows where to look if it is this likely.
 LEAST_SHARE = 0.003  # This keeps the logarithm of a share finite.
-LONGEST_PASSAGE = 400  # A translation of more words is not searched.
 LEAST_ODDS = 0.3  # A partner is shown if it is at least this likely, against there being none.
 
 
@@ -78,13 +76,6 @@ class LinkedText:
         return (mutual_links[self.lexemes] + 0.5) / (self.lexeme_counts + 1)
 
 
-class Cells(NamedTuple):
-    """Some tokens, each with every word of its translation."""
-
-    tokens: Int[Tensor, " cell"]  # These rise.
-    partners: Int[Tensor, " cell"]
-
-
 class PartnerModel:
     """Describes and scores the cells of two aligned Bibles."""
 
@@ -106,21 +97,8 @@ class PartnerModel:
 
     def cells(self, is_wanted: Bool[Tensor, " token"] | None = None) -> Iterator[Cells]:
         """Give the cells of all tokens, or of those that are wanted, in batches of bounded size."""
-        own, other = self._own, self._other
-        passages, other_passages = own.bible.shared_passages(other.bible)
-        is_choice = other.is_glossable()[other_passages.tokens]
-        choices = other_passages.tokens[is_choice]
-        offsets = offsets_of(is_choice.long())[other_passages.text.offsets]
-        passage_ids = passages.text.sentence_ids()
-        counts = offsets.diff()[passage_ids]
-        is_glossable = own.is_glossable() if is_wanted is None else is_wanted
-        counts *= is_glossable[passages.tokens] & (counts <= LONGEST_PASSAGE)
-
-        batch_ids = offsets_of(counts)[:-1] // batch_elements(counts.device)
-        sizes = batch_ids.unique_consecutive(return_counts=True)[1].tolist()
-        columns = (column.split(sizes) for column in (passages.tokens, offsets[passage_ids], counts))
-        for tokens, starts, lengths in zip(*columns, strict=True):
-            yield Cells(tokens.repeat_interleave(lengths), choices.index_select(0, ragged_range(starts, lengths)))
+        is_wanted = self._own.is_glossable() if is_wanted is None else is_wanted
+        return verse_cells(self._own.bible, self._other.bible, is_wanted, self._other.is_glossable())
 
     def features(self, cells: Cells) -> Features:
         """Describe cells. Counts over the Bible leave out the cell's own links."""

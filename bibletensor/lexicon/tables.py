@@ -23,9 +23,17 @@ def logits(features: Features, weights: Mapping[str, float]) -> Float[Tensor, " 
     return total
 
 
-def sum_by(groups: Int[Tensor, " item"], values: Float[Tensor, " item"], size: int) -> Float[Tensor, " group"]:
+def sum_by(
+    groups: Int[Tensor, " item"], values: Float[Tensor, "item *column"], size: int
+) -> Float[Tensor, "group *column"]:
     """Add up the values of each group from 0 to `size`."""
-    return ordered_index_add_(values.new_zeros(size), groups, values)
+    return ordered_index_add_(values.new_zeros(size, *values.shape[1:]), groups, values)
+
+
+def sum_of_others(keys: Int[Tensor, " item"], values: Float[Tensor, "item *column"]) -> Float[Tensor, "item *column"]:
+    """Sum the values of the other items that have each item's key, so that nothing is evidence for itself."""
+    distinct, groups = keys.unique(return_inverse=True)
+    return (sum_by(groups, values, len(distinct)).index_select(0, groups) - values).clamp_(min=0)
 
 
 class Totals(NamedTuple):

@@ -1,19 +1,17 @@
 """The weights of the three regressions. scripts/fit_lexicon.py writes this file."""
 
 PAIR_WEIGHTS = {
-    "meaning": 0.321,
-    "specificity": -0.2,
-    "frequency": 0.139,
-    "shared_letters": 1.761,
-    "is_contained": -0.968,
-    "alternation": 0.37,
-    "prefix_meaning": 4.933,
-    "suffix_meaning": 2.564,
-    "prefix_productivity": 0.164,
-    "suffix_productivity": 0.116,
-    "both_verbs": 1.468,
-    "one_verb": -0.718,
-    "bias": -0.496,
+    "meaning": 0.358,
+    "specificity": -0.189,
+    "frequency": 0.153,
+    "shared_letters": 1.958,
+    "is_contained": -1.17,
+    "alternation": 0.415,
+    "affix_meaning": 3.66,
+    "productivity": 0.138,
+    "both_verbs": 1.215,
+    "one_verb": -0.535,
+    "bias": -0.509,
 }
 UNSEEN_WEIGHTS = {
     "prefix": 0.109,
