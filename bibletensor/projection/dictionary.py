@@ -11,15 +11,18 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText, intern, look_up
 from bibletensor.runtime.records import Stored
 
 
-def find_words(words: Sequence[str], ids: dict[str, int], backoff: bool, device: torch.device) -> Int[Tensor, " word"]:
+def find_words(
+    words: Sequence[str], ids: dict[str, int], backoff: bool, device: torch.device, casing: Casing = "default"
+) -> Int[Tensor, " word"]:
     """Return each word's id, or -1. With `backoff`, a missing word is tried in lower case."""
     if backoff:
-        words = [word if word in ids else word.lower() for word in words]
+        words = [word if word in ids else lower_case(word, casing) for word in words]
     return look_up(words, ids, device)
 
 
@@ -91,14 +94,18 @@ class TagDictionary:
     def _at_least(self, least: Float[Tensor, "word 1"]) -> Self:
         return replace(self, weights=torch.where(self.weights >= least, self.weights, 0))
 
-    def rows(self, words: Sequence[str], backoff: bool = False) -> Float[Tensor, "word tag"]:
+    def rows(
+        self, words: Sequence[str], backoff: bool = False, casing: Casing = "default"
+    ) -> Float[Tensor, "word tag"]:
         """Return the weights of these words. They are all 0 for a word that is not listed."""
         with_empty_last_row = pad(self.weights, (0, 0, 0, 1))
-        return with_empty_last_row[find_words(words, self.word_ids, backoff, self.weights.device)]
+        return with_empty_last_row[find_words(words, self.word_ids, backoff, self.weights.device, casing)]
 
-    def allowed(self, words: Sequence[str], backoff: bool = False) -> Bool[Tensor, "word tag"]:
+    def allowed(
+        self, words: Sequence[str], backoff: bool = False, casing: Casing = "default"
+    ) -> Bool[Tensor, "word tag"]:
         """Return the tags that each word may take. `backoff` adds look-up in lower case, and the rule of shapes."""
-        listed = self.rows(words, backoff) > 0
+        listed = self.rows(words, backoff, casing) > 0
         allowed = listed | ~listed.any(1, keepdim=True)
         return force_shapes(allowed, words, self.tagset) if backoff else allowed
 

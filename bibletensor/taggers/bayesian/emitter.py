@@ -9,6 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.text import intern
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
@@ -61,17 +62,18 @@ class Emitter:
         ordered_index_add_(merged, ids.to(weights.device), weights.repeat(2, 1))
         return TagDictionary(symbols, self.lexicon.tagset, merged)
 
-    def symbol(self, word: str) -> str:
+    def symbol(self, word: str, casing: Casing = "default") -> str:
         """Give the symbol that is emitted for a word."""
-        is_listed = word in self.lexicon.word_ids or (self.backoff and word.lower() in self.lexicon.word_ids)
+        listed = self.lexicon.word_ids
+        is_listed = word in listed or (self.backoff and lower_case(word, casing) in listed)
         return word if is_listed and not self.suffix_only else suffix_symbol(word, self._suffix_set)
 
-    def base(self, symbols: Sequence[str]) -> Float[Tensor, "symbol tag"]:
+    def base(self, symbols: Sequence[str], casing: Casing = "default") -> Float[Tensor, "symbol tag"]:
         """Give the base of the emission prior: 0 for a forbidden tag, and otherwise 1 or the guessed probability."""
-        allowed = self._symbol_lexicon.allowed(symbols, self.backoff)
+        allowed = self._symbol_lexicon.allowed(symbols, self.backoff, casing)
         if self.guesser is None:
             return allowed.float()
-        guesses = self.guesser.predict(symbols).masked_fill_(~allowed, -torch.inf).softmax(1)
+        guesses = self.guesser.predict(symbols, casing).masked_fill_(~allowed, -torch.inf).softmax(1)
         return guesses.masked_fill_(guesses < LEAST_GUESS, 0)
 
     def to_stored(self) -> Stored:

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.features import spelling
 from bibletensor.features.linear import FeatureBatch, FeatureIndex, Objective, linear_scores, minimise
 from bibletensor.projection.dictionary import TagDictionary
@@ -73,9 +74,9 @@ class Morphology:
                 return [f"stem:{tag}:{min(length, LONG_STEM)}", f"ending:{tag}:{ending}", f"cut:{tag}:{len(ending)}"]
         return ["no relative", "", ""]
 
-    def features(self, word: str) -> list[str]:
+    def features(self, word: str, casing: Casing) -> list[str]:
         """Name a word's features: its spelling, its relatives' tag, and the suffixes that it is seen to take."""
-        lower = word.lower()
+        lower = lower_case(word, casing)
         paradigm = self.suffixes[:PARADIGM_SUFFIXES]
         return [
             "bias",
@@ -107,7 +108,7 @@ class Guesser:
     weights: Float[Tensor, "feature tag"]
 
     @classmethod
-    def train(cls, lexicon: TagDictionary, vocabulary: list[str], suffixes: list[str]) -> Self:
+    def train(cls, lexicon: TagDictionary, vocabulary: list[str], suffixes: list[str], casing: Casing) -> Self:
         """Minimise |θ|² / 2 - Σ_w Σ_t q(t | w) log P(t | w), where q is a tag's share of the word's lexicon entry.
 
         Every word counts once, since rare words are the ones to be guessed. The lexicon must not be empty.
@@ -116,7 +117,8 @@ class Guesser:
         shares = lexicon.weights / lexicon.weights.sum(1, keepdim=True)
         commonest_tags = dict(zip(lexicon.words, shares.argmax(1).tolist(), strict=True))
         morphology = Morphology(commonest_tags, vocabulary, suffixes)
-        features, slots = FeatureIndex.build(lexicon.words, morphology.features, shares.new_ones(len(shares)), least=1)
+        template = partial(morphology.features, casing=casing)
+        features, slots = FeatureIndex.build(lexicon.words, template, shares.new_ones(len(shares)), least=1)
         batch = FeatureBatch.of(slots)
 
         def loss(weights: Float[Tensor, "feature tag"]) -> Objective:
@@ -127,9 +129,9 @@ class Guesser:
         start = shares.new_zeros(len(features.names), len(lexicon.tagset))
         return cls(morphology, features, minimise(loss, start, ITERATIONS))
 
-    def predict(self, words: Sequence[str]) -> Float[Tensor, "word tag"]:
+    def predict(self, words: Sequence[str], casing: Casing) -> Float[Tensor, "word tag"]:
         """Find log P(tag | word)."""
-        slots = self.features.encode(words, self.morphology.features, self.weights.device)
+        slots = self.features.encode(words, partial(self.morphology.features, casing=casing), self.weights.device)
         return linear_scores(slots, self.weights).log_softmax(1)
 
     def to_stored(self) -> Stored:

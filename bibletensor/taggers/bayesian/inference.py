@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
@@ -76,13 +77,13 @@ def _build_sampler(settings: BayesianSettings, text: Text, labelled: TaggedText,
     if not settings.labelled_counts:
         no_sentences = text.offsets[:0]
         labelled = labelled.select(no_sentences)
-    symbols = Text.join([text, labelled.text]).map_words(emitter.symbol).compact()
+    symbols = Text.join([text, labelled.text]).map_words(partial(emitter.symbol, casing=text.casing)).compact()
     labelled_symbols = symbols.tokens[len(text.tokens) :]
     emissions = count_pairs(labelled_symbols, labelled.tags, (len(symbols.words), len(labelled.tagset)))
     with_gaps = tag_trigrams(labelled)
     trigrams = with_gaps[:-1, :-1, :-1] + SMOOTHED_COUNTS * interpolate(with_gaps).probabilities
 
-    base = emitter.base(symbols.words)
+    base = emitter.base(symbols.words, text.casing)
     base = torch.where(emissions > 0, base.clamp(min=LEAST_BASE), base)
     if min(settings.first_temperature, settings.last_temperature) < COLD:
         base = base.double()
@@ -123,7 +124,7 @@ class Inference:
         examples = TagDictionary.join([lexicon, labelled_words]).listed()
         guesser = None
         if settings.soft_lexicon and examples.words:
-            guesser = Guesser.train(examples, sorted(words), list(self.suffixes))
+            guesser = Guesser.train(examples, sorted(words), list(self.suffixes), text.casing)
         emitted_suffixes = [] if settings.soft_lexicon else list(self.suffixes)
         self.emitter = Emitter(lexicon.listed(), emitted_suffixes, settings.suffixes == "only", guesser, backoff)
         self.sampler = _build_sampler(settings, text, labelled, self.emitter)

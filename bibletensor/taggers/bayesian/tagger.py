@@ -1,6 +1,7 @@
 """The tagger that sampling leaves behind, which tags new text without sampling."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 from jaxtyping import Float, Int
@@ -38,8 +39,9 @@ class BayesianHmm:
 
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Find each sentence's likeliest tags."""
-        symbols = text.map_words(self.emitter.symbol)
-        mass = self.counts.rows(symbols.words, self.emitter.backoff) + self.beta * self.emitter.base(symbols.words)
+        symbols = text.map_words(partial(self.emitter.symbol, casing=text.casing))
+        counts = self.counts.rows(symbols.words, self.emitter.backoff, text.casing)
+        mass = counts + self.beta * self.emitter.base(symbols.words, text.casing)
         emissions = (mass / self.totals).log()[symbols.tokens]
         if self.predictor is not None:
             prediction = self.predictor.predict(text, allowed=emissions.isfinite())

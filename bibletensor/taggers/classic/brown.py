@@ -159,7 +159,7 @@ class BrownClusters:
 
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Look up each token's cluster."""
-        return self.clusters[find_words(text.words, self._ids, self.backoff, text.device)][text.tokens]
+        return self.clusters[find_words(text.words, self._ids, self.backoff, text.device, text.casing)][text.tokens]
 
     def to_stored(self) -> Stored:
         """Describe the tagger as model files hold it."""

@@ -8,6 +8,7 @@ a Gaussian prior. The features, the prior and decoding by marginals are those of
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import torch
@@ -37,14 +38,15 @@ STARTING_NOISE = 0.1  # This is the standard deviation of the starting log trans
 UNUSED_TAG_NORMALISER = 50  # This log normaliser rules out a tag that no training word may take.
 
 
-def template(word: str) -> list[str]:
-    """Name a word's features: itself in lower case, its last two and three letters, and its flags."""
-    lower = word.lower()
-    return [f"w:{lower}", *spelling.suffixes(lower, longest=3, shortest=2), *spelling.flags(word)]
+def word_features(text: Text, word: str) -> list[str]:
+    """Name the features of a text's word: its key, the last two and three letters of that, and its flags."""
+    key = text.key(word)
+    return [f"w:{key}", *spelling.suffixes(key, longest=3, shortest=2), *spelling.flags(word)]
 
 
 def _choose_features(text: Text) -> FeatureIndex:
     counts = text.word_counts()
+    template = partial(word_features, text)
     in_many_types = FeatureIndex.build(text.words, template, torch.ones_like(counts), LEAST_FEATURE_TYPES).features
     in_many_tokens = FeatureIndex.build(text.words, template, counts, LEAST_WORD_TOKENS).features
     frequent_words = [name for name in in_many_tokens.names if name.startswith("w:")]
@@ -173,13 +175,14 @@ class FeatureHmm:
 
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Give each token the tag with the highest marginal probability."""
-        logs = linear_scores(self.features.encode(text.words, template, text.device), self.weights) - self.normalisers
+        slots = self.features.encode(text.words, partial(word_features, text), text.device)
+        logs = linear_scores(slots, self.weights) - self.normalisers
         if self.constraints is not None:
             # A word that is not listed belongs to each tag's vocabulary as often as the listed words do.
-            is_listed = self.constraints.rows(text.words, self.backoff).any(1, keepdim=True)
+            is_listed = self.constraints.rows(text.words, self.backoff, text.casing).any(1, keepdim=True)
             vocabulary_sizes = 1 + self.constraints.weights.count_nonzero(0)
             logs = torch.where(is_listed, logs, logs + vocabulary_sizes.log())
-            logs.masked_fill_(~self.constraints.allowed(text.words, self.backoff), -torch.inf)
+            logs.masked_fill_(~self.constraints.allowed(text.words, self.backoff, text.casing), -torch.inf)
         batches = forward_batches(text.offsets, states=len(self.transitions) ** 2, order=2)
         return marginals(logs[text.tokens], self.transitions, batches).tags.argmax(1)
 
@@ -253,11 +256,11 @@ class FeatureHmmSettings(TaggerSettings):
         features = _choose_features(text)
         if self.constrained:
             constraints = supervision.dictionary.with_share(self.dictionary_share)
-            allowed = constraints.allowed(text.words, self.backoff)
+            allowed = constraints.allowed(text.words, self.backoff, text.casing)
         else:
             constraints = None
             allowed = text.tokens.new_ones(len(text.words), len(supervision.labelled.tagset), dtype=torch.bool)
-        emissions = Emissions(features.encode(text.words, template, text.device), allowed)
+        emissions = Emissions(features.encode(text.words, partial(word_features, text), text.device), allowed)
         parameters = _random_start(text, emissions, len(features.names), generator)
 
         shuffled = torch.randperm(text.sentence_count, generator=generator, device=text.device)

@@ -39,21 +39,24 @@ LONGEST_SUFFIX = 4
 LONGEST_PREFIX = 3
 
 
-def _centre_features(word: str) -> list[str]:
-    lower = word.lower()
-    affixes = spelling.suffixes(lower, LONGEST_SUFFIX) + spelling.prefixes(lower, LONGEST_PREFIX)
-    return ["bias", f"w:{lower}", f"shape:{spelling.shape(word)}", *affixes]
+def _centre_features(text: Text, word: str) -> list[str]:
+    key = text.key(word)
+    affixes = spelling.suffixes(key, LONGEST_SUFFIX) + spelling.prefixes(key, LONGEST_PREFIX)
+    return ["bias", f"w:{key}", f"shape:{spelling.shape(word)}", *affixes]
 
 
-def _neighbour_features(word: str) -> list[str]:
-    lower = word.lower()
-    return [f"w:{lower}", *spelling.suffixes(lower, longest=2, shortest=2)]
+def _neighbour_features(text: Text, word: str) -> list[str]:
+    key = text.key(word)
+    return [f"w:{key}", *spelling.suffixes(key, longest=2, shortest=2)]
 
 
-TEMPLATES = Templates(_centre_features, _neighbour_features, distances=(-1, 1))
+def _templates(text: Text) -> Templates:
+    return Templates(partial(_centre_features, text), partial(_neighbour_features, text), distances=(-1, 1))
+
+
 # These are places in the list of `_centre_features`, where the shape and the affixes follow the word.
 WORD_SLOT = 1
-SPELLING_SLOTS = slice(WORD_SLOT + 1, len(_centre_features("a")))
+SPELLING_SLOTS = slice(WORD_SLOT + 1, WORD_SLOT + 2 + LONGEST_SUFFIX + LONGEST_PREFIX)
 
 
 def word_or_spelling(slots: Int[Tensor, "token slot"]) -> Int[Tensor, "token slot"]:
@@ -102,8 +105,8 @@ class Perceptron:
 
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Find each sentence's best allowed path."""
-        scores = linear_scores(word_or_spelling(self.features.encode(text, TEMPLATES)), self.weights)
-        allowed = self.constraints.allowed(text.words, self.backoff)[text.tokens]
+        scores = linear_scores(word_or_spelling(self.features.encode(text, _templates(text))), self.weights)
+        allowed = self.constraints.allowed(text.words, self.backoff, text.casing)[text.tokens]
         return bigram_viterbi(scores.masked_fill_(~allowed, -torch.inf), self.transitions, text.offsets)
 
     def to_stored(self) -> Stored:
@@ -149,12 +152,14 @@ class PerceptronSettings(TaggerSettings):
         text = supervision.labelled.text
         tag_count = len(supervision.labelled.tagset)
         constraints = supervision.dictionary.with_share(self.dictionary_share)
-        lattice = coupled_lattice(constraints.allowed(text.words, self.backoff)[text.tokens], supervision.labelled.tags)
-        features, slots = WindowFeatures.build(text, TEMPLATES, LEAST_FEATURE_COUNT)
+        lattice = coupled_lattice(
+            constraints.allowed(text.words, self.backoff, text.casing)[text.tokens], supervision.labelled.tags
+        )
+        features, slots = WindowFeatures.build(text, _templates(text), LEAST_FEATURE_COUNT)
         batches = training_batches(text, word_or_spelling(slots), BATCH_TOKENS, generator)
 
         # The optimisers change these two in place.
-        weights = torch.zeros(features.size(TEMPLATES), tag_count, device=text.device)
+        weights = torch.zeros(features.size(_templates(text)), tag_count, device=text.device)
         transitions = torch.zeros(tag_count + 1, tag_count + 1, device=text.device)
         weight_optimiser = Adagrad(weights, rate=1, damping=FEATURE_DAMPING)
         transition_optimiser = Adagrad(transitions, rate=1, damping=TRANSITION_DAMPING)

@@ -23,6 +23,7 @@ from torch import Tensor
 
 from bibletensor.chain.ngrams import count_trigrams, interpolate, ratio, step_windows
 from bibletensor.chain.viterbi import trigram_viterbi
+from bibletensor.corpus.casing import Casing
 from bibletensor.corpus.text import NO_TAG, Text
 from bibletensor.errors import require_range
 from bibletensor.features.spelling import capitalised
@@ -73,14 +74,14 @@ class Tnt:
         tables = self.transitions[states][:, states][:, :, states]
         return rearrange(tables, "(a oldest) (b middle) (c new) -> (a b c) oldest middle new", a=2, b=2, c=2)
 
-    def _likelihoods(self, words: list[str]) -> Float[Tensor, "word tag"]:
+    def _likelihoods(self, words: list[str], casing: Casing) -> Float[Tensor, "word tag"]:
         """Find P(word | state), up to a factor for each word."""
         counts = self.lexicon.weights.double()
         # Given the state, a word competes only with the words of its own capitalisation.
         totals = counts.new_zeros(2, counts.shape[1])
         ordered_index_add_(totals, capitalised(self.lexicon.words, counts.device), counts)
         totals = torch.where(totals > 0, totals, totals.sum(0))
-        seen = self.lexicon.rows(words, self.backoff)
+        seen = self.lexicon.rows(words, self.backoff, casing)
         if_known = ratio(seen, totals[capitalised(words, counts.device)])
 
         guesses = self._suffix_model.predict(words)
@@ -88,12 +89,12 @@ class Tnt:
         if_unknown = ratio(guesses, self._suffix_model.prior)
         return torch.where(seen.any(1, keepdim=True), if_known, if_unknown)
 
-    def emissions(self, words: list[str]) -> Float[Tensor, "word tag"]:
+    def emissions(self, words: list[str], casing: Casing = "default") -> Float[Tensor, "word tag"]:
         """Score each word's tags in logs, with 0 for its best and -inf for those that it may not take."""
-        likelihoods = self._likelihoods(words)
+        likelihoods = self._likelihoods(words, casing)
         allowed = likelihoods > 0
         if self.constraints is not None:
-            listed = self.constraints.allowed(words, self.backoff)
+            listed = self.constraints.allowed(words, self.backoff, casing)
             agreed = allowed & listed
             allowed = torch.where(agreed.any(1, keepdim=True), agreed, listed)
         if self.backoff:
@@ -105,7 +106,7 @@ class Tnt:
         """Find each sentence's likeliest tags."""
         capitals = step_windows(text, capitalised(text.words, text.device)[text.tokens], outside=0)
         variants = 4 * capitals.oldest + 2 * capitals.middle + capitals.new
-        emissions = self.emissions(text.words).index_select(0, text.tokens)
+        emissions = self.emissions(text.words, text.casing).index_select(0, text.tokens)
         return trigram_viterbi(emissions, self._tables, text.offsets, variants)
 
     def to_stored(self) -> Stored:

@@ -128,7 +128,7 @@ class Memm:
     def tag(self, text: Text) -> Int[Tensor, "token"]:
         """Find each sentence's likeliest allowed path."""
         scores = linear_scores(self.features.encode(text, TEMPLATES), self.weights).log_softmax(1)
-        allowed = self.constraints.allowed(text.words, self.backoff)[text.tokens]
+        allowed = self.constraints.allowed(text.words, self.backoff, text.casing)[text.tokens]
         states = len(self.history)
         transitions = torch.nn.functional.pad(self.history, (0, 1))  # Ending a sentence costs nothing.
         history_factors = self.history.exp().flatten(0, 1).T
