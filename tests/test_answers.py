@@ -151,7 +151,7 @@ def test_only_what_a_spreadsheet_would_change_is_protected():
 
 def write_awkward_sheet(suffix):
     rows = [[word, 3, "X", "NOUN VERB", f"{word}; {word}, x"] for word in AWKWARD_WORDS]
-    sheet = Sheet("review", ["word", "count", "tag", "answer", "examples"], rows, UD)
+    sheet = Sheet("review", ["word", "count", "tag", "answer", "examples"], rows, describe_tags(UD))
     path = Path(f"from-{suffix[1:]}{suffix}")
     path.write_bytes(format_sheet(sheet, suffix))
     return path

@@ -201,8 +201,8 @@ def tagged_forms():
 @pytest.mark.parametrize(
     "content",
     [
-        pytest.param("God zag de zee.\tGod saw the sea.\nDe aarde was donker.\tThe earth was dark.\n", id="glossed"),
-        pytest.param("1\tGod zag de zee.\n2\tDe aarde was donker.\n", id="numbered"),
+        pytest.param("text\tEnglish\nGod zag de zee.\tGod saw it.\nDe aarde was donker.\tIt was dark.\n", id="glossed"),
+        pytest.param("id\ttext\n1\tGod zag de zee.\n2\tDe aarde was donker.\n", id="numbered"),
     ],
 )
 def test_the_text_in_a_table_is_tokenised(content):
@@ -315,7 +315,7 @@ def test_the_paper_recipe_is_the_same_from_hydra_and_from_python():
         ("labelled=bad.txt", " ".join(f"a/T{number}" for number in range(65)), "limit of 64"),
         ("labelled=null lexicon=bad.txt", "", "empty lexicon"),
         ("lexicon=bad.txt", "a\tX\nb\n", "'b' has no tag"),
-        ("lexicon=1 text=bad.txt", "plain words here", "has none"),
+        ("lexicon=1 text=bad.txt", "plain words here", "has no tags"),
         ("labelled=null", "", "labelled is missing"),
         ("unlabelled=nowhere", "", "nowhere"),
         ("suffixes=only", "", "hard lexicon"),

@@ -128,6 +128,7 @@ def test_words_that_may_be_verses_are_reported(table, problems):
         ("Marcos;41;1;1;So\nMarcos;41;1;2;No\n", "Head the right one 'text'"),
         ("verset;chapitre;livre;texte\n1;1;Mark;So\n", "head three columns book, chapter and verse"),
         ("Ref,Text,Notes\nMRK 1:1,a,b,check\n", "line 2: MRK 1:1 seems to be cut"),
+        ("Ref,Notes,Text\nMRK 1:1,check, Ana,a\n", "line 2: MRK 1:1 seems to be cut"),
         ("Ref,Text,Notes\nMRK 1:1,a, b\n", "line 2: MRK 1:1 seems to be cut"),
         ("Ref,Text,Words\nMRK 1:1,a,1\nMRK 1:2,5,000 men,2\n", "line 3: MRK 1:2 seems to be cut"),
     ],

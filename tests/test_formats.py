@@ -59,6 +59,7 @@ TAGGED_FILES = {
     "plain.tsv": TSV,
     "lower.tsv": TSV.replace("PROPN", "propn").replace("VERB", "Verb").replace("DET", "det"),
     "header.tsv": "Word\tPart of speech\n" + TSV,
+    "language-header.tsv": "Wolof\tPOS\n" + TSV,
     "title.tsv": "My story\n\nword\ttag\n" + TSV.replace("\n\n", "\n\nword\ttag\n"),
     "comments.tsv": "# sentence 1\n" + TSV.replace("\n\n", "\n\n#next\n# text = De #\n"),
     "notes.tsv": "word\ttag\tnotes\n" + TSV.replace("VERB", "VERB\tpast tense, I think"),

@@ -62,6 +62,7 @@ def texts_of(path, input_format="auto"):
         ("class.tsv", "word\tclass\tpos\nmtu\t1\tNOUN\n", {"mtu": "NOUN"}),
         ("typed.txt", "dat PRON, SCONJ\n", {"dat": "PRON SCONJ"}),
         ("numbered.tsv", "nr\tword\tanswer\n1\tzee\tNOUN\n1\tzag\tVERB\n", {"zee": "NOUN", "zag": "VERB"}),
+        ("half.csv", "Wolof,POS\nzee,NOUN\n", {"zee": "NOUN"}),
         ("gap.tsv", "zee\tNOUN\nzag\tVERB\n\nde\tDET\n", {"zee": "NOUN", "zag": "VERB", "de": "DET"}),
         ("turned.tsv", "NOUN\tzee\nPUNCT\t.\n", {"zee": "NOUN", ".": "PUNCT"}),
         ("glosses.tsv", "word\tgloss\nzee\tsea\n", {}),
@@ -84,7 +85,7 @@ def test_every_answer_is_read(name, content, words):
         ("answers-spreadsheet-error.tsv", None, r"row 2: '#NAME\?' is a spreadsheet's error"),
         ("three.tsv", "god\tPRON\tPROPN\nzee\tVERB\tNOUN\n", "no header"),
         ("counts.tsv", "god\t6\tPRON\nzee\t3\tVERB\n", "no header"),
-        ("half.csv", "woord,tag\nzee,NOUN\n", "no header.*'tag' in row 1.*word,answer"),
+        ("half.csv", "woord,tag,antwoord\nzee,X,NOUN\n", "no header.*word,answer"),
         ("foreign.tsv", "Woord\tSoort\nzee\tNOUN\n", "no header.*'Soort' in row 1"),
         ("second.tsv", "word\tanswer\tAna\nzee\tNOUN\t\nzag\t\tverb\n", "'answer', 'Ana'"),
         ("third.tsv", "word\ttag\tanswer\tpos\nzee\tX\t\tNOUN\n", "'answer', 'pos'"),
@@ -177,6 +178,19 @@ def test_a_tables_text_is_the_column_that_its_header_names(name, content, texts)
 def test_plain_text_is_prose(name, content):
     path = file_of(name, content)
     assert texts_of(path) == [" ".join(line.split()) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_stories_are_not_passed_over_beside_a_sheet_of_verses():
+    path = write_workbook({"a": [["ref", "text"], ["MRK 1:1", "Ja."]], "b": [["text"], ["Nee."]]})
+    assert texts_of(path) == ["Ja.", "Nee."]
+
+
+def test_a_flextext_is_tagged_by_its_own_words():
+    words = "".join(f'<word><item type="txt" lang="nl">{word}</item></word>' for word in ("de", "zee kant"))
+    phrases = f"<phrases><phrase><words>{words}</words></phrase></phrases>"
+    paragraphs = f"<paragraphs><paragraph>{phrases}</paragraph></paragraphs>"
+    path = write("a.flextext", f"<document><interlinear-text>{paragraphs}</interlinear-text></document>")
+    assert [sentence.forms for sentence in sentences_of(path)] == [["de", "zee kant"]]
 
 
 def test_a_table_of_one_column_has_whole_lines():

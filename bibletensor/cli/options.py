@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bibletensor.errors import UserError
-from bibletensor.formats.outputs import require_free as require_free
-from bibletensor.formats.outputs import write_file
+from bibletensor.formats.outputs import require_free, write_file
 
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 

@@ -219,19 +219,20 @@ def _names_a_language(book: Path, title: Title) -> bool:
 def _join_parts(parts: Sequence[FoundBible]) -> list[FoundBible]:
     """Make one Bible of the files in a folder that have one language and no verse in common."""
     groups: list[list[FoundBible]] = []
+    by_language: dict[str, list[list[FoundBible]]] = defaultdict(list)
     for part in parts:
-        fitting = [group for group in groups if all(_belong_together(part, other) for other in group)]
+        candidates = by_language[part.language]
+        fitting = [group for group in candidates if all(_belong_together(part, other) for other in group)]
         same_title = [group for group in fitting if group[0].title.words == part.title.words]
         if fitting:
             (same_title or fitting)[0].append(part)
         else:
             groups.append([part])
+            candidates.append(groups[-1])
     return [_joined(group) for group in groups]
 
 
 def _belong_together(first: FoundBible, second: FoundBible) -> bool:
-    if first.language != second.language:
-        return False
     same_title = first.title.words == second.title.words
     if not (same_title or is_code(first.naming.code)):
         return False

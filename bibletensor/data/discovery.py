@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bibletensor.data.bibles import FoundBible, find_bibles
 from bibletensor.data.folders import (
@@ -22,6 +23,7 @@ from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
 
 SAMPLE = Path(__file__).parent.parent / "sample"
+FEW_NOTES = 5  # Of a great many Bibles whose naming needs a note, this many get one.
 NO_BIBLE = "a treebank whose language has no Bible in data.bibles"
 
 
@@ -187,24 +189,35 @@ def _resolve_names(key: str, wanted: Sequence[str], *groups: Mapping[str, FoundB
     """Return the Bibles that the setting `key` asks for. An earlier group's Bibles are preferred."""
     if not wanted:
         raise UserError(f"{key}: the list is empty. Name at least one language, or leave {key} out.")
-    found = {request: [name for group in groups for name in _matching(request, group)] for request in wanted}
+    indexes = list(map(_index, groups))
+    found = {request: [name for index in indexes for name in index.matching(request)] for request in wanted}
     if unknown := [request for request, names in found.items() if not names]:
         known = " ".join(sorted(name for group in groups for name in group))
         raise UserError(f"{key}: data.bibles has no Bible for {', '.join(unknown)}. It has: {known}.")
     return sorted({names[0] for names in found.values()})
 
 
-def _matching(request: str, bibles: Mapping[str, FoundBible]) -> list[str]:
-    """A Bible answers to its name, then to any code of its language, then to the name of its file or folder."""
-    lowered = request.lower()
-    by_name = [name for name in bibles if name == request]
-    by_language = [name for name, bible in bibles.items() if bible.language == matching_key(lowered)]
-    by_file = [
-        name
-        for name, bible in bibles.items()
-        if lowered in (bible.files.place.name.lower(), plain_name(bible.files.place).lower())
-    ]
-    return by_name + by_language + by_file
+class _Index(NamedTuple):
+    """Some Bibles' names, and the first name for each language and for each file."""
+
+    names: Collection[str]
+    by_language: dict[str, str]
+    by_file: dict[str, str]
+
+    def matching(self, request: str) -> list[str]:
+        """A Bible answers to its name, then to any code of its language, then to the name of its file or folder."""
+        lowered = request.lower()
+        exact = request if request in self.names else None
+        return list(filter(None, (exact, self.by_language.get(matching_key(lowered)), self.by_file.get(lowered))))
+
+
+def _index(bibles: Mapping[str, FoundBible]) -> _Index:
+    index = _Index(bibles, {}, {})
+    for name, bible in bibles.items():
+        index.by_language.setdefault(bible.language, name)
+        for file in (bible.files.place.name, plain_name(bible.files.place)):
+            index.by_file.setdefault(file.lower(), name)
+    return index
 
 
 def files_by_language(key: str, place: str | None, names: Sequence[str]) -> dict[str, list[Path]]:
@@ -247,11 +260,14 @@ def _describe_naming(bibles: Mapping[str, FoundBible]) -> list[str]:
     renamed = [name for name, bible in bibles.items() if plain_name(bible.files.place) != name]
     if len(renamed) > MOST_NAMES_SHOWN:
         renamed = []
-    return [
+    notes = [
         f"{bible.files} is {name}, named by {bible.naming.named_by}."
         for name, bible in bibles.items()
         if name in renamed or bible.naming.is_doubtful or len(bible.files.files) > 1
     ]
+    if len(notes) > MOST_NAMES_SHOWN:
+        notes[FEW_NOTES:] = [f"The run's metrics.json says how {len(notes) - FEW_NOTES:,} more Bibles were named."]
+    return notes
 
 
 def _describe_fetched(used: Mapping[str, FoundBible], targets: Sequence[str], sources: Sequence[str]) -> list[str]:

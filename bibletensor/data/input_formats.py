@@ -32,7 +32,13 @@ TAGGED_SUFFIXES = (".pos", ".tagged", *conllu.SUFFIXES)
 
 LOOKS_TAGGED = "lines that look tagged and are read as prose; for their words alone, end the name in .pos"
 
+_FORMATS_BY_ENDING = {
+    ".flextext": "flextext",
+    **dict.fromkeys(TABLE_SUFFIXES, "table"),
+    **dict.fromkeys(TAGGED_SUFFIXES, "tagged"),
+}
 _BIBLE_MARKUP = re.compile(r"\\_?[a-z]+\d?(?:\s|$)|<(?:\?xml|osis|usx|usfx|cesDoc|xmlbible)\b", re.IGNORECASE)
+_EVERYDAY_TAGS = ("X", "x", ".")  # Prose has these too.
 _SPACED_PAIR = re.compile(r"^([^\s_/|]+) +([A-Z]+)$")
 _TAG_AT_END = re.compile(r".+[_/|\t]\s*([^_/|\t]+)")
 
@@ -42,7 +48,7 @@ def format_of_name(path: Path, encoding: str | None) -> str | None:
     suffix = format_suffix(path)
     if path.is_dir() or suffix in (*BOOK_SUFFIXES, *XML_SUFFIXES, ".zip") or is_ebible(path, encoding):
         return "bible"
-    return "table" if suffix in TABLE_SUFFIXES else "tagged" if suffix in TAGGED_SUFFIXES else None
+    return _FORMATS_BY_ENDING.get(suffix)
 
 
 def format_of_opening(path: Path, lines: Sequence[str], named: str | None, known: KnownTags, report: Report) -> str:
@@ -58,9 +64,9 @@ def format_of_opening(path: Path, lines: Sequence[str], named: str | None, known
     if _starts_with_header(opening):
         return "table"
     tags = _trailing_tags(opening)
-    listed = [tag for tag in tags if known.is_listed(tag) and len(tag) > 1]
+    listed = [tag for tag in tags if known.is_listed(tag) and tag not in _EVERYDAY_TAGS]
     if 2 * len(listed) > len(tags):
-        if all(map(known.is_code, tags)) and all(map(str.isupper, listed)):
+        if all(tags) and all(map(known.is_spelled_as_listed, listed)):
             return "tagged"
         report_places(report, describe(path), LOOKS_TAGGED, ["the first lines"])
     return "text"
@@ -98,10 +104,10 @@ def require_codes(parts: Iterable[Labels], known: KnownTags) -> None:
     """Refuse text that starts as tagged text does and goes on as prose, whose letters would be taken for tags."""
     for labels in parts:
         for group in labels.groups:
-            for label in group:
-                if label.tags and not known.is_code(label.tags):
-                    cure = "Add --format tagged if it is one, or --format text if the file is prose."
-                    raise labels.error(label, f"'{label.tags[:40]}' does not look like a tag. {cure}")
+            tagged = [label for label in group if label.tags]
+            if tagged and not any(known.is_code(label.tags) for label in tagged):
+                cure = "Add --format tagged if it is one, or --format text if the file is prose."
+                raise labels.error(tagged[0], f"'{tagged[0].tags[:40]}' does not look like a tag. {cure}")
 
 
 def find_header(make_table: Callable[[HeaderTest], Table], known: KnownTags) -> Table:
@@ -117,7 +123,7 @@ def has_words(table: Table, known: KnownTags) -> bool:
     if table.header:
         return bool(table.columns(*WORDS)) and bool(table.columns(Column.ANSWER, *TAGS) or not text_columns(table))
     rows = [row for row in table.rows if len(row.filled) > 1 and not row.cell(0).startswith("# ")]
-    tags = [tag for row in rows if (tag := row.cell(row.filled[-1])) != "_"]
+    tags = [tag for row in rows if (tag := row.cell(row.filled[-1])) != "_" and column_named(tag) not in TAGS]
     words = [row.cell(row.filled[-2]) for row in rows]
     if not tags or not all(map(known.is_code, tags)):
         return False

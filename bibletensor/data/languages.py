@@ -22,6 +22,7 @@ def three_letters(code: str) -> str:
     return code
 
 
+@cache
 def matching_key(code: str) -> str:
     """Return a key that is equal for codes that are used for one another, such as `pes`, `fas` and `fa`.
 

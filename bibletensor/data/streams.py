@@ -15,6 +15,7 @@ from bibletensor.corpus.paragraphs import LONGEST_RUN, ends_run, unwrap
 from bibletensor.corpus.references import ALL_BOOKS, format_reference
 from bibletensor.corpus.sentences import NO_LEXICON, Lexicon, SpacedTokens
 from bibletensor.corpus.tokeniser import Tokeniser
+from bibletensor.data.flex_texts import phrase_sentences
 from bibletensor.data.input_formats import (
     INPUT_FORMATS,
     TAGGED_SUFFIXES,
@@ -28,8 +29,9 @@ from bibletensor.data.input_formats import (
 from bibletensor.errors import UserError, require_choice
 from bibletensor.formats.bibles import BibleFiles
 from bibletensor.formats.conllu import Sentence, new_sentence, read_conllu
+from bibletensor.formats.flextext_reading import read_flextext
 from bibletensor.formats.headers import Column
-from bibletensor.formats.labels import KnownTags, Labels
+from bibletensor.formats.labels import KnownTags, Labels, Purpose
 from bibletensor.formats.rows import TAB, is_workbook, read_sheets, sheet_name
 from bibletensor.formats.tables import Report, Table, keep_headed, print_problem, table_of_lines
 from bibletensor.formats.tagged import is_guide, labels_of, part_of_lines
@@ -125,6 +127,7 @@ class TextReader:
     encoding: str | None = None
     report: Report = print_problem  # It is told of whatever is not read.
     known: KnownTags = field(default_factory=KnownTags)
+    expects_tags: bool = False  # The user has said that the text has tags, so none is prose.
     _numbers: Iterator[int] = field(default_factory=lambda: count(1), init=False)
 
     def batches(self, path: Path, input_format: str = "auto") -> Iterator[Iterable[Sentence]]:
@@ -137,6 +140,10 @@ class TextReader:
         if named == "bible" and input_format in ("auto", "bible"):
             yield self._verses(path, self.encoding)
             return
+        if named == "flextext" and input_format == "auto":
+            yield (sentence for _, sentence in phrase_sentences(read_flextext(path, self.encoding), self.tokeniser))
+            return
+        named = named or ("tagged" if self.expects_tags else None)
         rest = _read_bursts(path, self.encoding)
         opening = _gather_opening(rest) if input_format == "auto" else _Burst([], is_paused=False)
         found = input_format
@@ -186,8 +193,8 @@ class TextReader:
                 return self._table(table)
         elif input_format == "tagged":
             part = part_of_lines(path, lines, self.known)
-            parts = labels_of([part], self.known, self.report, takes_model_tags=True)
-            if not is_stated and format_suffix(path) not in TAGGED_SUFFIXES:
+            parts = labels_of([part], self.known, self.report, Purpose.ANY)
+            if not (is_stated or self.expects_tags or format_suffix(path) in TAGGED_SUFFIXES):
                 require_codes(parts, self.known)
             return self._given_words(parts)
         return self._verses_of_lines(path, lines)
@@ -199,10 +206,14 @@ class TextReader:
         headed = (partial(Table.of, sheet_name(path, name, sheets), rows, TAB) for name, rows in sheets.items())
         tables = [table for make in headed if not is_guide(table := find_header(make, self.known))]
         if input_format == "tagged":
-            return self._given_words(labels_of(tables, self.known, self.report, takes_model_tags=True))
-        may_be_bible = input_format == "auto" and not any(has_words(table, self.known) for table in tables)
-        verse_tables = (sheet_table(name, name, rows) for name, rows in sheets.items())
-        if input_format == "bible" or (may_be_bible and any(map(holds_verses, verse_tables))):
+            return self._given_words(labels_of(tables, self.known, self.report, Purpose.ANY))
+        with_verses = {
+            sheet_name(path, name, sheets) for name in sheets if holds_verses(sheet_table("", name, sheets[name]))
+        }
+        has_other_text = any(
+            has_words(table, self.known) or (table.header and table.name not in with_verses) for table in tables
+        )
+        if input_format == "bible" or (input_format == "auto" and with_verses and not has_other_text):
             return self._verses(path, None)
         return chain.from_iterable(map(self._table, keep_headed(tables, lambda table: table.header, self.report)))
 
@@ -212,7 +223,7 @@ class TextReader:
             if texts := table.columns(Column.TEXT):
                 both = f"{table.label(texts[0])} and {table.label(table.columns(*WORDS)[0])}"
                 raise UserError(f"{table.name} has both {both}. Head the one that is not to be tagged 'notes'.")
-            yield from self._given_words(read_word_table(table, self.known, self.report, takes_model_tags=True))
+            yield from self._given_words(read_word_table(table, self.known, self.report, Purpose.ANY))
             return
         for row in list(read_text_table(table, self.report)):
             sentences = list(self.paragraphs(unwrap(row.text.split("\n"))))

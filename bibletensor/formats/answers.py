@@ -11,7 +11,7 @@ from bibletensor.corpus.tag_names import TagNames
 from bibletensor.corpus.tagsets import TAGSETS, UD
 from bibletensor.errors import UserError
 from bibletensor.formats.headers import Column
-from bibletensor.formats.labels import Arrangement, KnownTags, Label, Labels, TagColumn
+from bibletensor.formats.labels import Arrangement, KnownTags, Label, Labels, Purpose, TagColumn
 from bibletensor.formats.tables import Report, Table, print_problem, report_places
 from bibletensor.formats.tagged import is_guide, labels_of, read_parts
 from bibletensor.formats.word_tables import WORDS, names_words_and_tags
@@ -63,7 +63,7 @@ def _read_file(path: Path, names: TagNames, known: KnownTags, encoding: str | No
 
     words: dict[str, tuple[str, ...]] = {}
     sentences = []
-    for labels in labels_of(parts, known, report):
+    for labels in labels_of(parts, known, report, Purpose.ANSWERS):
         if _is_running_text(labels):
             sentences += _sentences(labels, names)
             continue

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bibletensor.corpus.characters import normalise
 from bibletensor.errors import UserError
-from bibletensor.formats.labels import Arrangement, KnownTags
+from bibletensor.formats.labels import Arrangement, KnownTags, Purpose
 from bibletensor.formats.rows import DELIMITERS, WHITE_SPACE, Row, is_workbook
 from bibletensor.formats.tables import OPENING_ROWS, Table, print_problem, read_tables, table_of_lines
 from bibletensor.formats.tagged import labels_of, usual_spellings
@@ -106,7 +106,7 @@ def _read_entries(path: Path, encoding: str | None, is_wanted: LanguageTest | No
         tables = [table_of_lines(path, [line for _, line in numbered], names_words_and_tags, DELIMITERS + WHITE_SPACE)]
     tables = [_with_tags_in_one_cell(table, known) for table in tables]
     entries = []
-    for labels in labels_of(tables, known, print_problem, takes_model_tags=True):
+    for labels in labels_of(tables, known, print_problem, Purpose.ANY):
         for label in chain.from_iterable(labels.groups):
             tags = _tags_in(label.tags)
             if not tags and labels.arrangement is Arrangement.UNSTATED:

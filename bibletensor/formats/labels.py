@@ -44,6 +44,19 @@ class Labels(NamedTuple):
         return UserError(f"{self.name}, row {label.row}: {problem}")
 
 
+class Purpose(Enum):
+    """What a file's tags are wanted for. Only a person's may teach or score a model."""
+
+    ANSWERS = auto()
+    GOLD = auto()
+    ANY = auto()
+
+    @property
+    def title(self) -> str:
+        """The name that a message advises for the column of tags."""
+        return "answer" if self is Purpose.ANSWERS else "tag"
+
+
 class TagColumn(Enum):
     """Which tags to read from a file that has both UPOS and XPOS."""
 
@@ -58,12 +71,17 @@ class KnownTags:
     def __init__(self, expected: Collection[str] | None = None, column: TagColumn = TagColumn.FITTING) -> None:
         self._column = column
         self._expected = {tag.upper() for tag in expected or ()}
+        self._spellings = {*UD_TO_UNIVERSAL, *(expected or ())}
         self._codes = self._expected | set(UD_TO_UNIVERSAL)
         self._parse = cache(TagNames((*UD, *(expected or ()))).parse)
 
     def is_listed(self, cell: str) -> bool:
         """Say whether a cell is one standard or expected tag, in any case."""
         return cell.upper() in self._codes
+
+    def is_spelled_as_listed(self, cell: str) -> bool:
+        """Say whether a cell is one standard or expected tag, in that tag's own case."""
+        return cell in self._spellings
 
     def is_code(self, cell: str) -> bool:
         """Say whether a cell is a listed tag, or is written as tags are."""

@@ -78,7 +78,8 @@ class Table:
     def width(self) -> int:
         """Count the columns up to the header's last title or, without a header, up to the last filled cell."""
         rows = [self.header] if self.header else self.rows
-        return max((row.filled[-1] + 1 for row in rows if not row.is_blank), default=0)
+        columns = range(max((len(row.cells) for row in rows), default=0))
+        return next((column + 1 for column in reversed(columns) if any(row.cell(column) for row in rows)), 0)
 
     def title(self, column: int) -> str:
         """Return what the header has above a column."""
@@ -160,7 +161,7 @@ class Table:
         """Report these places, if there are any."""
         report_places(report, self.name, reason, places)
 
-    def report_unread(self, report: Report, accounted: Collection[int]) -> None:
+    def report_unread(self, report: Report, accounted: Collection[int | None]) -> None:
         """Report the titles, and each filled column that is not accounted for."""
         self.report(report, TITLES, (f"row {row.number}" for row in self.titles))
         unread = (column for column in range(self.width) if column not in accounted and self.cells(column))

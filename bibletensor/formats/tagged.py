@@ -13,7 +13,7 @@ from bibletensor.corpus.text import TaggedText
 from bibletensor.errors import UserError
 from bibletensor.formats.conllu import FORM, UPOS, XPOS, Sentence, is_conllu, read_conllu
 from bibletensor.formats.headers import Column
-from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels, TagColumn
+from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels, Purpose, TagColumn
 from bibletensor.formats.rows import DELIMITERS, TAB, WHITE_SPACE, is_workbook
 from bibletensor.formats.tables import (
     HeaderTest,
@@ -102,14 +102,12 @@ def conllu_labels(path: Path, sentences: Sequence[Sentence], known: KnownTags) -
     return Labels(describe(path), groups, Arrangement.SENTENCES)
 
 
-def labels_of(
-    parts: Sequence[Labels | Table], known: KnownTags, report: Report, takes_model_tags: bool = False
-) -> list[Labels]:
+def labels_of(parts: Sequence[Labels | Table], known: KnownTags, report: Report, purpose: Purpose) -> list[Labels]:
     """Read the words of a file's parts. Of a workbook, take the sheets with answers, or else those with a header."""
     tables = [part for part in parts if isinstance(part, Table) and not is_guide(part)]
     tables = keep_headed(tables, lambda table: table.columns(Column.ANSWER), report)
     tables = keep_headed(tables, lambda table: table.header, report)
-    of_tables = [labels for table in tables for labels in read_word_table(table, known, report, takes_model_tags)]
+    of_tables = [labels for table in tables for labels in read_word_table(table, known, report, purpose)]
     return [part for part in parts if isinstance(part, Labels)] + of_tables
 
 
@@ -154,7 +152,7 @@ def read_tagged(
 ) -> Sentences:
     """Read tagged running text. The words of a review sheet or of a list of answers are no such text."""
     known = KnownTags(expected, column)
-    parts = labels_of(read_parts(path, known, encoding), known, report)
+    parts = labels_of(read_parts(path, known, encoding), known, report, Purpose.GOLD)
     running = [labels for labels in parts if labels.arrangement is not Arrangement.LIST]
     if parts and not running:
         raise UserError(

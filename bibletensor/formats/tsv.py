@@ -21,7 +21,7 @@ def protect(text: str) -> str:
 
 def unprotect(text: str) -> str:
     """Remove the apostrophe that `protect` adds, and no other."""
-    return text.removeprefix("'") if _NOT_TEXT.match(text) else text
+    return text[1:] if text.startswith("'") and _NOT_TEXT.match(text) else text
 
 
 def cell_text(cell: object) -> str:

@@ -36,6 +36,7 @@ TITLE_ROWS = "lines above the first verse, which are taken for titles"
 OTHER_COLUMNS = "columns with words that are not read"
 SPILT_TEXT = "verses that go on in further cells, which are read as part of them"
 
+_NOTES = (Column.NOTE, Column.GLOSS, Column.EXPORTED)
 _HEADER = ("book", "chapter", "verse", "text")
 _SAMPLED_CHARACTERS = 2000  # A line's reference is looked for among this many.
 _MARKS = f"[{DIRECTION_MARKS}]*"
@@ -169,6 +170,7 @@ class _RowReader:
         self.table = table
         self.layout = layout
         self.width = table.width if table.header else self._unheaded_width()
+        self.wordy_columns = self._find_wordy_columns()
         self.text_column = self._find_text_column()
 
     def _unheaded_width(self) -> int:
@@ -184,16 +186,19 @@ class _RowReader:
             width -= 1
         return width
 
+    def _other_columns(self) -> list[int]:
+        columns = (column for column in range(self.width) if column not in self.layout)
+        return [column for column in columns if self.table.kind(column) is not Column.BOOK]
+
+    def _find_wordy_columns(self) -> list[int]:
+        rows = self.table.rows
+        return [column for column in self._other_columns() if any(_is_wordy(row.cell(column)) for row in rows)]
+
     def _find_text_column(self) -> int:
         """Take the column that is headed as the text, or else the only one with words that are not notes."""
         table = self.table
-        others = [
-            column for column in range(self.width) if column not in self.layout and table.kind(column) != Column.BOOK
-        ]
-        wordy = [column for column in others if any(_is_wordy(row.cell(column)) for row in table.rows)]
-        unnoted = [
-            column for column in others if table.kind(column) not in (Column.NOTE, Column.GLOSS, Column.EXPORTED)
-        ]
+        wordy = self.wordy_columns
+        unnoted = [column for column in self._other_columns() if table.kind(column) not in _NOTES]
         candidates = table.columns(Column.TEXT) or [column for column in unnoted if column in wordy] or unnoted
         if not candidates:
             raise UserError(f"{table.name} has no column for the verses. Head the right one 'text'.")
@@ -261,7 +266,8 @@ class _RowReader:
         table = self.table
         column = self.text_column
         is_too_long = any(map(str.strip, row.cells[self.width :]))
-        if column == self.width - 1:
+        # A delimiter that was typed in an earlier column with words would have moved the text to the right.
+        if column == self.width - 1 and not (is_too_long and len(self.wordy_columns) > 1 and table.delimiter != TAB):
             if is_too_long and (table.delimiter == TAB or (table.header and len(table.header.cells) > self.width)):
                 self.reading.log.add(SPILT_TEXT, self.reading.path, format_reference(place))
             return table.delimiter.join(row.cells[column:]).rstrip(table.delimiter) if is_too_long else row.cell(column)

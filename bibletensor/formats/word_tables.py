@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bibletensor.errors import UserError
 from bibletensor.formats.headers import Column, column_named
-from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels
+from bibletensor.formats.labels import NO_TAG_MARK, Arrangement, KnownTags, Label, Labels, Purpose
 from bibletensor.formats.rows import TAB, WHITE_SPACE, Row, is_comment
 from bibletensor.formats.tables import Report, Table
 from bibletensor.formats.tsv import unprotect
@@ -21,7 +21,6 @@ MARKUP_LINE = re.compile(r"</?[A-Za-z]\w*(?:\s[^<>]*)?>")  # Some corpora put su
 _IDENTIFIER = re.compile(r"(?:\d?[^\W\d_]{1,12}[ ._#-]?)?\(?\d+(?:[-.:_]\d+)*[a-z]?[.):]?")
 _RANGE = re.compile(r"\d+-\d+")
 _UNEXPECTED = (None, Column.TEXT, Column.SENTENCE)  # The name of any other column accounts for its not being read.
-_HEADER = ("word", "answer")
 
 
 class _Columns(NamedTuple):
@@ -30,6 +29,7 @@ class _Columns(NamedTuple):
     word: int
     tags: int | None
     numbers: int | None  # This column numbers the sentences, or the words of each.
+    is_protected: bool = True  # It may come from a sheet of ours, in which `'=ka` stands for `=ka`.
 
 
 def names_words_and_tags(named: set[Column]) -> bool:
@@ -42,20 +42,17 @@ def is_numbering(cells: Sequence[str]) -> bool:
     return bool(cells) and all(map(_IDENTIFIER.fullmatch, cells))
 
 
-def read_word_table(table: Table, known: KnownTags, report: Report, takes_model_tags: bool = False) -> list[Labels]:
-    """Read a table's words. A review sheet gives its list of words, and then any sentences that it has.
-
-    Tags that may be a model's own are refused, unless it `takes_model_tags`.
-    """
+def read_word_table(table: Table, known: KnownTags, report: Report, purpose: Purpose) -> list[Labels]:
+    """Read a table's words. A review sheet gives its list of words, and then any sentences that it has."""
     table = _without_comments(table)
     if table.header is None:
-        table, columns = _unheaded(table, known)
+        table, columns = _unheaded(table, known, purpose)
     else:
-        columns = _headed_columns(table, known, takes_model_tags)
+        columns = _headed_columns(table, known, purpose)
         for row in table.rows:
             table.require_width(row)
         by_name = [column for column in range(table.width) if table.kind(column) not in _UNEXPECTED]
-        table.report_unread(report, {*by_name, *columns})
+        table.report_unread(report, {*by_name, columns.word, columns.tags, columns.numbers})
 
     if table.columns(Column.ANSWER) and table.kind(columns.word) is not Column.TOKEN:
         return _sheet_labels(table, columns)
@@ -71,7 +68,9 @@ def _without_comments(table: Table) -> Table:
     has_tags = table.width > 1
     for row in table.rows:
         first = row.cell(0)
-        if first.startswith("<") and MARKUP_LINE.fullmatch(" ".join(row.cells).strip()):
+        if first and not first.startswith(("<", "#")):
+            rows.append(row)
+        elif first.startswith("<") and MARKUP_LINE.fullmatch(" ".join(row.cells).strip()):
             rows.append(Row(row.number, []))
         elif table.delimiter in ",;" and row.filled == [2] and len(row.cells) == 3 and _is_narrow(table):
             rows.append(Row(row.number, [table.delimiter, row.cells[2]]))  # The word is a comma, typed bare.
@@ -94,20 +93,29 @@ def _holds_tags(cells: Sequence[str], known: KnownTags) -> bool:
     return 2 * sum(map(known.is_answer, cells)) > len(cells)
 
 
-def _headed_columns(table: Table, known: KnownTags, takes_model_tags: bool) -> _Columns:
+def _headed_columns(table: Table, known: KnownTags, purpose: Purpose) -> _Columns:
     named = table.columns(Column.WORD, Column.TOKEN) or table.columns(Column.HEADWORD)
     unnumbered = [column for column in named if not is_numbering(table.cells(column))]
     word = table.choose(unnumbered or named, "word", "words")
-    tags = _tag_column(table, word, known)
-    if tags is not None and table.kind(tags) in TAGS and table.columns(Column.EXPORTED) and not takes_model_tags:
-        problem = f"there is no column 'answer', and the tags in {table.label(tags)} may be the model's own."
-        raise table.error(table.header or Row(1, []), f"{problem} Head the column that holds your tags 'answer'.")
+    tags = _tag_column(table, word, known, purpose)
+    if tags is not None and table.kind(tags) in TAGS and purpose is not Purpose.ANY:
+        _require_no_export(table, tags, purpose)
     before = [column for column in range(word) if table.kind(column) is not Column.EXPORTED and column != tags]
     numberings = (column for column in table.columns(Column.SENTENCE) + before if is_numbering(table.cells(column)))
     return _Columns(word, tags, next(numberings, None))
 
 
-def _tag_column(table: Table, word: int, known: KnownTags) -> int | None:
+def _require_no_export(table: Table, tags: int, purpose: Purpose) -> None:
+    """Refuse the tags of a table that looks like one of our own, without its column of answers."""
+    if table.header and (exported := table.columns(Column.EXPORTED)):
+        problem = f"there is no column 'answer', and the tags in {table.label(tags)} may be the model's own."
+        cure = f"If they are a person's, head {', '.join(map(table.label, exported))} 'notes'."
+        if purpose is Purpose.ANSWERS:
+            cure = "Head the column that holds your tags 'answer'."
+        raise table.error(table.header, f"{problem} {cure}")
+
+
+def _tag_column(table: Table, word: int, known: KnownTags, purpose: Purpose) -> int | None:
     """Take the column headed `answer`, or else the one headed as tags. No other may hold tags that would be lost."""
     named = table.columns(Column.ANSWER) or table.columns(*TAGS)
     kinds = {table.kind(column): column for column in named}
@@ -122,15 +130,15 @@ def _tag_column(table: Table, word: int, known: KnownTags) -> int | None:
     unknown = {column: table.cells(column) for column in others if table.kind(column) in (None, Column.TAG)}
     rivals = [column for column, cells in unknown.items() if _holds_tags(cells, known) and not is_numbering(cells)]
     if named and len(named + rivals) > 1:
-        raise table.several(sorted(named + rivals), "answer", "tags")
+        raise table.several(sorted(named + rivals), purpose.title, "tags")
     return named[0] if named else None
 
 
-def _unheaded(table: Table, known: KnownTags) -> tuple[Table, _Columns]:
+def _unheaded(table: Table, known: KnownTags, purpose: Purpose) -> tuple[Table, _Columns]:
     """Bring a table with no header to a word and its tags, perhaps after a number. Any more is ambiguous."""
     rows = [_mended(row, table.delimiter, known) for row in table.rows]
     table = replace(table, rows=rows)
-    used = sorted({column for row in rows for column in row.filled}) or [0]
+    used = [column for column in range(table.width) if any(row.cell(column) for row in rows)] or [0]
     numbers = used.pop(0) if len(used) > 2 and is_numbering(table.cells(used[0])) else None
     word, *further = used
     plain = []
@@ -140,15 +148,14 @@ def _unheaded(table: Table, known: KnownTags) -> tuple[Table, _Columns]:
             problem = f"and row {row.number} has more than a word and its tag"
             if table.delimiter == WHITE_SPACE:
                 raise UserError(f"{table.name} has no tags, {problem}. Give CoNLL-U, word<TAB>tag lines or word/TAG.")
-            raise table.needs_header(_HEADER, problem)
+            raise table.needs_header(("word", purpose.title), problem)
         plain.append(Row(row.number, ["" if numbers is None else row.cell(numbers), row.cell(word), *tags]))
     table = replace(table, rows=plain)
-    columns = _Columns(word=1, tags=2, numbers=None if numbers is None else 0)
+    columns = _Columns(word=1, tags=2, numbers=None if numbers is None else 0, is_protected=purpose is Purpose.ANSWERS)
     second = table.cells(2)
     if second and not _holds_tags(second, known) and all(map(known.is_listed, table.cells(1))):
         return table, columns._replace(word=2, tags=1)
-    _require_no_header(table, known)
-    return table, columns
+    return _without_title(table, known, purpose), columns
 
 
 def _mended(row: Row, delimiter: str, known: KnownTags) -> Row:
@@ -162,22 +169,26 @@ def _mended(row: Row, delimiter: str, known: KnownTags) -> Row:
     return row
 
 
-def _require_no_header(table: Table, known: KnownTags) -> None:
-    """Refuse a first row that may be a header in other words: its second cell is a title, or is unlike those below."""
+def _without_title(table: Table, known: KnownTags, purpose: Purpose) -> Table:
+    """Drop a header that names only the tags, as `Wolof<TAB>POS` does. Refuse a first row that may be one."""
     first, *others = [row for row in table.rows if row.cell(2)] or [Row(0, [])]
     tag = first.cell(2)
     tags = {row.cell(2) for row in others}
     if not tags or tag in tags or known.is_listed(tag):
-        return
-    is_title = column_named(tag) in (Column.ANSWER, *TAGS, *WORDS)
-    if is_title or (not known.is_answer(tag) and all(map(known.is_code, tags - {NO_TAG_MARK}))):
-        raise table.needs_header(_HEADER, f"and '{tag[:40]}' in row {first.number} is not a tag")
+        return table
+    if column_named(tag) in (Column.ANSWER, *TAGS):
+        return replace(table, rows=[row for row in table.rows if row is not first])
+    if not known.is_answer(tag) and all(map(known.is_code, tags - {NO_TAG_MARK})):
+        raise table.needs_header(("word", purpose.title), f"and '{tag[:40]}' in row {first.number} is not a tag")
+    return table
 
 
 def _label(table: Table, row: Row, columns: _Columns) -> Label:
     tags = "" if columns.tags is None else unprotect(table.value(row, columns.tags))
     tags = "" if tags == NO_TAG_MARK else tags
-    word = unprotect(table.value(row, columns.word) if tags else row.cell(columns.word))
+    word = table.value(row, columns.word) if tags else row.cell(columns.word)
+    if columns.is_protected:
+        word = unprotect(word)
     if tags and not word:
         raise table.error(row, f"the tag '{tags}' has no word. Fill it in, or delete the row.")
     return Label(row.number, " ".join(word.split()), tags)

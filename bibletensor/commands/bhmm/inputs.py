@@ -81,7 +81,7 @@ def _gold(settings: BhmmSettings, read: Sequence[Sentence], known_tags: Collecti
     path = settings.files()["text"]
     sentences = given_tags(path, read, KnownTags(column=_tag_column(settings)))
     if not any(sentences):
-        raise UserError(f"{path} holds no words. Give a file with some text.")
+        raise UserError(f"{path} is empty. Give a file with some text.")
     if settings.lexicon == GOLD_LEXICON and not _tags(sentences):
         raise UserError(f"lexicon=1 is made from the tags of {path}, which has none. Choose lexicon=3.")
     return respelled(sentences, known_tags)
@@ -141,6 +141,7 @@ def read_inputs(settings: BhmmSettings, device: torch.device, monitor: Monitor) 
         encoding=settings.encoding,
         report=lambda problem: monitor.note(describe_problem(problem)),
         known=KnownTags(tags, _tag_column(settings)),
+        expects_tags=settings.lexicon == GOLD_LEXICON,
     )
     sentences = list(chain.from_iterable(reader.batches(files["text"])))
     text = _gold(settings, sentences, tags)
