@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
+from itertools import compress, count
 from typing import NamedTuple
 
 import regex
@@ -131,10 +132,15 @@ def _is_ordinal(number: str, following: str, lexicon: Lexicon) -> bool:
     return following[0].isdigit() or (following[0].isupper() and not lexicon.has(following))
 
 
+@lru_cache(maxsize=1 << 16)
+def _may_be_stop(form: str) -> bool:
+    return not form.isalnum() and (form in _LOOKALIKE_STOPS or bool(_STOP.fullmatch(form)))
+
+
 def _is_stop(forms: list[str], place: int) -> bool:
-    if script := _LOOKALIKE_STOPS.get(forms[place]):
-        return place > 0 and bool(script.match(forms[place - 1][-1]))
-    return bool(_STOP.fullmatch(forms[place]))
+    """Say whether a token that may be a stop is one here."""
+    script = _LOOKALIKE_STOPS.get(forms[place])
+    return script is None or (place > 0 and bool(script.match(forms[place - 1][-1])))
 
 
 def _end_of_closing_marks(tokens: SpacedTokens, start: int, stop: int) -> int:
@@ -162,6 +168,8 @@ def _end_of_closing_marks(tokens: SpacedTokens, start: int, stop: int) -> int:
 
 def _next_word(forms: list[str], place: int) -> str:
     """Return the first word from a place on, past a dash and an opening mark or two."""
+    if forms[place][0].isalnum():
+        return forms[place]
     words = (form.lstrip(APOSTROPHES) for form in forms[place : place + 3])
     return next((word for word in words if word[:1].isalnum()), forms[place])
 
@@ -174,7 +182,7 @@ def split_sentences(tokens: SpacedTokens, lexicon: Lexicon = NO_LEXICON) -> Iter
     forms, spaced = tokens
     start = end = 0
     abbreviations: set[int] = set()  # These are places in the sentence.
-    for place in [place for place, form in enumerate(forms) if not (form.isalnum() or form == ",")]:
+    for place in compress(count(), map(_may_be_stop, forms)):
         if place < end or not _is_stop(forms, place):
             continue
         end = _end_of_closing_marks(tokens, start, place)

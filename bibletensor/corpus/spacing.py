@@ -48,7 +48,7 @@ def segment(runs: Sequence[str]) -> list[list[str]]:
 
 def may_be_spaceless(text: str) -> bool:
     """Say quickly whether a text may hold a script that `segment` splits."""
-    return bool(_maybe_spaceless().search(text))
+    return not text.isascii() and bool(_maybe_spaceless().search(text))
 
 
 @cache

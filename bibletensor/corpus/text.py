@@ -161,8 +161,9 @@ class Text:
 
     def select(self, sentences: Int[Tensor, " chosen"]) -> Self:
         """Return these sentences, under the same vocabulary."""
-        tokens = self.tokens.index_select(0, self.token_ids(sentences))
-        return replace(self, tokens=tokens, offsets=offsets_of(self.lengths[sentences]))
+        lengths = self.lengths[sentences]
+        places = ragged_range(self.offsets[sentences], lengths)
+        return replace(self, tokens=self.tokens.index_select(0, places), offsets=offsets_of(lengths))
 
     def compact(self) -> Self:
         """Return the same sentences, without the words that they do not use."""

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 from typing import Any, Self
 
 import regex
@@ -93,7 +93,7 @@ class Tokeniser:
 
     def split_each(self, chunks: Sequence[str]) -> list[list[str]]:
         """Return the tokens of each chunk."""
-        split = list(map(self._split_at_marks, chunks))
+        split = [[chunk] if chunk.isalpha() else self._split_at_marks(chunk) for chunk in chunks]
         if not may_be_spaceless("".join(chunks)):
             return split
         distinct = dict.fromkeys(chain.from_iterable(split))
@@ -192,7 +192,7 @@ class Tokeniser:
             remembered.clear()
         splits = self.splits if with_examples else None
         chunks = split_chunks(line)
-        if new := [chunk for chunk in chunks if chunk not in remembered]:
+        if new := list(filterfalse(remembered.__contains__, chunks)):
             split = self.split_each(new)
             remembered.update(zip(new, map(splits.revise, split) if splits else split, strict=True))
         forms: list[str] = []
@@ -206,14 +206,12 @@ class Tokeniser:
         return SpacedTokens(forms, spaced)
 
     def _split_at_marks(self, chunk: str) -> list[str]:
-        if chunk.isascii() and chunk.isalpha():
-            return [chunk]
         if parts := self._patterns.lone_word.fullmatch(chunk):
             opening, word, closing = parts.groups()
             if (self.proclitics or self.enclitics) and _JOINER.search(word):
                 return [*opening, *self._split_clitics(word), *closing]
             return [*opening, word, *closing]
-        tokens = [chunk] if chunk.isalpha() else self._patterns.split(chunk)
+        tokens = self._patterns.split(chunk)
         if not _JOINER.search(chunk) or _SPACELESS.search(chunk):
             return tokens
         if self.elided_words:
