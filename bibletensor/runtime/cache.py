@@ -39,6 +39,7 @@ STAGE_VERSIONS = {
     "lexicons": 2,
     "pieces": 2,
     "links": 4,
+    "glosses": 1,
     "tags": 2,
     "features": 1,
     "probes": 2,
