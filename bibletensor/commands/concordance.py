@@ -41,7 +41,7 @@ def build_concordance(inputs: GlossInputs, word: str, verses: str | None = None)
     wanted = is_wanted[glossed.words.token_ids(shown)].split(glossed.words.lengths[shown].tolist())
     occurrences = [
         found
-        for verse, marks in zip(gloss_verses(edited, shown), wanted, strict=True)
+        for verse, marks in zip(gloss_verses(inputs, edited, shown), wanted, strict=True)
         for found in _occurrences(verse, marks.tolist())
     ]
     title = f"{inputs.bible.name}: {word}"

@@ -13,6 +13,7 @@ from bibletensor.commands.edited_lexemes import EditedLexemes
 from bibletensor.commands.gloss_inputs import GlossInputs, tell
 from bibletensor.commands.glossing import gloss_bible
 from bibletensor.commands.own_text import OwnText, sentence_name, spaces_after
+from bibletensor.commands.token_tags import NONE, TokenTags
 from bibletensor.commands.written_bible import read_first_bible
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.edits import ANY
@@ -27,10 +28,8 @@ from bibletensor.formats.flextext import annotate_flextext, format_flextext
 from bibletensor.formats.flextext_reading import Analysis, Phrase
 from bibletensor.formats.interlinear_conllu import annotate_conllu, format_conllu
 from bibletensor.formats.interlinear_page import format_page
-from bibletensor.taggers.model import Model
 
 INTERLINEAR_ENDINGS = (".conllu", ".html", ".flextext")
-_NONE = -1
 
 
 class ChosenVerses(NamedTuple):
@@ -60,14 +59,20 @@ def _verses_in(bible: Bible, ranges: Sequence[VerseRange], name: str) -> Int[Ten
     return is_chosen.nonzero().squeeze(1)
 
 
-def gloss_verses(edited: EditedLexemes, verses: Int[Tensor, " chosen"]) -> list[GlossedVerse]:
+def gloss_verses(inputs: GlossInputs, edited: EditedLexemes, verses: Int[Tensor, " chosen"]) -> list[GlossedVerse]:
     """Gloss and tag the verses of the Bible that have these indices."""
     glossed = edited.glossed
     written = glossed.written
     tokens = written.forms.token_ids(verses)
     glosses, is_linked = glossed.token_glosses
     forms = written.forms.select(verses).compact()
-    guesses = _Guesses(forms, written.spaced[tokens], glosses[tokens], is_linked[tokens], glossed.other.spellings)
+    is_whole = len(verses) == len(written.texts)
+    tags = (
+        TokenTags.of_bible(inputs.model, written.bible, inputs.cache)
+        if is_whole
+        else TokenTags.of_text(inputs.model, forms)
+    )
+    guesses = _Guesses(forms, written.spaced[tokens], glosses[tokens], is_linked[tokens], glossed.other.spellings, tags)
     words = _gloss_words(edited, guesses)
     return [
         GlossedVerse(written.reference(verse), written.texts[verse], verse_words, glossed.verse_translations[verse])
@@ -76,42 +81,34 @@ def gloss_verses(edited: EditedLexemes, verses: Int[Tensor, " chosen"]) -> list[
 
 
 class _Guesses(NamedTuple):
-    """What is known of some tokens before they are tagged."""
+    """What the aligner and the tagger say of some tokens."""
 
     forms: Text  # These are spelled as they are written.
     spaced: Bool[Tensor, " token"]
     glosses: Int[Tensor, " token"]
     is_linked: Bool[Tensor, " token"]
     spellings: Sequence[str]  # These are those of the glosses.
-
-
-def _predictions(model: Model | None, text: Text) -> list[Int[Tensor, " token"]]:
-    """Return each token's tag, its UPOS and its confidence in percent. What there is none of is `_NONE`."""
-    nothing = torch.full_like(text.tokens, _NONE)
-    if model is None:
-        return [nothing] * 3
-    tags, upos, probabilities = model.predict(text)
-    return [tags, upos, nothing if probabilities is None else probabilities.amax(dim=1).mul(100).round().long()]
+    tags: TokenTags
 
 
 def _distinct_rows(columns: Sequence[Int[Tensor, " token"]]) -> tuple[list[list[int]], list[int]]:
-    """Return the columns without repeated rows, and each token's row among them. No value is below `_NONE`."""
+    """Return the columns without repeated rows, and each token's row among them. No value is below `NONE`."""
     codes = torch.zeros_like(columns[0])
     for column in columns:
-        codes = codes * (column.max() + 1 - _NONE) + (column - _NONE)
+        codes = codes * (column.max() + 1 - NONE) + (column - NONE)
     distinct, rows = codes.unique(return_inverse=True)
     examples = torch.zeros_like(distinct).scatter_(0, rows, torch.arange(len(rows)))
     return [column[examples].tolist() for column in columns], rows.tolist()
 
 
 def _gloss_words(edited: EditedLexemes, guesses: _Guesses) -> list[list[GlossedWord]]:
-    """Tag some sentences, and lay people's edits over the guesses. Tokens that are alike share one description."""
+    """Lay people's edits over the guesses, sentence by sentence. Tokens that are alike share one description."""
     model = edited.model
     forms = guesses.forms
     keys = list(map(edited.key, forms.words))
     headwords = edited.headwords(keys)
     checked = list(map(edited.checked, keys))
-    # Each of these lists ends with what `_NONE` stands for.
+    # Each of these lists ends with what `NONE` stands for.
     spellings = [*guesses.spellings, ""]
     tagset = [*(model.tagset if model else ()), None]
     upos_tagset = [*(model.upos_tagset if model else ()), None]
@@ -132,7 +129,7 @@ def _gloss_words(edited: EditedLexemes, guesses: _Guesses) -> list[list[GlossedW
         return _with_given_gloss(word, keys[form], edited) if GLOSS in word.checked else word
 
     columns = [forms.tokens, guesses.spaced.long(), guesses.glosses, guesses.is_linked.long()]
-    distinct, rows = _distinct_rows([*columns, *_predictions(model, forms)])
+    distinct, rows = _distinct_rows([*columns, guesses.tags.tags, guesses.tags.upos, guesses.tags.percentages])
     words = list(map(list(map(describe, *distinct)).__getitem__, rows))
     return [words[start:end] for start, end in pairwise(forms.offsets.tolist())]
 
@@ -152,7 +149,7 @@ def bible_interlinear(inputs: GlossInputs, verses: str | None = None) -> Interli
         language=edited.glossed.language,
         gloss_language=edited.glossed.gloss_language,
         tags=inputs.model.describe_tags() if inputs.model else {},
-        verses=gloss_verses(edited, chosen),
+        verses=gloss_verses(inputs, edited, chosen),
         is_bible=True,
     )
 
@@ -164,7 +161,8 @@ def text_interlinear(inputs: GlossInputs, text: OwnText) -> Interlinear:
     forms = Text.from_sentences(sentence.forms for sentence in text.sentences)
     usual = edited.usual_glosses(list(map(edited.key, forms.words)))
     spaced = torch.tensor([space for sentence in text.sentences for space in spaces_after(sentence)])
-    words = _gloss_words(edited, _Guesses(forms, spaced, forms.tokens, torch.zeros_like(spaced), usual))
+    token_tags = TokenTags.of_text(inputs.model, forms)
+    words = _gloss_words(edited, _Guesses(forms, spaced, forms.tokens, torch.zeros_like(spaced), usual, token_tags))
     verses = [
         GlossedVerse(sentence_name(sentence) or str(number), sentence.text or " ".join(sentence.forms), found, "")
         for number, (sentence, found) in enumerate(zip(text.sentences, words, strict=True), 1)

@@ -11,6 +11,7 @@ from torch import Tensor
 from bibletensor.commands.edited_lexemes import EditedLexemes
 from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.commands.glossing import GlossedBible, gloss_bible
+from bibletensor.commands.token_tags import TokenTags
 from bibletensor.commands.word_use import Concordance, format_shares, leading_tags
 from bibletensor.commands.written_bible import read_first_bible
 from bibletensor.corpus.edits import ANY
@@ -48,7 +49,7 @@ def build_lexicon(inputs: GlossInputs) -> Lexicon:
     tags = torch.zeros_like(glossed.words.tokens)
     tagset: tuple[str, ...] = (ANY,)
     if inputs.model:
-        tags = inputs.model.tag_ids(glossed.written.bible.text)
+        tags = TokenTags.of_bible(inputs.model, glossed.written.bible, inputs.cache).tags
         tagset = inputs.model.tagset
     entries = _entries(edited, tags, tagset)
     return Lexicon(

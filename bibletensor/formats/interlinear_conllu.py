@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from bibletensor.corpus.glosses import GlossedVerse, GlossedWord, Interlinear
-from bibletensor.formats.conllu import FORM, UPOS, Sentence, set_misc, tag_column
+from bibletensor.formats.conllu import LEMMA, UPOS, Sentence, set_misc, tag_column
 
-LEMMA = FORM + 1
 _UNFILLED = ["_"] * 7  # These are the columns from LEMMA to DEPS.
 
 
 def _fill_row(row: list[str], word: GlossedWord, column: int) -> None:
-    row[LEMMA] = word.headword
+    if row[LEMMA] == "_":  # A lemma that a user's text gives is kept.
+        row[LEMMA] = word.headword
     if word.tag is not None:
         row[column] = word.tag
     if word.upos is not None:

@@ -17,7 +17,7 @@ from bibletensor.corpus.glosses import (
     Occurrence,
     is_punctuation,
 )
-from bibletensor.formats.pages import direction, load_template
+from bibletensor.formats.pages import load_template
 
 DOUBTFUL = 0.6  # The page marks a tag whose confidence is below this.
 TICK = " ✓"
@@ -68,14 +68,10 @@ def format_page(interlinear: Interlinear) -> Iterator[str]:
 
 
 def format_concordance_page(concordance: Concordance) -> Iterator[str]:
-    """Write a concordance as a page, with a section for each headword and its words lined up in the middle."""
+    """Write a concordance as a page, with a section for each headword."""
 
     def headword_of(occurrence: Occurrence) -> str:
         return occurrence.word.headword if occurrence.word else ""
 
     sections = [(headword, list(found)) for headword, found in groupby(concordance.occurrences, headword_of)]
-    return load_template("concordance.html").generate(
-        concordance=concordance,
-        sections=sections,
-        text_direction=direction(found.before + found.after for found in concordance.occurrences[:100]),
-    )
+    return load_template("concordance.html").generate(concordance=concordance, sections=sections)

@@ -11,7 +11,7 @@ _LEFT_TO_RIGHT = regex.compile(r"\p{Bidi_Class=L}+")
 
 def direction(words: Iterable[str]) -> str:
     """Return `rtl` if most of the letters are written from right to left, and else `ltr`."""
-    text = "".join(words)
+    text = words if isinstance(words, str) else "".join(words)
     leftwards = 0 if text.isascii() else sum(map(len, _RIGHT_TO_LEFT.findall(text)))
     return "rtl" if leftwards and leftwards > sum(map(len, _LEFT_TO_RIGHT.findall(text))) else "ltr"
 
