@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lxml.etree import SerialisationError
 
-from bibletensor.corpus.tag_names import TagDescription, describe_tags
+from bibletensor.corpus.tag_names import TagDescription
 from bibletensor.errors import UserError
 from bibletensor.formats.tsv import cell_text, protect, tsv_line
 from bibletensor.formats.xml_writing import printable
@@ -43,7 +43,7 @@ class Sheet(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    tagset: Sequence[str] | Mapping[str, TagDescription]  # These may be answered. Without a tagger, there are none.
+    tags: Mapping[str, TagDescription]  # These may be answered. Without a tagger, there are none.
 
 
 def format_sheet(sheet: Sheet, suffix: str) -> bytes:
@@ -69,13 +69,12 @@ def _workbook(sheet: Sheet) -> bytes:
 
     workbook = Workbook(write_only=True)
     words = workbook.create_sheet(sheet.title)
-    if sheet.tagset:
+    if sheet.tags:
         _offer_tags(words, sheet)
     _fill_page(words, sheet.header, sheet.rows)
-    if sheet.tagset:
+    if sheet.tags:
         guide = workbook.create_sheet("tags")
-        described = sheet.tagset if isinstance(sheet.tagset, Mapping) else describe_tags(sheet.tagset)
-        rows = [[tag, *description] for tag, description in described.items()]
+        rows = [[tag, *description] for tag, description in sheet.tags.items()]
         _fill_page(guide, ["tag", "name", "what it is", "such as"], rows)
         for line in ("", *_INSTRUCTIONS):
             guide.append([line])
@@ -91,7 +90,7 @@ def _offer_tags(page: Any, sheet: Sheet) -> None:
 
     choices = DataValidation(
         type="list",
-        formula1=f"tags!$A$2:$A${len(sheet.tagset) + 1}",
+        formula1=f"tags!$A$2:$A${len(sheet.tags) + 1}",
         allow_blank=True,
         showErrorMessage=False,
         showInputMessage=True,

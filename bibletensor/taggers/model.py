@@ -124,7 +124,7 @@ class Model:
         """What the model knows that helps to find the ends of sentences."""
         return Lexicon(self.language, self.dictionary.word_ids)
 
-    @property
+    @cached_property
     def base_tagger(self) -> BaseTagger:
         """The part of the model that a correction is built on."""
         contexts = self.contexts or WordContexts.without_text(self.dictionary)
@@ -227,7 +227,7 @@ class Model:
             same_tags = TagMapping.identity(self.upos_tagset, self.device)
             return replace(model, correction=Correction.of(given, tokeniser, same_tags))
         examples = gather_examples(model.base_tagger, given)
-        return replace(model, correction=train_correction(examples, learn_mapping(examples, self.dictionary)))
+        return replace(model, correction=train_correction(examples, learn_mapping(examples)))
 
     def without_encoder(self) -> Self:
         """Return a model that needs no encoder. It keeps the answers, but not the estimate, which counted on that."""
@@ -259,7 +259,7 @@ class Model:
             tags = self.tagger.tag(looked_up).to(text.device)
             return Prediction(tags, tags, None)
         base = self._base_probabilities(looked_up)
-        probabilities = base if self.correction is None else self.correction.probabilities(looked_up, base)
+        probabilities = self.correction.probabilities(self.base_tagger, looked_up, base) if self.correction else base
         tags = probabilities.argmax(1)
         upos = self.correction.mapping.base_tags(base, tags) if self.correction and self.has_own_tags else tags
         given = probabilities.to(text.device) if self.gives_confidence else None

@@ -6,12 +6,15 @@ from typing import NamedTuple, Self
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn.functional import normalize, pad
 
 from bibletensor.corpus.text import Text, look_up, offsets_of, ragged_range
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 
-CONTEXTS_OF_A_WORD = 3
+CONTEXTS_OF_A_WORD = 8
+FREQUENCY_BANDS = (0, 3, 30)
 EDGE = -1  # This stands for the neighbour that a sentence's first or last word lacks.
 LEAST_KEPT_COUNT = 10  # A rarer neighbour is replaced, so that the windows cannot be joined up into verses.
 WORDS_TO_A_STAND_IN = 50
@@ -63,6 +66,15 @@ class WordContexts:
         windows = torch.stack([neighbours[:, 0], words[owners], neighbours[:, 1]], 1)
         windows[is_real] = self.windows[ragged_range(starts, sizes.clamp(max=most))].long()
         return Windows(windows, owners, is_real)
+
+    def usage(self, dictionary: TagDictionary) -> Float[Tensor, "word usage"]:
+        """Describe each word by its frequency, and by the roots of the mean projected tags to its left and right."""
+        tags = pad(normalize(dictionary.weights, p=1), (0, 0, 0, 1))  # The last row is that of EDGE.
+        left, middle, right = self.windows.long().T
+        sums = tags.new_zeros(len(self.counts), 2 * tags.shape[1])
+        ordered_index_add_(sums, middle, torch.cat([tags[left], tags[right]], 1))
+        means = sums / (middle.bincount(minlength=len(sums))[:, None] + 1)
+        return torch.cat([means.sqrt(), self.counts[:, None] > tags.new_tensor(FREQUENCY_BANDS)], 1)
 
     def draw(self, number: int, power: float = 1) -> Int[Tensor, " draw"]:
         """Draw words in proportion to a power of their counts. The draws are the same each time, on any device."""

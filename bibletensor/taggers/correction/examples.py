@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -14,9 +15,10 @@ from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, look_up, offsets_of, run_sums
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.taggers.correction.contexts import CONTEXTS_OF_A_WORD, EDGE, WordContexts
+from bibletensor.taggers.correction.contexts import EDGE, WordContexts
 
-UNLABELLED_TOKENS = 3000
+WINDOWS_OF_AN_ANSWER = 3
+UNLABELLED_TOKENS = 2000
 COUNT_POWER = 0.5  # Rare words are most of what is left unanswered, so unlabelled words are drawn by a root of a count.
 
 
@@ -36,6 +38,16 @@ class BaseTagger:
     tokeniser: Tokeniser
     dictionary: TagDictionary
     contexts: WordContexts
+
+    def usage(self, text: Text) -> Float[Tensor, "word usage"]:
+        """Say how the Bible uses each word of a text, as spelled or else in lower case. It is 0 for a new word."""
+        known = self.dictionary.word_ids
+        spellings = [word if word in known else text.key(word) for word in text.words]
+        return self._usage[look_up(spellings, known, text.device)]
+
+    @cached_property
+    def _usage(self) -> Float[Tensor, "word+1 usage"]:
+        return pad(self.contexts.usage(self.dictionary), (0, 0, 0, 1))
 
 
 class Labelled(NamedTuple):
@@ -62,6 +74,7 @@ class Labelled(NamedTuple):
 class Examples:
     """One text that holds the windows of the answered words, the tagged sentences, and windows of other words."""
 
+    tagger: BaseTagger
     answers: Answers  # Their words are in lookup forms.
     used_tags: list[str]
     text: Text
@@ -80,7 +93,7 @@ class WordWindows(NamedTuple):
     is_real: Bool[Tensor, " window"]
 
 
-def word_windows(tagger: BaseTagger, words: list[str], most: int = CONTEXTS_OF_A_WORD) -> WordWindows:
+def word_windows(tagger: BaseTagger, words: list[str], most: int = WINDOWS_OF_AN_ANSWER) -> WordWindows:
     """Put each of some lookup forms between its neighbours in the Bible or, if it is not there, between any words."""
     known = tagger.dictionary.words
     rows = look_up(words, tagger.dictionary.word_ids, tagger.contexts.counts.device)
@@ -129,7 +142,7 @@ def gather_examples(tagger: BaseTagger, answers: Answers) -> Examples:
     labelled = Labelled(*map(torch.cat, zip(of_words, of_tokens, strict=True)))
     text = tagger.tokeniser.looked_up(Text.join([words.text, tagged.text, others.text]))
     unlabelled = others.places + len(text.tokens) - len(others.text.tokens)
-    return Examples(answers, used_tags, text, tagger.probabilities(text), labelled, unlabelled, others.is_real)
+    return Examples(tagger, answers, used_tags, text, tagger.probabilities(text), labelled, unlabelled, others.is_real)
 
 
 def _labelled_tokens(tagged: TaggedText, first_place: int, first_unit: int) -> Labelled:

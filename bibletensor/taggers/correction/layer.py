@@ -22,10 +22,12 @@ from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.features.linear import FeatureIndex, linear_scores
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.correction.constraints import Constraints
+from bibletensor.taggers.correction.examples import BaseTagger
 from bibletensor.taggers.correction.features import spelling_features, token_features
 from bibletensor.taggers.correction.mapping import TagMapping, flags
 
-FLOOR = 0.003  # This is ε, which lets answers overrule a tagger that is sure.
+FLOOR = 0.005  # This is ε, which lets answers overrule a tagger that is sure.
+HOLD = 0.6  # An unanswered word keeps its tag until another's logit is this much higher, as near ties are noise.
 BELOW = 0.99  # A guarded word's function tags are kept to this share of its likeliest other tag's probability.
 
 
@@ -75,18 +77,22 @@ class Correction:
         weights = stored["weights"] and Weights.from_stored(stored["weights"])
         return cls.of(answers, tokeniser, TagMapping.from_stored(stored["mapping"]), weights)
 
-    def probabilities(self, text: Text, base: Float[Tensor, "token upos"]) -> Float[Tensor, "token tag"]:
+    def probabilities(
+        self, tagger: BaseTagger, text: Text, base: Float[Tensor, "token upos"]
+    ) -> Float[Tensor, "token tag"]:
         """Correct the tagger's probabilities for a text in lookup forms."""
         constrained = normalize(prior(base, self.mapping) * self.constraints.token_weights(text), p=1)
         if self.weights is None:
             return constrained
         word_slots = self.weights.features.encode(text.words, partial(spelling_features, text), text.device)
-        features = token_features(text, word_slots, base, constrained)
+        features = token_features(text, word_slots, tagger.usage(text), base, constrained)
         logits = linear_scores(features.slots, self.weights.sparse.float()) + features.dense() @ self.weights.dense
-        probabilities = (constrained.log() + logits).softmax(1)
+        is_unanswered = ~self.constraints.is_labelled(text)
+        best = base.argmax(1)
+        is_held = (self.mapping.weights == 1)[best] & is_unanswered[:, None]
+        probabilities = (constrained.log() + logits + HOLD * is_held).softmax(1)
 
-        is_content_word = flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[base.argmax(1)]
-        is_guarded = is_content_word & ~self.constraints.is_labelled(text)
+        is_guarded = is_unanswered & flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[best]
         is_function_tag = flags(self.mapping.upos, FUNCTION_TAGS, text.device)
         ceilings = BELOW * probabilities.masked_fill(is_function_tag, 0).amax(1, keepdim=True)
         capped = torch.where(is_guarded[:, None] & is_function_tag, probabilities.minimum(ceilings), probabilities)

@@ -15,20 +15,18 @@ from torch.nn.functional import normalize, one_hot
 
 from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS, MOST_TAGS, UD, tag_groups
 from bibletensor.errors import UserError
-from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.correction.examples import Examples
 
-CONFIDENT = 0.7
+CONFIDENT = 0.7  # This is a probability of the tagger's.
 LEAST_WORDS = 5  # So many of the tagger's confident nouns, or verbs, must be answered to show the user's tag for them.
 LEAST_FUNCTION_TAGS = 3
 TABLE_WORDS = 3  # A line of the user's table counts as this many answers.
-SHARPNESS = 2
-ROWP = 1
-NAMEFREE = ("SYM",)
-MODE = 1
-PRIOR_WORDS = 0.5
-GROUP_BACKOFF = 0.02
+LEAST_NAMED_SHARE = 0.15
+SHARPNESS = 2  # The tagger's probabilities are raised to this power, or its doubt would count twice in p M.
+PRIOR_WORDS = 0.5  # So a tag that one word has is not taken to be sure of its UD tag.
+GROUP_BACKOFF = 0.02  # A UD tag with no answers follows its universal tag, as PROPN follows NOUN.
+TINY = 1e-3
 
 
 def _normalised(weights: Float[Tensor, "... column"]) -> Float[Tensor, "... column"]:
@@ -73,8 +71,9 @@ class TagMapping:
         return cls(tuple(stored["base_tagset"]), tuple(stored["tagset"]), tuple(stored["upos"]), stored["weights"])
 
 
-def learn_mapping(examples: Examples, dictionary: TagDictionary) -> TagMapping:
+def learn_mapping(examples: Examples) -> TagMapping:
     """Relate the tags of the answers to the tagger's."""
+    dictionary = examples.tagger.dictionary
     device = examples.base.device
     used = tuple(examples.used_tags)
     if set(used) <= set(dictionary.tagset):
@@ -87,28 +86,33 @@ def learn_mapping(examples: Examples, dictionary: TagDictionary) -> TagMapping:
     stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
     is_stated = torch.stack([flags(UD, (upos,), device) for upos in stated], 1)
     counts += TABLE_WORDS * is_stated
-    upos = tuple(
-        UD[tag]
-        for tag in torch.where(
-            is_stated.any(0) & ~flags(used, NAMEFREE, device),
-            is_stated,
-            counts**2 / (counts.sum(1, keepdim=True) + 1) ** ROWP,
-        )
-        .argmax(0)
-        .tolist()
-    )
+    usual = _usual_upos(examples, counts, is_stated)
 
-    replaced = _replaced_tags(examples, dictionary, upos, is_stated)
-    kept = tuple(tag for tag in UD if tag not in replaced and tag not in used)
-    tagset = tuple(sorted(used + kept))
-    if len(tagset) > MOST_TAGS + len(kept):
+    replaced = _replaced_tags(examples, usual, is_stated)
+    kept = tuple(tag for tag in UD if tag not in replaced)
+    tagset = tuple(sorted({*used, *kept}))
+    if len(used) > MOST_TAGS:
         raise UserError(f"The answers have {len(used)} tags, and the limit is {MOST_TAGS}. Merge some of them.")
     in_tagset = torch.stack([flags(tagset, (tag,), device) for tag in used]).float()
-    learned = _tags_given_upos(counts, sharpened[examples.unlabelled].mean(0), upos) @ in_tagset
+    learned = _tags_given_upos(counts, sharpened[examples.unlabelled].mean(0), usual) @ in_tagset
     same = torch.stack([flags(tagset, (tag,), device) for tag in UD]).float()
     weights = torch.where(flags(UD, replaced, device)[:, None], learned, same)
-    upos_of = dict(zip(used + kept, upos + kept, strict=True))
+    upos_of = dict(zip(used + kept, usual + kept, strict=True))
     return TagMapping(UD, tagset, tuple(upos_of[tag] for tag in tagset), weights)
+
+
+def _usual_upos(
+    examples: Examples, counts: Float[Tensor, "upos used_tag"], is_stated: Bool[Tensor, "upos used_tag"]
+) -> tuple[str, ...]:
+    """Give each used tag the UD tag that its table or its name states, or else the one of greatest P(u | t) P(t | u).
+
+    A name counts only if the answers bear it out, as a tagset may have SYM for punctuation.
+    """
+    table = examples.answers.tags
+    in_table = is_stated.new_tensor([bool(tag in table and table[tag].upos) for tag in examples.used_tags])
+    is_trusted = is_stated & (in_table | (counts >= LEAST_NAMED_SHARE * counts.sum(0)))
+    overlaps = counts.square() / (counts.sum(1, keepdim=True) + 1)
+    return tuple(UD[tag] for tag in overlaps.masked_fill(is_trusted, torch.inf).argmax(0).tolist())
 
 
 def _word_shares(examples: Examples) -> Float[Tensor, "example used_tag"]:
@@ -121,23 +125,20 @@ def _word_shares(examples: Examples) -> Float[Tensor, "example used_tag"]:
 def _tags_given_upos(
     counts: Float[Tensor, "upos used_tag"], in_bible: Float[Tensor, " upos"], upos: tuple[str, ...]
 ) -> Float[Tensor, "upos used_tag"]:
+    """Return P(t | u). No content tag maps to a tag for function words."""
     device = counts.device
     groups = tag_groups(UD, device)
-    counts = counts + GROUP_BACKOFF * groups @ groups.T @ counts + 1e-3
+    counts = counts + GROUP_BACKOFF * groups @ groups.T @ counts + TINY
     likelihoods = counts / (counts.sum(0) + PRIOR_WORDS)
     crosses = flags(UD, CONTENT_TAGS, device)[:, None] & flags(upos, FUNCTION_TAGS, device)
-    likelihoods = torch.where(crosses, likelihoods * 1e-3, likelihoods)
+    likelihoods = torch.where(crosses, likelihoods * TINY, likelihoods)
     is_usual = torch.stack([flags(UD, (tag,), device) for tag in upos], 1)
     shares = in_bible @ _normalised(is_usual * counts.sum(0))
-    if MODE == 0:
-        shares = counts.sum(0)
-    if MODE == 2:
-        shares = (shares * counts.sum(0)).sqrt()
     return _normalised(likelihoods * shares)
 
 
 def _replaced_tags(
-    examples: Examples, dictionary: TagDictionary, upos: tuple[str, ...], is_stated: Bool[Tensor, "upos used_tag"]
+    examples: Examples, upos: tuple[str, ...], is_stated: Bool[Tensor, "upos used_tag"]
 ) -> tuple[str, ...]:
     """Return those of UD's tags whose words take the user's tags instead.
 
@@ -153,6 +154,7 @@ def _replaced_tags(
     if "NOUN" not in shown or shown.get("VERB") in (None, shown["NOUN"]):
         return ()
 
+    dictionary = examples.tagger.dictionary
     rows = [dictionary.word_ids.get(examples.text.words[word]) for word in _labelled_words(examples)]
     votes = dictionary.weights
     answered_votes = votes[[row for row in rows if row is not None]].sum(0)
@@ -163,7 +165,7 @@ def _replaced_tags(
     )
     is_mostly_new = 2 * len(set(used) - set(UD)) > len(used) or not {shown["NOUN"], shown["VERB"]} & set(UD)
     if has_function_tags and is_mostly_new:
-        return tuple(tag for tag in UD if tag != "PUNCT" or tag in upos)
+        return tuple(tag for tag in UD if tag != "PUNCT" or tag in upos or counts[UD.index(tag)].any())
     is_answered = is_stated.any(1) | flags(UD, ("NOUN", "VERB"), votes.device) | (2 * answered_votes > votes.sum(0))
     return tuple(tag for tag, flag in zip(UD, is_answered.tolist(), strict=True) if flag and tag not in used)
 

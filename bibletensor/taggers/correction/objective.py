@@ -18,9 +18,9 @@ from torch.nn.functional import one_hot, pad
 from bibletensor.features.linear import FeatureBatch, Objective, linear_scores, minimise
 from bibletensor.taggers.correction.examples import Origin
 
-ITERATIONS = 40
+ITERATIONS = 30
 INTERCEPT_STEPS = 20
-INTERCEPT_SCALE = 3.0  # Intercepts have no penalty, so this only conditions the search.
+CURVATURE = 0.1  # This is about what one example adds to the second derivative by a logit.
 TINY = 1e-6
 
 
@@ -55,6 +55,7 @@ class Loss:
         self.sizes = [len(scales), batch.dense.shape[1], Origin.UNBIASED]
         self.offsets = batch.priors.log()
         self._match_tag_counts()
+        self.steps = self._step_sizes()
 
     def _match_tag_counts(self) -> None:
         """Start from the best intercepts for w = 0, by iterative scaling. A tag that no answer has gets -∞."""
@@ -68,12 +69,20 @@ class Loss:
             expected = origins.T @ (weights * logits.softmax(1))
             logits += origins @ ((observed + TINY) / (expected + TINY)).log()
 
+    def _step_sizes(self) -> Float[Tensor, "parameter 1"]:
+        """Precondition the search by the root of each parameter's rough curvature, as common features have far more."""
+        weights = self.batch.weights
+        of_sparse = pad(self.by_feature.gradient(weights), (0, 0, 1, 0)) * self.scales.square()
+        of_intercepts = self.biased_origins.T @ weights[: self.labelled]
+        masses = torch.cat([of_sparse, self.batch.dense.square().T @ weights, of_intercepts])
+        return (1 + CURVATURE * masses).rsqrt()
+
     def __call__(self, parameters: Float[Tensor, "parameter tag"]) -> Objective:
         """Return the loss and its gradient."""
         batch = self.batch
-        sparse, dense, intercepts = parameters.split(self.sizes)
+        sparse, dense, intercepts = (parameters * self.steps).split(self.sizes)
         logits = (linear_scores(batch.slots, sparse * self.scales) + self.offsets).addmm_(batch.dense, dense)
-        logits[: self.labelled].addmm_(self.biased_origins, intercepts, alpha=INTERCEPT_SCALE)
+        logits[: self.labelled].addmm_(self.biased_origins, intercepts)
         log_probabilities = logits.log_softmax(1)
         of_answers = log_probabilities[: self.labelled] + self.wrong_logits
         priors = batch.priors[self.labelled :]
@@ -84,12 +93,12 @@ class Loss:
         gradients = [
             pad(self.by_feature.gradient(errors), (0, 0, 1, 0)) * self.scales + sparse,
             batch.dense.T @ errors + dense,
-            INTERCEPT_SCALE * self.biased_origins.T @ errors[: self.labelled],
+            self.biased_origins.T @ errors[: self.labelled],
         ]
-        return Objective(loss, torch.cat(gradients))
+        return Objective(loss, torch.cat(gradients) * self.steps)
 
     def minimised(self) -> FittedWeights:
         """Find the weights by L-BFGS, from 0."""
         start = self.scales.new_zeros(sum(self.sizes), self.offsets.shape[1])
-        sparse, dense, _ = minimise(self, start, ITERATIONS).split(self.sizes)
+        sparse, dense, _ = (minimise(self, start, ITERATIONS) * self.steps).split(self.sizes)
         return FittedWeights(sparse * self.scales, dense.clone())

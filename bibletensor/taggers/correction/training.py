@@ -10,18 +10,13 @@ from torch.nn.functional import normalize, pad
 from bibletensor.features.linear import NO_FEATURE, FeatureIndex
 from bibletensor.taggers.correction.constraints import Constraints
 from bibletensor.taggers.correction.examples import Examples, Origin
-from bibletensor.taggers.correction.features import (
-    WORD_SLOT,
-    TokenFeatures,
-    slot_scales,
-    spelling_features,
-    token_features,
-)
+from bibletensor.taggers.correction.features import SLOTS, WORD_SLOT, TokenFeatures, spelling_features, token_features
 from bibletensor.taggers.correction.layer import Correction, Weights, prior
 from bibletensor.taggers.correction.mapping import TagMapping
 from bibletensor.taggers.correction.objective import Batch, Loss
 
-UNLABELLED_WEIGHT = 100  # All the unlabelled tokens together count as this many answers, if the tagger is sure of them.
+UNLABELLED_WEIGHT = 50  # All the unlabelled tokens together count as this many answers, if the tagger is sure of them.
+MOST_RARE_COUNT = 3
 
 
 def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
@@ -32,7 +27,8 @@ def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
         return Correction(mapping, constraints, None)
     index, word_slots = FeatureIndex.build(text.words, partial(spelling_features, text), text.word_counts(), least=0)
     priors = prior(examples.base, mapping)
-    features = token_features(text, word_slots, examples.base, normalize(priors * constraints.word_weights(text), p=1))
+    constrained = normalize(priors * constraints.word_weights(text), p=1)
+    features = token_features(text, word_slots, examples.tagger.usage(text), examples.base, constrained)
     labelled = _labelled_batch(examples, mapping, features, priors)
     unlabelled = _unlabelled_batch(examples, constraints, features, priors)
     batch = Batch(*map(torch.cat, zip(labelled, unlabelled, strict=True)))
@@ -42,7 +38,7 @@ def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
     renaming[used] = torch.arange(len(used), dtype=used.dtype, device=text.device)
     slots = renaming[batch.slots]
     scales = priors.new_zeros(len(used))
-    scales[slots] = priors.new_tensor(slot_scales())
+    scales[slots] = priors.new_tensor([slot.scale for slot in SLOTS])
     scales[NO_FEATURE] = 0
     sparse, dense = Loss(batch._replace(slots=slots), scales).minimised()
     names = [index.names[feature] for feature in used.tolist()]
@@ -52,23 +48,31 @@ def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
 def _labelled_batch(
     examples: Examples, mapping: TagMapping, features: TokenFeatures, priors: Float[Tensor, "token tag"]
 ) -> Batch:
-    """Only running text teaches its words and all else at once.
+    """Give each answer its features. Two kinds of token come a second time, with fewer.
 
-    An answered word is settled by its constraint. A chosen token comes twice: it teaches other words as a biased
-    sample does, and its own word with no other feature.
+    A biased sample teaches other words, and not its own: an answered word is settled by its constraint, and a chosen
+    token comes again with its word for its only feature. A rare word of running text comes again as a new word would.
     """
     labelled = examples.labelled
-    places = labelled.places
-    slots, dense = features.select(places, labelled.has_context)
+    chosen = features.select(labelled.places, labelled.has_context)
     is_right = labelled.tags_in(mapping.tagset, examples.used_tags)
-    batch = Batch(slots, dense, priors[places], labelled.weights[:, None], is_right, labelled.origins)
+    weights = labelled.weights[:, None]
+    batch = Batch(chosen.slots, chosen.dense(), priors[labelled.places], weights, is_right, labelled.origins)
 
-    again = Batch(*(values[labelled.origins == Origin.CHOSEN_TOKEN] for values in batch))
-    again.slots[:, WORD_SLOT + 1 :] = NO_FEATURE
-    again.dense.zero_()
-    again.origins.fill_(Origin.UNBIASED)
-    slots[:, WORD_SLOT].masked_fill_(labelled.origins != Origin.UNBIASED, NO_FEATURE)
-    return Batch(*map(torch.cat, zip(batch, again, strict=True)))
+    as_word = Batch(*(values[labelled.origins == Origin.CHOSEN_TOKEN] for values in batch))
+    as_word.slots[:, WORD_SLOT + 1 :] = NO_FEATURE
+    as_word.dense.zero_()
+    as_word.origins.fill_(Origin.UNBIASED)
+
+    words = examples.text.keyed.tokens[labelled.places]
+    counts = words.bincount()[words]
+    is_rare = (labelled.origins == Origin.UNBIASED) & (counts <= MOST_RARE_COUNT)
+    as_new = Batch(*(values[is_rare] for values in batch))
+    as_new.slots[:, [slot.is_specific for slot in SLOTS]] = NO_FEATURE
+    as_new.weights.div_(counts[is_rare, None])
+
+    batch.slots[:, WORD_SLOT].masked_fill_(labelled.origins != Origin.UNBIASED, NO_FEATURE)
+    return Batch(*map(torch.cat, zip(batch, as_word, as_new, strict=True)))
 
 
 def _unlabelled_batch(
@@ -77,6 +81,6 @@ def _unlabelled_batch(
     """The surer the tagger is of a word that has no answer, the more it is held to its tags."""
     is_unanswered = ~constraints.is_labelled(examples.text)[examples.unlabelled]
     places = examples.unlabelled[is_unanswered]
-    slots, dense = features.select(places, examples.unlabelled_has_context[is_unanswered])
+    chosen = features.select(places, examples.unlabelled_has_context[is_unanswered])
     weights = examples.base[places].amax(1, keepdim=True).square() * UNLABELLED_WEIGHT / len(examples.unlabelled)
-    return Batch(slots, dense, priors[places], weights, is_right=priors[:0].bool(), origins=places[:0])
+    return Batch(chosen.slots, chosen.dense(), priors[places], weights, is_right=priors[:0].bool(), origins=places[:0])

@@ -45,7 +45,7 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
     is_tried = torch.zeros_like(is_scored)
     for fold in range(FOLDS):
         is_held_out = is_scored & (labelled.units % FOLDS == fold)
-        is_right[is_held_out], is_new[is_held_out] = _try_without(tagger, examples, is_held_out)
+        is_right[is_held_out], is_new[is_held_out] = _try_without(examples, is_held_out)
         is_tried |= is_held_out
         if is_tried.sum() >= ENOUGH_TOKENS and is_of_tokens:
             break
@@ -62,12 +62,12 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
 
 
 def _try_without(
-    tagger: BaseTagger, examples: Examples, is_held_out: Bool[Tensor, " example"]
+    examples: Examples, is_held_out: Bool[Tensor, " example"]
 ) -> tuple[Bool[Tensor, " held_out"], Bool[Tensor, " held_out"]]:
     """Say of each held-out example whether it is tagged rightly, and whether its word is new to the other answers."""
     held_out = examples.labelled.select(is_held_out)
     units = set(held_out.units.tolist())
-    key = tagger.tokeniser.key
+    key = examples.text.key
     numbers = {word: unit for unit, word in enumerate(examples.answers.by_key(key))}
     words = {word: tags for word, tags in examples.answers.words.items() if numbers[key(word)] not in units}
     sentences = [tagged for unit, tagged in enumerate(examples.answers.sentences, len(numbers)) if unit not in units]
@@ -76,8 +76,8 @@ def _try_without(
         answers=Answers(words, sentences, examples.answers.tags),
         labelled=examples.labelled.select(~is_held_out),
     )
-    correction = train_correction(rest, learn_mapping(rest, tagger.dictionary))
-    tags = correction.probabilities(examples.text, examples.base)[held_out.places].argmax(1)
+    correction = train_correction(rest, learn_mapping(rest))
+    tags = correction.probabilities(examples.tagger, examples.text, examples.base)[held_out.places].argmax(1)
     is_right = held_out.tags_in(correction.mapping.tagset, examples.used_tags).gather(1, tags[:, None])[:, 0]
     return is_right, ~correction.constraints.is_labelled(examples.text)[held_out.places]
 
