@@ -3,7 +3,6 @@
 from argparse import Namespace
 from dataclasses import replace
 
-import torch
 from benchmarking import (
     FAR,
     PAPER,
@@ -19,9 +18,7 @@ from benchmarking import (
 )
 
 import bibletensor
-from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import score_model
-from bibletensor.taggers.stacked.network import Network
 
 
 def far(options: Namespace) -> None:
@@ -66,31 +63,22 @@ def mark(options: Namespace) -> None:
     )
 
 
-def _variants(model: bibletensor.Model, gold: TaggedText) -> dict[str, list[float]]:
-    def score(text: TaggedText = gold, **changes: object) -> list[float]:
-        return both_scores(score_model(replace(model, tagger=replace(model.tagger, **changes)), text))
-
-    untaught = Network.untaught(len(model.tagset), torch.Generator(model.device))
-    return {
-        "the whole tagger": score(),
-        "without the Bible model": score(bible_model=None),
-        "without the pieces of words": score(evidence=replace(model.tagger.evidence, pieces=None)),
-        "with an untaught network, and no Bible model": score(network=untaught, bible_model=None),
-        "on text in small letters": score(replace(gold, text=gold.text.map_words(str.lower))),
-        "on text in capitals": score(replace(gold, text=gold.text.map_words(str.upper))),
-    }
-
-
-def parts(options: Namespace) -> None:
-    """Take parts out of the far benchmark's finished taggers, and change the case of their text."""
+def cases(options: Namespace) -> None:
+    """Change the case of the far benchmark's text."""
     run(options, "far", FAR)
-    found = {name: _variants(load(options, "far", name), treebank(options, name, "dev")) for name in FAR}
-    rows = {variant: column_means({name: found[name][variant] for name in FAR}) for variant in found[FAR[0]]}
-    print_table(["tagger", *SCORE_TITLES], rows, with_mean=False)
+    rows = {}
+    for title, change in {"as written": str, "in small letters": str.lower, "in capitals": str.upper}.items():
+        scores = {}
+        for name in FAR:
+            gold = treebank(options, name, "dev")
+            changed = replace(gold, text=gold.text.map_words(change))
+            scores[name] = both_scores(score_model(load(options, "far", name), changed))
+        rows[title] = column_means(scores)
+    print_table(["text", *SCORE_TITLES], rows, with_mean=False)
 
 
 if __name__ == "__main__":
-    sections = {job.__name__: job for job in (far, paper, from_raw_text, parts, all_sources, mark)}
+    sections = {job.__name__: job for job in (far, paper, from_raw_text, cases, all_sources, mark)}
     chosen = parse_options(__doc__, list(sections))
     for section in chosen.only:
         sections[section](chosen)

@@ -23,7 +23,7 @@ from bibletensor.corpus.tagsets import UD, shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText
 from bibletensor.evaluation.scores import score_model, score_tags
 from bibletensor.taggers.encoder.frozen import frozen_encoder
-from bibletensor.taggers.stacked.probing.opinion import EncoderOpinion
+from bibletensor.taggers.stacked.ensemble import Ensemble
 
 XLM_R = "FacebookAI/xlm-roberta-base"
 M_BERT = "google-bert/bert-base-multilingual-cased"
@@ -33,24 +33,24 @@ RAW_TEXT_LANGUAGES = ["hau", "hin", "kor", "swh", "tam"]
 TIMED_LANGUAGES = ["fra", "hin", "kor", "swh"]
 
 
-def _encoder_alone(opinion: EncoderOpinion, model: Model, gold: TaggedText) -> list[float]:
+def _encoder_alone(ensemble: Ensemble, model: Model, gold: TaggedText) -> list[float]:
     """Score the sources' probe with no Bible. It is centred on the scored text, and digits and marks go by shape."""
     text = gold.text.map_words(model.tokeniser.lookup_form).to(model.device)
-    features = frozen_encoder(opinion.encoder, model.device).encode(text).features.float()
-    tags = opinion.source_probe(features - features.mean(0)).argmax(1)
+    features = frozen_encoder(ensemble.encoder, model.device).encode(text).features.float()
+    tags = ensemble.probes[0](features - features.mean(0)).argmax(1)
     ruled = shape_tags(text.words, UD, model.device)[text.tokens]
     return both_scores(score_tags(torch.where(ruled == NO_TAG, tags, ruled).cpu(), gold, {}))
 
 
 def _three_ways(options: Namespace, name: str, languages: list[str]) -> dict[str, list[float]]:
     scores = run(options, f"{name}_encoder", languages, encoder=XLM_R)
-    opinion = None
+    ensemble = None
     rows = {}
     for language in sorted(languages, key=lambda language: -scores[language]["encoder_agreement"]):
         model = load(options, f"{name}_encoder", language)
-        opinion = model.tagger.encoder or opinion  # The languages that are not sources all have the same probe.
+        ensemble = model.tagger.ensemble or ensemble  # The languages that are not sources all have the same probe.
         gold = treebank(options, language, "dev")
-        columns = [both_scores(score_model(model.without_encoder(), gold)), _encoder_alone(opinion, model, gold)]
+        columns = [both_scores(score_model(model.without_encoder(), gold)), _encoder_alone(ensemble, model, gold)]
         columns.append(both_scores(scores[language]))
         by_tagset = [value for values in zip(*columns, strict=True) for value in values]
         rows[language] = [100 * scores[language]["encoder_agreement"], *by_tagset]

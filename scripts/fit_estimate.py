@@ -2,7 +2,8 @@
 
     python scripts/fit_estimate.py RUN ...
 
-Some of the runs must have an encoder, and some none. It replaces bibletensor/taggers/stacked/weights/estimate.json.
+It rewrites bibletensor/taggers/stacked/weights/estimate.json. Taggers with an encoder have a fit of their own, and
+either fit is kept as it is if no run has such taggers.
 """
 
 import json
@@ -126,10 +127,11 @@ def main() -> None:
         for language, scores in read_metrics(Path(run))["rounds"]["k-SRC"]["languages"].items()
         if "accuracy" in scores
     ]
-    fits = {
-        "light": fit_tagsets([row for row in rows if "encoder" not in row.scores]),
-        "with_encoder": fit_tagsets([row for row in rows if ENCODER_SIGNAL in row.scores["signals"]]),
+    rows_by_fit = {
+        "without_encoder": [row for row in rows if "encoder" not in row.scores],
+        "with_encoder": [row for row in rows if ENCODER_SIGNAL in row.scores["signals"]],
     }
+    fits = json.loads(FIT.read_bytes()) | {name: fit_tagsets(chosen) for name, chosen in rows_by_fit.items() if chosen}
     FIT.write_text(json.dumps(fits, indent=1) + "\n", encoding="utf-8")
 
 

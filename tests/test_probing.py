@@ -15,17 +15,16 @@ import bibletensor
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.taggers.encoder.frozen import _opened
-from bibletensor.taggers.stacked.probing.trust import (
-    OPINIONS,
-    SHIPPED_TRUST,
+from bibletensor.taggers.stacked.gating import (
+    SHIPPED_GATES,
     SIGNALS,
-    TrustLesson,
-    fit_trust,
+    GateExamples,
+    fit_gate,
     measure_agreement,
-    trust_for,
-    weigh_opinions,
+    product_of_experts,
+    shipped_gate,
 )
-from bibletensor.taggers.stacked.shipped import SHIPPED_NETWORKS, read_networks
+from bibletensor.taggers.stacked.network_file import SHIPPED_NETWORKS, read_networks
 
 pytest.importorskip("transformers")
 from encoders import NEW_WORDS, edit_json, sample_tags, save_encoder
@@ -91,7 +90,7 @@ def test_a_sources_own_treebank_does_not_reach_its_probe(data, folder):
     def probe(out):
         files = bibletensor.DataSettings("bibles", "treebanks")
         model, _ = train(out, data=files, languages=["eng"], encoder=str(folder / "encoder"))
-        return model.tagger.encoder.source_probe.outward.weight
+        return model.tagger.ensemble.probes[0].output.weight
 
     before = probe("first")
     for language, is_same in (("eng", True), ("deu", False)):
@@ -104,8 +103,8 @@ def test_probabilities_do_not_depend_on_how_much_is_encoded_at_a_time(model, mon
     text = Text.from_sentences([NEW_SENTENCE, [], ["zee"], NEW_SENTENCE * 9, []])
     whole = model.probabilities(text)
     assert torch.allclose(whole.sum(1), torch.ones(61))
-    monkeypatch.setattr("bibletensor.taggers.stacked.probing.opinion.ENCODED_TOKENS", 2)
-    monkeypatch.setattr("bibletensor.taggers.stacked.tagger.batch_elements", lambda device: 64 * 3)
+    monkeypatch.setattr("bibletensor.taggers.stacked.ensemble.ENCODED_TOKENS", 2)
+    monkeypatch.setattr("bibletensor.taggers.stacked.inputs.batch_elements", lambda device: 64 * 3)
     assert torch.allclose(whole, model.probabilities(text), atol=0.02)
 
 
@@ -124,7 +123,12 @@ def test_with_raw_text_it_teaches_the_light_tagger(folder):
     raw = bibletensor.DataSettings(raw="nld.txt")
     taught, _ = train(folder / "raw", data=raw, encoder=str(folder / "encoder"))
     alone, _ = train(folder / "raw_alone", data=raw)
-    assert right_new_words(taught.without_encoder()) > right_new_words(alone)
+
+    def right_mass(tagger):
+        probabilities = tagger.probabilities(Text.from_sentences([NEW_SENTENCE]))
+        return sum(float(probabilities[NEW_SENTENCE.index(word), UD.index(tag)]) for word, tag in NEW_WORDS.items())
+
+    assert right_mass(taught.without_encoder()) > right_mass(alone) + 0.1
 
 
 def test_a_changed_or_missing_encoder_is_named_with_the_cure(cli, folder):
@@ -139,7 +143,12 @@ def test_a_changed_or_missing_encoder_is_named_with_the_cure(cli, folder):
     assert "overwrite" in cli("train", "languages=[nld]", "encoder=my encoder", "out=run", status=1).err
     shutil.rmtree("my encoder")
     assert "is missing" in cli("tag", "run/models/nld.safetensors", "in.txt", status=1).err
-    assert "zee\t_\tNOUN" in cli("tag", "run/models/nld.safetensors", "in.txt", "--no-encoder").out
+    assert "\tNOUN\t" in cli("tag", "run/models/nld.safetensors", "in.txt", "--no-encoder").out
+
+
+def test_an_encoder_with_no_tokeniser_is_said_to_lack_it(cli, folder):
+    shutil.copytree(folder / "encoder", "bare", ignore=shutil.ignore_patterns("*token*", "vocab*"))
+    assert "lacks its tokeniser's files" in cli("train", "languages=[nld]", "encoder=bare", status=1).err
 
 
 def test_transformers_is_imported_only_for_an_encoder(cli, folder):
@@ -163,25 +172,25 @@ def test_agreement_is_cohens_kappa():
     assert measure_agreement(first, sure("NOUN", "NOUN", "NOUN", "VERB"), UD) == 0.5
 
 
-def test_trust_is_learned_word_by_word():
+def test_the_gate_is_learned_word_by_word():
     tags = torch.randint(len(UD), (600,))
     signals = torch.zeros(len(tags), len(SIGNALS))
     signals[:, 0] = 1
     signals[::2, -1] = 1  # The light tagger is right for these words, and the sources' probe for the others.
-    guesses = torch.randint(len(UD), (len(tags), len(OPINIONS)))
+    guesses = torch.randint(len(UD), (len(tags), 2))
     guesses[::2, 0] = tags[::2]
     guesses[1::2, 1] = tags[1::2]
-    opinions = torch.eye(len(UD))[guesses]
-    trust = fit_trust([TrustLesson(opinions, signals, tags)], UD)
-    assert torch.equal(weigh_opinions(opinions, signals, trust).argmax(1), tags)
+    experts = torch.eye(len(UD))[guesses]
+    gate = fit_gate([GateExamples(experts, signals, tags)], UD)
+    assert torch.equal(product_of_experts(experts, signals, gate).argmax(1), tags)
 
 
-def test_every_teacher_has_shipped_trust_that_it_had_no_part_in():
-    fits = json.loads(SHIPPED_TRUST.read_text())
+def test_every_training_language_has_a_shipped_gate_that_it_had_no_part_in():
+    fits = json.loads(SHIPPED_GATES.read_text())
     networks = read_networks(SHIPPED_NETWORKS, CPU)
-    assert [set(fit["teachers"].split()) for fit in fits] == [network.teachers for network in networks]
-    for language in networks[0].teachers:
-        assert not torch.equal(trust_for(language, CPU), trust_for("qaa", CPU))
+    assert [set(fit["languages"].split()) for fit in fits] == [network.languages for network in networks]
+    for language in networks[0].languages:
+        assert not torch.equal(shipped_gate(language, CPU), shipped_gate("qaa", CPU))
 
 
 def test_the_real_encoder_tags_modern_dutch_that_the_samples_bible_lacks(light, tmp_path):
@@ -194,5 +203,5 @@ def test_the_real_encoder_tags_modern_dutch_that_the_samples_bible_lacks(light, 
 
     assert scores["encoder"] == "used"
     assert errors(model) < errors(light)
-    assert len(model.tagger.encoder.encoder.revision) == 40
+    assert len(model.tagger.ensemble.encoder.revision) == 40
     assert len(model.to_bytes()) < len(light.to_bytes()) + 1_000_000

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from unordered import UnorderedSums
 
 import bibletensor
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
-from bibletensor.taggers.stacked.adaptation import confident_guesses
+from bibletensor.taggers.stacked.fine_tuning import pseudo_labels
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def test_probabilities_do_not_depend_on_how_the_text_is_cut_up(model, monkeypatc
     whole = model.probabilities(Text.from_sentences(sentences))
     assert torch.allclose(whole.sum(1), torch.ones(43))
     alone = torch.cat([model.probabilities(Text.from_sentences([sentence])) for sentence in sentences])
-    monkeypatch.setattr("bibletensor.taggers.stacked.tagger.batch_elements", lambda device: 64 * 3)
+    monkeypatch.setattr("bibletensor.taggers.stacked.inputs.batch_elements", lambda device: 64 * 3)
     for other in (alone, model.probabilities(Text.from_sentences(sentences))):
         assert torch.allclose(whole, other, atol=1e-4)
 
@@ -92,19 +93,15 @@ def test_text_all_in_capitals_or_without_any_is_tagged_as_usual(model, change):
     assert [tag for _, tag in model.tag(list(map(change, words)))] == [tag for _, tag in model.tag(words)]
 
 
-def test_a_capital_after_a_prefix_marks_a_name(model):
-    assert [model.tag(["Hij", "zag", word, "."])[2][1] == "PROPN" for word in ("uBlorf", "ublorf")] == [True, False]
-
-
 def test_a_capital_says_less_of_names_where_every_noun_has_one(sample_run):
     german = bibletensor.load(sample_run / "models/deu.safetensors").tagger
-    text = Text.from_sentences([["Er", "sah", "den", "Blorf", "."]]).to(german.device)
-    unaware = replace(german, evidence=replace(german.evidence, capitalised_nouns=0))
+    text = Text.from_sentences([["Er", "sah", "den", "Blorf", "."]]).to(german.tables.counts.device)
+    unaware = replace(german, tables=replace(german.tables, capitalised_nouns=0))
     nouns = [UD.index("NOUN"), UD.index("PROPN")]
     with_rule, without = (tagger.probabilities(text)[3, nouns] for tagger in (german, unaware))
-    assert german.evidence.capitalised_nouns > 0.9
+    assert german.tables.capitalised_nouns > 0.9
     assert with_rule[0] > without[0]
-    assert with_rule.sum() == pytest.approx(float(without.sum()), abs=1e-4)
+    assert float(with_rule.sum()) == pytest.approx(float(without.sum()), abs=1e-4)
 
 
 def test_a_symbol_that_the_bible_uses_as_a_word_is_tagged_as_one(cli, data):
@@ -126,7 +123,7 @@ def test_a_relatives_treebank_lends_its_words_without_its_bible(cli, data, sourc
 def test_a_words_sure_tokens_settle_its_unsure_ones():
     text = Text.from_sentences([["a", "A", "a", "b"]])
     probabilities = torch.tensor([[0.0, 1], [0, 1], [0.5, 0.5], [0.5, 0.5]])
-    assert confident_guesses(text, probabilities).tolist() == [1, 1, 1, -1]
+    assert pseudo_labels(text, probabilities).tolist() == [1, 1, 1, -1]
 
 
 def test_raw_text_teaches_the_tagger_its_new_words(cli, model):
@@ -136,3 +133,28 @@ def test_raw_text_teaches_the_tagger_its_new_words(cli, model):
     Path("story.txt").write_text("God zag de blorft.\n" * 30)
     cli("train", "languages=[nld]", "data.raw=story.txt", "out=run")
     assert noun_probability(bibletensor.load("run/models/nld.safetensors")) > noun_probability(model) + 0.05
+
+
+def test_on_a_gpu_it_sums_floats_in_a_fixed_order(as_gpu, monkeypatch):
+    monkeypatch.setattr("bibletensor.corpus.pieces.LEAST_STEMS", 1)  # The sample is too small to show affixes.
+    monkeypatch.setattr("bibletensor.features.vocabulary.CLITIC_RATIO", 0)
+    monkeypatch.setattr("bibletensor.taggers.stacked.fine_tuning.MOST_STEPS", 2)
+    monkeypatch.setattr("bibletensor.runtime.runner.pooled_map", lambda task, jobs, *_: (task(job) for job in jobs))
+    Path("story.txt").write_text("God zag de zee.")
+    data = bibletensor.DataSettings(raw="story.txt")
+    tagger = bibletensor.StackedSettings(teachers=2)
+    settings = bibletensor.TrainSettings(data=data, languages=["nld"], tagger=tagger, out="run", device="cpu")
+    with as_gpu(), UnorderedSums() as unordered:
+        bibletensor.train(settings, quiet=True)
+        bibletensor.load("run/models/nld.safetensors", "cpu").tag([["de zee"]])
+    assert not unordered.places
+
+
+def test_python_raises_when_its_only_target_fails(monkeypatch):
+    def fail(*_):
+        raise bibletensor.UserError("It cannot be fitted.")
+
+    monkeypatch.setattr(bibletensor.StackedSettings, "fit", fail)
+    with pytest.raises(bibletensor.UserError, match="nld: It cannot be fitted"):
+        bibletensor.train(bibletensor.TrainSettings(languages=["nld"], out="run"), quiet=True)
+    assert list(json.loads(Path("run/metrics.json").read_text())["failures"]) == ["nld"]

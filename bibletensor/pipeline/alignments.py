@@ -1,4 +1,4 @@
-"""The stage that aligns each target with its voters, and any other pairs that the learner asks for."""
+"""The stage that aligns each target with its voters, and the training languages with one another."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,20 +6,19 @@ from statistics import fmean
 
 import torch
 
-from bibletensor.alignment.pairs import LINK_BYTES
+from bibletensor.alignment.pairs import LINK_BYTES, PairAlignment
 from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.pipeline.bibles import match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_files
 from bibletensor.pipeline.forecast import announce
 from bibletensor.pipeline.settings import TrainSettings
-from bibletensor.pipeline.targets import voters_of
+from bibletensor.pipeline.targets import SharedData, voters_of
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.failures import raise_failures
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.sizes import cell_bytes
-from bibletensor.taggers.protocol import SharedData
 
 Pair = tuple[str, str]  # The names are in alphabetical order.
 Curves = dict[str, list[list[float]]]  # Each has a row for each direction, and a column for each pass of EM.
@@ -28,7 +27,7 @@ Curves = dict[str, list[list[float]]]  # Each has a row for each direction, and 
 def wanted_pairs(context: Context, shared: SharedData) -> list[Pair]:
     """Return every pair that the run reads. Those of one target come together, so that its Bible is loaded once."""
     settings = context.settings
-    pairs = set(settings.tagger.plan(shared).pairs)
+    pairs = {(name, voter) for name, voters in shared.voted_on() for voter in voters}
     for name in shared.targets:
         pairs.update((name, voter) for voter in voters_of(name, settings.last_round, shared, settings.partners))
     ordered = sorted({(min(pair), max(pair)) for pair in pairs})
@@ -52,7 +51,7 @@ def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
     return LINK_BYTES * sum(tokens(first, second) + tokens(second, first) for first, second in pairs)
 
 
-def align(context: Context, shared: SharedData) -> SharedData:
+def align_words(context: Context, shared: SharedData) -> SharedData:
     """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
 
     The second step reads back the pairs that the first did not align. It awaits those that another run on this cache
@@ -66,13 +65,11 @@ def align(context: Context, shared: SharedData) -> SharedData:
     store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
 
     def read_curves(pair: Pair) -> Curves:
-        aligned = store(bibles[pair[0]], bibles[pair[1]])
-        return {"log_likelihood": aligned.log_likelihood.tolist(), "tension": aligned.tension.tolist()}
+        return _curves_of(store(bibles[pair[0]], bibles[pair[1]]))
 
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
-        loaded = {(first, second): (bibles[first], bibles[second]) for first, second in batch}
-        store.add(list(loaded.values()))
-        return [read_curves(pair) if store.has(*loaded[pair]) else None for pair in batch]
+        aligned = store.add([(bibles[first], bibles[second]) for first, second in batch])
+        return [pair and _curves_of(pair) for pair in aligned]
 
     sizes = aligning_bytes(context, missing, shared.tensor)
     live = _LiveCurves(executor.monitor)
@@ -84,6 +81,10 @@ def align(context: Context, shared: SharedData) -> SharedData:
     curves = [found for found in (*fresh.values(), *checked.values()) if found]
     _log_passes(curves, executor.monitor)
     return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
+
+
+def _curves_of(aligned: PairAlignment) -> Curves:
+    return {"log_likelihood": aligned.log_likelihood.tolist(), "tension": aligned.tension.tolist()}
 
 
 class _LiveCurves:

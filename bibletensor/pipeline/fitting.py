@@ -1,34 +1,41 @@
-"""The stages that one target goes through in a round: project, fit and score."""
+"""The stages that one target goes through in a round: project, lexemes, features, fit and score."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import nan
-from typing import Any
 
 import torch
 from jaxtyping import Int
 from torch import Tensor
 
+from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import class_names
-from bibletensor.corpus.text import NO_TAG, TaggedText
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text, count_pairs
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores, share, without_trained_sentences
+from bibletensor.lexicon.induction import find_lexemes
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.pipeline.context import Context
+from bibletensor.pipeline.encoding import Probes
+from bibletensor.pipeline.features import FeatureSources
+from bibletensor.pipeline.pretraining import Pretraining
 from bibletensor.pipeline.run_folder import RunFolder, samples_path
 from bibletensor.pipeline.samples import choose_samples, describe_samples
 from bibletensor.pipeline.scoring import score
 from bibletensor.pipeline.sources import read_training_treebank
-from bibletensor.pipeline.texts import Texts
+from bibletensor.pipeline.targets import SharedData
+from bibletensor.pipeline.texts import AddedTexts, Texts
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voters import Voter
-from bibletensor.projection.voting import project
-from bibletensor.runtime.cache import seeded
+from bibletensor.projection.voting import Projection, project
+from bibletensor.runtime.digests import seeded
+from bibletensor.taggers.correction.contexts import WordContexts
 from bibletensor.taggers.curves import ScoringLog
 from bibletensor.taggers.model import Model
-from bibletensor.taggers.protocol import Fitted, Log, Need, SharedData, Tagger, TargetData
+from bibletensor.taggers.protocol import Fitted, Log, ProbabilisticTagger, Tagger, TargetData
 from bibletensor.taggers.supervision import Supervision
 
 HELD_OUT_TOKENS = 3000  # A held-out curve is scored on this much of the dev file.
@@ -40,82 +47,121 @@ class Fitting:
 
     context: Context
     shared: SharedData
-    learner_state: Any  # The learner's `prepare` returned this.
     texts: Texts
     folder: RunFolder
+    features: FeatureSources | None  # The last three are None unless the learner needs them.
+    pretraining: Pretraining | None
+    probes: Probes | None
 
 
 def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], stage: str, saved_as: str) -> Scores:
-    """Project the voters' tags onto a target, fit its tagger, save it, and return its scores."""
-    tensor = fitting.shared.tensor
+    """Take a target through its stages, save its model, and return its scores."""
+    context = fitting.context
+    shared = fitting.shared
     if not voters:
         raise UserError("No source is aligned with it.")
-    verses = choose_samples(tensor, name, list(voters))
-    target = _project(fitting, name, voters, verses)
-    learner = fitting.context.settings.tagger
-    log = _log(fitting, name, stage, target.gold)
-    fitted = learner.fit(target, fitting.learner_state, _generator(fitting, name, stage), log)
+    bible = shared.tensor.bibles[name]
     added = fitting.texts.added[name]
-    model = _model(name, fitted, added.tokeniser)
+    verses = choose_samples(shared.tensor, name, list(voters))
+
+    projection = _project(fitting, name, voters, verses)
+    lexemes = _find_lexemes(fitting, bible, projection) if saved_as == name else None
+    target = TargetData(
+        name=name,
+        language=shared.languages[name],
+        bible=bible,
+        projection=projection,
+        raw=added.raw,
+        gold=_labelled_text(context, added),
+        features=fitting.features and fitting.features.build(name, projection),
+        encoded=fitting.probes and fitting.probes.encode_bible(name, bible.text),
+        pretrained=fitting.pretraining and fitting.pretraining.for_target(name),
+    )
+    log = _log(fitting, name, stage, target.gold)
+    fitted = context.settings.tagger.fit(target, _generator(fitting, name, stage), log)
+
+    model = _model(name, fitted, added.tokeniser, bible.text, lexemes)
     if added.answers is not None:
         model = model.corrected(added.answers)
     if saved_as == name:
-        samples = json.dumps(describe_samples(verses, target, model, tensor), ensure_ascii=False)
+        samples = json.dumps(describe_samples(verses, target, voters, model, shared.tensor), ensure_ascii=False)
         fitting.folder.write(samples_path(fitting.folder.path, name), samples)
     fitting.folder.write_model(saved_as, model)
-    return _describe_projection(target) | fitted.scores | score(model, fitting.texts.dev.get(name), target.gold)
+    scores = {"voters": len(voters)} | _describe_projection(target) | fitted.scores
+    return scores | score(model, fitting.texts.dev.get(name), target.gold)
 
 
 def train_upper_bound(fitting: Fitting, name: str, saved_as: str) -> Scores:
     """Fit a tagger to a target's own treebank, with its Bible as raw text. Save it, and return its scores."""
     stage = "upper_bound"
-    treebank = read_training_treebank(fitting.context, name)
     bible = fitting.shared.tensor.bibles[name]
+    treebank = read_training_treebank(fitting.context, name, bible.tokeniser)
     supervision = Supervision.from_gold(treebank, raw=bible.text)
     learner = fitting.context.settings.tagger
     fitted = learner.fit_labels(supervision, _generator(fitting, name, stage), _log(fitting, name, stage, treebank))
-    model = _model(name, fitted, bible.tokeniser)
+    model = _model(name, fitted, bible.tokeniser, treebank.text, lexemes=None)
     fitting.folder.write_model(saved_as, model)
     return fitted.scores | score(model, fitting.texts.dev.get(name), treebank)
 
 
-def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: Int[Tensor, " verse"]) -> TargetData:
+def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: Int[Tensor, " verse"]) -> Projection:
     context = fitting.context
-    learner = context.settings.tagger
-    bible = fitting.shared.tensor.bibles[name]
+    tensor = fitting.shared.tensor
+    has_features = fitting.features is not None
     projection = project(
-        fitting.shared.tensor,
+        tensor,
         name,
-        {voter_name: voter.ballots(Need.FEATURES in learner.needs) for voter_name, voter in voters.items()},
+        {voter_name: voter.ballots(screened=has_features) for voter_name, voter in voters.items()},
         context.tagset,
         context.settings.projection,
-        by_word=Need.FEATURES in learner.needs,
-        traced_tokens=bible.text.token_ids(samples),
+        by_word=has_features,
+        traced_tokens=tensor.bibles[name].text.token_ids(samples),
     )
     if projection.votes.by_token is None or not projection.votes.by_token.any():
         raise UserError(f"No word of {context.inputs.languages[name].bible} could be aligned. Give more verses.")
-    added = fitting.texts.added[name]
-    gold = added.answers and added.answers.as_text(context.tagset).to(context.cache.device)
-    return TargetData(name, bible, voters, projection, added.raw, gold)
+    return projection
+
+
+def _find_lexemes(fitting: Fitting, bible: Bible, projection: Projection) -> Lexemes | None:
+    """Group a Bible's words by the links that have just voted. The published taggers' recipes do without."""
+    votes = projection.votes
+    if not votes.by_word:
+        return None
+    words = bible.lower_case
+    tagset = fitting.context.tagset
+    tag_counts = count_pairs(words.tokens, projection.labels.labelled.tags, (len(words.words), len(tagset)))
+    return find_lexemes(bible, fitting.shared.tensor.bibles, votes.blocks, tag_counts, tagset)
+
+
+def _labelled_text(context: Context, added: AddedTexts) -> TaggedText | None:
+    if added.answers is None:
+        return None
+    labelled = added.answers.as_text(context.tagset)
+    return replace(labelled, text=added.tokeniser.looked_up(labelled.text)).to(context.cache.device)
 
 
 def _describe_projection(target: TargetData) -> Scores:
     labels = target.projection.labels
     covered = labels.labelled.tags != NO_TAG
-    scores: Scores = {
-        "voters": len(target.voters),
-        "coverage": share(covered),
-        "agreement": round(100 * float(labels.agreement[covered].mean()), 2),
-    }
+    scores: Scores = {"coverage": share(covered), "agreement": round(100 * float(labels.agreement[covered].mean()), 2)}
     if target.gold is not None:
         scores["labelled_tokens"] = int((target.gold.tags != NO_TAG).sum())
     return scores
 
 
-def _model(name: str, fitted: Fitted, tokeniser: Tokeniser) -> Model:
-    estimate = fitted.scores.get("estimate")
+def _model(name: str, fitted: Fitted, tokeniser: Tokeniser, text: Text, lexemes: Lexemes | None) -> Model:
+    """A tagger that gives probabilities can learn from answers, for which its model keeps contexts from the text."""
     bounds = fitted.scores.get("estimate_range")
-    return Model(name, fitted.tagger, tokeniser, fitted.dictionary, estimate, None if bounds is None else tuple(bounds))
+    return Model(
+        language=name,
+        tagger=fitted.tagger,
+        tokeniser=tokeniser,
+        dictionary=fitted.dictionary,
+        estimate=fitted.scores.get("estimate"),
+        estimate_range=None if bounds is None else tuple(bounds),
+        contexts=WordContexts.of(text, fitted.dictionary) if isinstance(fitted.tagger, ProbabilisticTagger) else None,
+        lexemes=lexemes,
+    )
 
 
 def _generator(fitting: Fitting, name: str, stage: str) -> torch.Generator:

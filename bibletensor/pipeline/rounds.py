@@ -12,9 +12,11 @@ from bibletensor.pipeline.scoring import describe_left_out, mean_score
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.targets import voters_of
 from bibletensor.projection.voters import Voter
-from bibletensor.runtime.cache import Results, file_digest, stage_key
+from bibletensor.runtime.cache import Results, stage_key
+from bibletensor.runtime.digests import file_digest
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.model import Model
+from bibletensor.taggers.registry import register, registration_of
 
 ROUND_NAMES = {1: "k-SRC", 2: "n-1-SRC"}  # In the paper, the k sources vote, and then all n - 1 other languages.
 CURVE_SCORES = ("accuracy", "coverage", "agreement")
@@ -72,7 +74,10 @@ def tag_targets(fitting: Fitting, targets: Iterable[str]) -> dict[str, Voter]:
     names = [name for name in targets if name not in fitting.shared.sources]
     paths = {name: fitting.folder.model_path(model_name(name, 1, context.settings)) for name in names}
 
+    registration = registration_of(context.settings.tagger)
+
     def tag(name: str) -> Tensor:
+        register(*registration)  # A worker process has not run the script that registered its own learner.
         return Model.load(paths[name], context.cache.device).tag_ids(bibles[name].text).char()
 
     outline = fitting.shared.tensor.overlap.outline

@@ -1,6 +1,6 @@
 """A few verses with the links and votes behind their tags, kept in the run folder for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -34,7 +34,11 @@ def choose_samples(tensor: AlignmentTensor, name: str, voters: Sequence[str]) ->
 
 
 def describe_samples(
-    verses: Int[Tensor, " sample"], target: TargetData, model: Model, tensor: AlignmentTensor
+    verses: Int[Tensor, " sample"],
+    target: TargetData,
+    voters: Mapping[str, Voter],
+    model: Model,
+    tensor: AlignmentTensor,
 ) -> list[dict[str, Any]]:
     """Describe the verses from the very projection that the tagger was given, which traced their tokens' links."""
     text = target.bible.text
@@ -64,7 +68,7 @@ def describe_samples(
                 "votes": _describe_votes(votes.by_token[first_token : first_token + len(words)], tagset),
                 "voter_count": len(linked),
                 "voters": [
-                    {"language": name} | _describe_links(links, tensor.bibles[name].text, target.voters[name])
+                    {"language": name} | _describe_links(links, tensor.bibles[name].text, voters[name])
                     for name, links in shown.items()
                 ],
             }

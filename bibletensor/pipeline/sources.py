@@ -1,23 +1,26 @@
 """The stage that prepares the sources: each one's treebank trains a tagger, which tags its Bible."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
-from jaxtyping import UInt8
+from jaxtyping import Bool, UInt8
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import TaggedText
+from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.evaluation.scores import Scores
+from bibletensor.features.attachment import marker_ballots, tag_ids
+from bibletensor.features.names import MARKER_TAGS
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.pipeline.bibles import job_bytes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.scoring import describe_left_out, score
 from bibletensor.pipeline.texts import TreebankFiles, load_treebanks
-from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.voters import Source, word_reliability
+from bibletensor.projection.voters import FULL_RELIABILITY, Source, word_reliability
 from bibletensor.runtime.cache import Key, Results, stage_key
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.model_file import MODEL_FORMAT, ModelParts
@@ -28,8 +31,15 @@ from bibletensor.taggers.supervision import Supervision
 class SupervisedSource(Source):
     """A source, with the model that tagged its Bible. The cache keeps it whole, so later runs train nothing."""
 
+    markers: Bool[Tensor, "token marker+1"]  # See `marker_ballots`.
     model_file: UInt8[Tensor, " byte"]
     scores: Scores  # These are the model's, on the dev file.
+
+    @cached_property
+    def function_words(self) -> int:
+        """The number of its Bible's tokens that are reliably tagged as function words."""
+        tags = tag_ids(MARKER_TAGS, self.tagset, self.tags.device).to(self.tags.dtype)
+        return int((torch.isin(self.tags, tags) & (self.reliabilities == FULL_RELIABILITY)).sum())
 
 
 def supervised_name(name: str) -> str:
@@ -37,10 +47,11 @@ def supervised_name(name: str) -> str:
     return f"{name}.supervised"
 
 
-def read_training_treebank(context: Context, name: str) -> TaggedText:
-    """Read a language's training treebank onto the run's device."""
+def read_training_treebank(context: Context, name: str, tokeniser: Tokeniser) -> TaggedText:
+    """Read a language's training treebank onto the run's device, with its words as its Bible's are looked up."""
     files = context.inputs.languages[name]
-    return read_treebank(files.train, context.tagset, files.tag_maps).to(context.cache.device)
+    treebank = read_treebank(files.train, context.tagset, files.tag_maps)
+    return replace(treebank, text=tokeniser.looked_up(treebank.text)).to(context.cache.device)
 
 
 def prepare_sources(
@@ -54,23 +65,25 @@ def prepare_sources(
     def tags_key(name: str) -> Key:
         files = context.inputs.languages[name]
         treebank_key = TreebankFiles(files.train, files.tag_maps).key(context.tagset)
-        return stage_key("tags", treebank_key, bibles[name].digest, learner)
+        return stage_key("tags", treebank_key, bibles[name].digest, bibles[name].tokeniser, learner)
 
     def source_key(name: str) -> Key:
         model_file = [name, bibles[name].tokeniser, MODEL_FORMAT, ModelParts._fields]
-        return stage_key("sources", tags_keys[name], dev_keys.get(name), model_file)
+        return stage_key("sources", tags_keys[name], dev_keys.get(name), model_file, MARKER_TAGS)
 
     def prepare(name: str) -> SupervisedSource:
         bible = bibles[name]
-        treebank = read_training_treebank(context, name)
+        treebank = read_training_treebank(context, name, bible.tokeniser)
         supervision = Supervision.from_gold(treebank)
         model = Model(name, learner.train(supervision), bible.tokeniser, supervision.dictionary)
+        tags = model.tag_ids(bible.text)
         return SupervisedSource(
-            tags=model.tag_ids(bible.text).char(),
+            tags=tags.char(),
             tagset=context.tagset,
             treebank=treebank,
-            reliabilities=word_reliability(bible.text.words, supervision.dictionary)[bible.text.tokens],
+            reliabilities=word_reliability(bible.text, supervision.dictionary)[bible.text.tokens],
             key=tags_keys[name].digest,
+            markers=marker_ballots(bible.text, tags, context.tagset),
             model_file=torch.frombuffer(bytearray(model.to_bytes()), dtype=torch.uint8),
             scores=score(model, dev.get(name) if dev else None, treebank),
         )
@@ -81,11 +94,10 @@ def prepare_sources(
     return sources.only(context.executor.fill("Tagging the sources", sources, sizes))
 
 
-def read_relatives(context: Context) -> dict[str, TagDictionary]:
-    """Count the words and tags of the treebanks that have no Bible."""
+def read_relatives(context: Context) -> Results[TaggedText]:
+    """Read the treebanks that have no Bible."""
     files = {name: TreebankFiles(found.train, found.tag_maps) for name, found in context.inputs.relatives.items()}
-    treebanks = load_treebanks(context, "Reading treebanks with no Bible", files, are_held=False)
-    return {name: TagDictionary.from_tagged(treebank) for name, treebank in treebanks.items()}
+    return load_treebanks(context, "Reading treebanks with no Bible", files)
 
 
 def save_sources(context: Context, sources: Mapping[str, SupervisedSource], folder: RunFolder) -> dict[str, Scores]:

@@ -1,7 +1,7 @@
 """Which languages get a tagger, and who votes for each in each round."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bibletensor.alignment.store import LinkStore
@@ -11,44 +11,76 @@ from bibletensor.errors import UserError
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.sources import SupervisedSource
 from bibletensor.pipeline.texts import Texts
-from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voters import eligible_voters
 from bibletensor.runtime.failures import describe_failures
-from bibletensor.taggers.protocol import SharedData
 
 LONE_SOURCE = "The only source cannot be projected to itself. Add another Bible to languages, or another source."
 
+Group = tuple[str, ...]  # These languages pretrain a model together. Those that are sources vote on the others.
+
+
+@dataclass(frozen=True, eq=False)
+class SharedData:
+    """A run's languages, and the links among their Bibles."""
+
+    sources: Mapping[str, SupervisedSource]
+    targets: Sequence[str]
+    languages: Mapping[str, str]  # Each Bible's language is here, for `eligible_voters`.
+    tensor: AlignmentTensor
+    groups: Sequence[Group] = field(default_factory=list)
+
+    def source_voters(self, name: str, group: Group | None = None) -> list[str]:
+        """Return the sources that can vote on a Bible: all of them, or those of a group."""
+        candidates = [source for source in self.sources if group is None or source in group]
+        return eligible_voters(name, candidates, self.languages, self.tensor)
+
+    def voted_on(self) -> list[tuple[str, list[str]]]:
+        """Return each target with its voters among the sources, and each member of a group with those in the group."""
+        members = [(name, self.source_voters(name, group)) for group in self.groups for name in group]
+        return [(name, self.source_voters(name)) for name in self.targets] + members
+
 
 def choose_targets(
-    context: Context,
-    bibles: Mapping[str, Bible],
-    sources: Mapping[str, SupervisedSource],
-    relatives: Mapping[str, TagDictionary],
-    texts: Texts,
+    context: Context, bibles: Mapping[str, Bible], sources: Mapping[str, SupervisedSource], texts: Texts
 ) -> SharedData:
-    """Keep the targets that some source can vote for, and gather what they share. Nothing is aligned yet."""
+    """Keep the targets that some source can vote for, and choose who pretrains for them. Nothing is aligned yet."""
     settings = context.settings
     shared = SharedData(
         sources=sources,
         targets=[name for name in context.inputs.targets if name in texts.added],
         languages={name: files.language for name, files in context.inputs.languages.items()},
         tensor=AlignmentTensor(bibles, LinkStore(settings.aligner, context.cache)),
-        aligner=settings.aligner,
-        projection=settings.projection,
-        cache=context.cache,
-        seed=settings.seed,
-        relatives=relatives,
-        encoder=context.encoder,
     )
     reachable = []
     for name in shared.targets:
-        if voters_of(name, 1, shared, settings.partners):
+        if shared.source_voters(name):
             reachable.append(name)
         else:
             _explain_no_voters(context, name, shared)
     if not reachable:
         raise UserError(describe_failures(context.executor.failures) or LONE_SOURCE)
-    return replace(shared, targets=reachable)
+    groups = {group_for(context, name, shared) for name in reachable} - {()}
+    return replace(shared, targets=reachable, groups=sorted(groups))
+
+
+def training_languages(context: Context, shared: SharedData) -> list[str]:
+    """Return as many sources as the learner asks for, evenly spaced in order of name."""
+    names = sorted(shared.sources)
+    count = min(len(names), context.settings.tagger.training_language_count(context.tagset))
+    return [names[index * len(names) // count] for index in range(count)]
+
+
+def group_for(context: Context, target: str, shared: SharedData) -> Group:
+    """Return the languages that pretrain for a target. Its own language neither trains nor votes among them."""
+    languages = shared.languages
+    others = tuple(name for name in training_languages(context, shared) if languages[name] != languages[target])
+    return tuple(name for name in others if shared.source_voters(name, others))
+
+
+def curve_name(group: Collection[str], everyone: Iterable[str]) -> str:
+    """Name a group by the languages that it lacks."""
+    absent = "_".join(sorted(name for name in everyone if name not in group))
+    return f"without_{absent}" if absent else "all"
 
 
 def _explain_no_voters(context: Context, name: str, shared: SharedData) -> None:

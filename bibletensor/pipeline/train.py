@@ -1,14 +1,19 @@
 """`bibletensor train`, after Algorithm 1 of Agić, Hovy and Søgaard (2015).
 
-read → tokenise → match verses → align → project → fit → score
-        treebanks → tagged Bibles of the sources ↗     ↖ the second round
+read → tokenise → match verses → segment → align → project → lexemes → features → fit → score
+        treebanks → tagged Bibles of the sources ↗        ↖ the second round
 """
 
-from bibletensor.pipeline.alignments import align
+from bibletensor.alignment.models import model_of
+from bibletensor.pipeline.alignments import align_words
 from bibletensor.pipeline.bibles import describe_bibles, match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_encoder, find_files
+from bibletensor.pipeline.encoding import open_encoder, train_probes
+from bibletensor.pipeline.features import summarise_treebanks
 from bibletensor.pipeline.fitting import Fitting
 from bibletensor.pipeline.outputs import finish, open_folder
+from bibletensor.pipeline.pieces import align_pieces, segment
+from bibletensor.pipeline.pretraining import pretrain
 from bibletensor.pipeline.rounds import tag_targets, train_round, train_upper_bounds
 from bibletensor.pipeline.run_folder import Metrics, RunFolder
 from bibletensor.pipeline.settings import TrainSettings
@@ -18,29 +23,45 @@ from bibletensor.pipeline.texts import read_texts
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.collection import collecting_seldom
 from bibletensor.runtime.executor import Executor
+from bibletensor.runtime.failures import raise_failures
+from bibletensor.runtime.kernels import compile_ahead
 
 
 def train(context: Context, folder: RunFolder) -> None:
-    """Run the stages in order. Every input is read and checked before the folder is touched."""
+    """Run the stages in order. Every input is read and checked before the folder is touched.
+
+    A stage that the learner does not need gives None. `train_round` takes each target from `project` to `score`.
+    """
     settings = context.settings
+    settings.tagger.check(context.tagset)
+    open_encoder(context)
+    compile_ahead(model_of(settings.aligner).steps, context.executor.device)
     bibles, pivot = match_verses(context, read_bibles(context))
     texts = read_texts(context, bibles)
     sources = prepare_sources(context, bibles, texts.dev)
-    shared = choose_targets(context, bibles, sources, read_relatives(context), texts)
+    relatives = read_relatives(context)
+    shared = choose_targets(context, bibles, sources, texts)
 
     with folder.started(context.executor.monitor):
         folder.save(data=describe_bibles(context, bibles), pivot=pivot, passed_over=context.inputs.passed_over)
         folder.save(supervised=save_sources(context, sources, folder))
 
-        shared = align(context, shared)
-        learner_state = settings.tagger.prepare(shared, context.executor)
-        fitting = Fitting(context, shared, learner_state, texts, folder)
+        segmentations = segment(context, shared)
+        shared = align_words(context, shared)
+        align_pieces(context, shared, segmentations)
+        features = summarise_treebanks(context, shared, segmentations, relatives)
+        pretraining = pretrain(context, shared, features)
+        probes = train_probes(context, shared)
+
+        fitting = Fitting(context, shared, texts, folder, features, pretraining, probes)
         scores = train_round(fitting, 1, shared.targets, shared.sources)
         if settings.last_round == 2:
             scores = train_round(fitting, 2, scores, {**shared.sources, **tag_targets(fitting, scores)})
         if settings.upper_bound:
             train_upper_bounds(fitting, scores)
         finish(context, folder, scores)
+    if not scores:
+        raise_failures(context.executor.failures)
 
 
 def run_training(settings: TrainSettings, executor: Executor) -> Metrics:

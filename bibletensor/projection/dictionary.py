@@ -15,6 +15,7 @@ from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText, intern, look_up
 from bibletensor.runtime.records import Stored
+from bibletensor.runtime.sums import ordered_index_add_
 
 
 def find_words(
@@ -60,7 +61,7 @@ class TagDictionary:
         """Sum each word's weights over dictionaries of one tagset."""
         words, ids = intern(chain.from_iterable(part.words for part in parts))
         rows = torch.cat([part.weights for part in parts])
-        weights = rows.new_zeros(len(words), rows.shape[1]).index_add_(0, ids.to(rows.device), rows)
+        weights = ordered_index_add_(rows.new_zeros(len(words), rows.shape[1]), ids.to(rows.device), rows)
         return cls(words, parts[0].tagset, weights)
 
     def to_stored(self) -> Stored:

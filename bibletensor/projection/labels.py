@@ -4,7 +4,7 @@ from math import ceil
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.tagsets import TAGSETS, conversion, shape_tags
@@ -25,7 +25,7 @@ class Labels(NamedTuple):
 
 
 def _symbols_voted_words(
-    shapes: Tensor, word_votes: Float[Tensor, "word tag"], counts: Tensor, tagset: tuple[str, ...]
+    shapes: Tensor, word_votes: Int[Tensor, "word tag"], counts: Tensor, tagset: tuple[str, ...]
 ) -> Bool[Tensor, " word"]:
     """Find the symbols that the voters take for words, as they do Sindhi's signs for "and" and "in".
 
@@ -40,7 +40,7 @@ def _symbols_voted_words(
     return (shapes == wordless["SYM"]) & is_clear
 
 
-def _ruled_tags(text: Text, word_votes: Float[Tensor, "word tag"], tagset: tuple[str, ...]) -> Bool[Tensor, "word tag"]:
+def _ruled_tags(text: Text, word_votes: Int[Tensor, "word tag"], tagset: tuple[str, ...]) -> Bool[Tensor, "word tag"]:
     """Return the tag that each word has by its shape. The row of a word that is left to its votes is all false."""
     shapes = shape_tags(text.words, tagset, text.device)
     if tagset in TAGSETS.values():
@@ -49,14 +49,14 @@ def _ruled_tags(text: Text, word_votes: Float[Tensor, "word tag"], tagset: tuple
 
 
 def choose_labels(
-    text: Text, votes: Float[Tensor, "token tag"], tagset: tuple[str, ...], settings: ProjectionSettings
+    text: Text, votes: Int[Tensor, "token tag"], tagset: tuple[str, ...], settings: ProjectionSettings
 ) -> Labels:
     """Give each token its most voted tag among those that its word keeps. A tie goes to the first tag.
 
     A word keeps the tags whose votes, summed over its tokens, reach `dictionary_threshold` of its best tag's.
     """
-    word_votes = votes.new_zeros(len(text.words), len(tagset), dtype=torch.float64)
-    word_votes.index_add_(0, text.tokens, votes.double())
+    word_votes = votes.new_zeros(len(text.words), len(tagset), dtype=torch.int64)
+    word_votes.index_add_(0, text.tokens, votes.long())
     if settings.shapes:
         ruled = _ruled_tags(text, word_votes, tagset)
         has_rule = ruled.any(1, keepdim=True)

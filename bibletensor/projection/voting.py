@@ -19,9 +19,10 @@ from torch import Tensor
 
 from bibletensor.alignment.pairs import FULL_WEIGHT
 from bibletensor.alignment.tensor import AlignmentTensor, TokenLinks
+from bibletensor.errors import UserError
 from bibletensor.projection.labels import Labels, choose_labels
 from bibletensor.projection.settings import ProjectionSettings
-from bibletensor.projection.voters import OneHot
+from bibletensor.projection.voters import OneHot, VerseLabels, cast_ballots, label_verses
 from bibletensor.runtime.devices import batch_elements
 
 UNPACKED_ELEMENTS = 4  # Unpacking a link takes as much memory as this many elements of a batch.
@@ -36,6 +37,7 @@ class Votes(NamedTuple):
     by_word: dict[str, Float[Tensor, "lower_case_word column"]]  # By voter. A full link and a full ballot give 1.
     traced: dict[str, TokenLinks]  # By voter. These are the links of the traced tokens.
     blocks: dict[str, Tensor]  # By voter. They are kept with the votes by word, for counting other ballots.
+    unanimous: int  # A token has this many votes if every voter casts a full ballot across a full link.
 
 
 class Projection(NamedTuple):
@@ -43,6 +45,15 @@ class Projection(NamedTuple):
 
     votes: Votes
     labels: Labels
+
+    def sentences(self) -> list[list[tuple[str, str | None]]]:
+        """Return each verse's words with their labels. A word that drew no vote has None."""
+        labelled = self.labels.labelled
+        names = labelled.text.strings(labelled.tags, [*labelled.tagset, ""])
+        return [
+            [(word, name or None) for word, name in zip(words, verse_names, strict=True)]
+            for words, verse_names in zip(labelled.text.sentences(), names, strict=True)
+        ]
 
 
 def ballots(tags: Int[Tensor, " token"], tag_count: int) -> Float[Tensor, "token tag"]:
@@ -105,6 +116,7 @@ def count_votes(
     word_votes = {}
     traced = {}
     kept_blocks = {}
+    unanimous = 0
     mutual = settings.links == "intersect"
     if blocks is None:
         in_turn = _unpack_in_groups(tensor, target, list(voters), mutual)
@@ -118,6 +130,7 @@ def count_votes(
             full_vote *= FULL_WEIGHT
         else:
             block.values().clamp_(max=1)
+        unanimous += full_vote
         product = multiply(block, cast)
         if by_token:
             if token_votes is None:
@@ -132,20 +145,40 @@ def count_votes(
             _add_rows(totals, words.tokens, product)
             word_votes[voter] = totals / full_vote
             kept_blocks[voter] = block
-    return Votes(token_votes, word_votes, traced, kept_blocks)
+    return Votes(token_votes, word_votes, traced, kept_blocks, unanimous)
 
 
 def project(
     tensor: AlignmentTensor,
     target: str,
-    voters: Mapping[str, Ballots],
-    tagset: tuple[str, ...],
-    settings: ProjectionSettings,
+    voters: Mapping[str, VerseLabels | Ballots],
+    tagset: Sequence[str] | None = None,
+    settings: ProjectionSettings | None = None,
     *,
     by_word: bool = True,
     traced_tokens: Int[Tensor, " traced_token"] | None = None,
 ) -> Projection:
-    """Count the votes of one or more voters for the tags of a target's tokens, and label its Bible by them."""
-    votes = count_votes(tensor, target, voters, settings, by_word=by_word, traced_tokens=traced_tokens)
+    """Project any labels, such as tags or named entities, from the voters' Bibles onto a target's.
+
+    A voter's labels are a list for each verse of `tensor.bibles[voter].text.sentences()`, or a function that gives
+    that list for a verse's words. A token whose label is None abstains. A voter may also give its ballots as a matrix.
+    The `tagset` defaults to the labels that are used, in alphabetical order.
+    """
+    if not voters:
+        raise UserError("project: there are no voters. Give the labels of at least one other Bible.")
+    if unknown := [name for name in (target, *voters) if name not in tensor.bibles]:
+        raise UserError(f"'{unknown[0]}' is not in this tensor. Choose from: {', '.join(tensor.bibles)}.")
+    cast = {name: given for name, given in voters.items() if isinstance(given, OneHot | Tensor)}
+    labels = {
+        name: label_verses(name, tensor.bibles[name].text, given)
+        for name, given in voters.items()
+        if not isinstance(given, OneHot | Tensor)
+    }
+    tagset = tuple(tagset or sorted({label for found in labels.values() for label in found.words if label}))
+    if not tagset:
+        raise UserError("project: no token has a label. If the voters give ballots, name their columns in tagset.")
+    cast |= {name: cast_ballots(name, found, tagset) for name, found in labels.items()}
+    settings = settings or ProjectionSettings()
+    votes = count_votes(tensor, target, cast, settings, by_word=by_word, traced_tokens=traced_tokens)
     assert votes.by_token is not None
-    return Projection(votes, choose_labels(tensor.bibles[target].text, votes.by_token.float(), tagset, settings))
+    return Projection(votes, choose_labels(tensor.bibles[target].text, votes.by_token, tagset, settings))

@@ -1,34 +1,30 @@
 """What every tagger takes, and what it gives.
 
-A learner is the settings of one kind of tagger. A run calls its `plan` before aligning, its `prepare` once, and its
-`fit` for each target. Its class attributes say what it needs, so the run never has to know which learner it has.
+A learner is the settings of one kind of tagger. Its `needs` say which stages a run must go through for it. The run
+then calls its `fit` for each target, with tensors alone, and never has to know which learner it has.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.settings import AlignerSettings
-from bibletensor.alignment.tensor import AlignmentTensor
-from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import class_names
 from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.features.tables import FeatureTables
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.projection.settings import ProjectionSettings
-from bibletensor.projection.voters import Source, Voter
 from bibletensor.projection.voting import Projection
-from bibletensor.runtime.cache import Cache
-from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.encoder.loading import EncoderName
 from bibletensor.taggers.supervision import Supervision
+
+if TYPE_CHECKING:
+    from bibletensor.taggers.encoder.probe import EncodedBible
 
 ENCODER_USED = "used"  # A learner that was given an encoder reports one of these two, as the score `encoder`.
 ENCODER_NOT_USED = "not used"
@@ -79,15 +75,6 @@ class ProbabilisticTagger(Protocol):
 
 
 @runtime_checkable
-class CorrectableTagger(Protocol):
-    """A tagger that can learn from a person's answers after it is trained."""
-
-    def corrected(self, answers: Answers) -> Tagger:
-        """Return the tagger that these answers make of it. They include any that it was given before."""
-        ...
-
-
-@runtime_checkable
 class EncodingTagger(Protocol):
     """A tagger that may read a pretrained encoder, and can do without it."""
 
@@ -97,33 +84,16 @@ class EncodingTagger(Protocol):
         ...
 
     def without_encoder(self) -> Tagger:
-        """Return the rest of the tagger, with no correction."""
+        """Return the rest of the tagger."""
         ...
 
 
-@dataclass(frozen=True, eq=False)
-class SharedData:
-    """What all the targets of a run have in common."""
+class TrainingLanguage(NamedTuple):
+    """A language that has a treebank, with the features that other languages give it as if it had none."""
 
-    sources: Mapping[str, Source]
-    targets: Sequence[str]
-    languages: Mapping[str, str]  # Each Bible's language is here, for `eligible_voters`.
-    tensor: AlignmentTensor
-    aligner: AlignerSettings
-    projection: ProjectionSettings
-    cache: Cache
-    seed: int
-    relatives: Mapping[str, TagDictionary] = field(default_factory=dict)  # These count treebanks with no Bible.
-    encoder: EncoderName | None = None
-
-
-@dataclass(frozen=True)
-class PreparationPlan:
-    """What a learner's `prepare` will need and cost."""
-
-    pairs: frozenset[tuple[str, str]] = frozenset()  # These must be aligned, besides each target with its voters.
-    job_bytes: Sequence[int] = ()  # This is the memory of each job that is still to do.
-    work: float = 0  # This is their time, as the number of IBM-2 cells that take as long to align.
+    treebank: TaggedText
+    features: FeatureTables
+    distant_features: FeatureTables  # Only the voters that are least like it gave these.
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +101,14 @@ class TargetData:
     """All that there is to learn one language's tagger from."""
 
     name: str
+    language: str  # This key is the same for every Bible and treebank of one language.
     bible: Bible
-    voters: Mapping[str, Voter]
     projection: Projection
     raw: Text | None = None  # This is more text in the language, with no tags.
-    gold: TaggedText | None = None  # The user tagged these. A correctable tagger gets them later, as answers.
+    gold: TaggedText | None = None  # The user tagged these. The model also gets them later, as answers.
+    features: FeatureTables | None = None  # A learner that needs them reads them with `extract`.
+    encoded: "EncodedBible | None" = None
+    pretrained: Stored | None = None  # The learner's `pretrain` returned this, from languages other than this one.
 
     def supervision(self) -> Supervision:
         """Return the projected labels and dictionary, corrected by the user's tags."""
@@ -158,7 +131,6 @@ class Learner:
     """The settings of one kind of tagger, which train it. The fields of a subclass are its Hydra keys."""
 
     needs: ClassVar[Need] = Need.LABELS  # A run computes only these, and notes any setting that is then idle.
-    token_work: ClassVar[float] = 0  # Fitting a Bible token takes as long as aligning this many IBM-2 cells.
 
     @property
     def induces_classes(self) -> bool:
@@ -169,15 +141,18 @@ class Learner:
         """Return any files that the settings name. A run starts afresh if one of them changes."""
         return []
 
-    def plan(self, shared: SharedData) -> PreparationPlan:
-        """Say what `prepare` will need. Nothing is aligned yet, but the tensor knows which Bibles overlap."""
-        return PreparationPlan()
+    def check(self, tagset: tuple[str, ...]) -> None:
+        """Raise a `UserError` for settings that cannot work. A run calls this before it aligns anything."""
 
-    def prepare(self, shared: SharedData, executor: Executor) -> Any:
-        """Compute the state that `fit` gets for every target. Most learners have none."""
-        return None
+    def training_language_count(self, tagset: tuple[str, ...]) -> int:
+        """Return how many of a run's sources `pretrain` is to be given. Most learners need none."""
+        return 0
 
-    def fit(self, target: TargetData, state: Any, generator: torch.Generator, log: Log = no_log) -> Fitted:
+    def pretrain(self, languages: Iterable[TrainingLanguage], generator: torch.Generator, log: Log = no_log) -> Stored:
+        """Learn what all languages have in common. A run caches the result, and gives it to `fit`."""
+        raise NotImplementedError
+
+    def fit(self, target: TargetData, generator: torch.Generator, log: Log = no_log) -> Fitted:
         """Train a target's tagger. Unless a learner does otherwise, it learns from the projected labels."""
         return self.fit_labels(target.supervision(), generator, log)
 

@@ -14,9 +14,10 @@ from bibletensor.taggers.classic.garrette.memm import Memm
 from bibletensor.taggers.classic.garrette.tagger import GarretteSettings
 from bibletensor.taggers.classic.perceptron import Perceptron, PerceptronSettings
 from bibletensor.taggers.classic.tnt import Tnt, TntSettings
+from bibletensor.taggers.legacy.format_1 import migrate_format_1
+from bibletensor.taggers.legacy.tagger import LegacyStacked, is_legacy
 from bibletensor.taggers.protocol import Learner, Tagger
 from bibletensor.taggers.stacked.learner import StackedSettings
-from bibletensor.taggers.stacked.migration import migrate_format_1
 from bibletensor.taggers.stacked.tagger import Stacked
 
 ENTRY_POINTS = "bibletensor.learners"  # Each entry point of this group names a module that calls `register`.
@@ -97,6 +98,8 @@ def tagger_name(learner: Learner) -> str:
 
 def read_tagger(kind: str, stored: Stored) -> Tagger:
     """Return the tagger that a model file holds."""
+    if is_legacy(kind, stored):
+        return LegacyStacked.from_stored(stored)
     if kind not in KINDS:
         _load_entry_points()
     for registration in reversed(_registrations.values()):

@@ -15,8 +15,8 @@ import safetensors.torch
 import torch
 
 from bibletensor.errors import UserError
-from bibletensor.runtime.cache import digest_of, file_digest
 from bibletensor.runtime.devices import is_out_of_memory
+from bibletensor.runtime.digests import digest_of, file_digest
 
 WEIGHT_FILES = "model*.safetensors"
 USED_FILES = [WEIGHT_FILES, "config.json", "*token*.json", "vocab.*", "merges.txt", "*.model"]
@@ -140,6 +140,13 @@ def open_encoder(encoder: EncoderName, depth: float, dtype: torch.dtype) -> Pret
             None, config=config, state_dict=weights, dtype=dtype, output_loading_info=True
         )
         tokeniser = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, add_prefix_space=True)
+    # With no vocabulary, transformers makes a tokeniser to which every word is unknown. One of bytes names no file.
+    vocabularies = tokeniser.vocab_files_names.values()
+    if vocabularies and not any((folder / name).is_file() for name in ("tokenizer.json", *vocabularies)):
+        raise UserError(
+            f"The encoder {encoder.name} lacks its tokeniser's files, such as tokenizer.json. "
+            "Copy them into its folder, or call the tokeniser's save_pretrained(FOLDER)."
+        )
     if missing := sorted(name for name in report["missing_keys"] if not name.startswith(UNUSED_WEIGHTS)):
         raise UserError(f"The encoder {encoder.name} lacks some weights, such as {missing[0]}. Download it again.")
     if config.is_encoder_decoder:

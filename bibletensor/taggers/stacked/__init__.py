@@ -1,5 +1,5 @@
-"""The default tagger: evidence from the Bible, weighed by a network that other languages taught.
+"""The default tagger: a network from a language's named features to tags, which other languages have trained.
 
-`gathering` turns votes into `evidence`, `opinions` and `inputs` read it for a text, and `network` weighs it.
+`inputs` lays a text out, `network` gives its logits, and `self_training` adds what only the language's Bible shows.
 docs/method.md has the equations and a picture of the whole.
 """

@@ -1,92 +1,154 @@
-"""The network's inputs: features that are worked out once for each word, and then read at runs of places."""
+"""The network's inputs. Features are extracted once for each word, and then read at windows of positions."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn.functional import pad
 
-from bibletensor.corpus.text import NO_TAG
-from bibletensor.taggers.stacked.evidence import Evidence
-from bibletensor.taggers.stacked.opinions import EvidenceTraits, consult
-from bibletensor.taggers.stacked.row import SPELLING_TRAITS, Row
-from bibletensor.taggers.stacked.shares import shares
+from bibletensor.corpus.tagsets import shape_tags
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text, run_sums
+from bibletensor.features.contexts import token_positions, with_boundaries
+from bibletensor.features.extraction import extract
+from bibletensor.features.hashing import BUCKETS, LAST_TWO_LETTERS, MULTIPLIER, PRIME, Form, HashedWords
+from bibletensor.features.names import Features
+from bibletensor.features.tables import FeatureTables
+from bibletensor.runtime.devices import batch_elements
 
-LIFT_SMOOTHING = 0.05
-ATTACHMENT_SCALE = 3
-
-WORD_TRAITS = (*EvidenceTraits._fields, *SPELLING_TRAITS, "root_kinship", "bible_has_capitals")
-PLACE_TRAITS = ("opens_clause", "capitalised_inside", "previous_capitalised", "next_capitalised")
-TRAITS = (*WORD_TRAITS, *PLACE_TRAITS)
-# These say nothing in a sentence that is all in capitals, or has none.
-CASE_TRAITS = ("capitalised", "several_capitals", "bible_has_capitals")
-
-
-class WordFeatures(NamedTuple):
-    """The features of some words, or with more leading axes of the words at some places. The edge's are all 0."""
-
-    opinions: Float[Tensor, "*word opinion tag"]
-    traits: Float[Tensor, "*word word_trait"]
-    attachment: Float[Tensor, "*word attachment"]
-    lifts: Float[Tensor, "*word side tag+1"]  # This is log P(t | beside this word) / P(t), before it and after it.
-    is_ruled: Bool[Tensor, "*word"]  # It is a number, a symbol, a punctuation mark or the edge.
-    allowed: Bool[Tensor, "*word tag+1"]  # Only the edge may take the last tag.
-
-    def at(self, words: Int[Tensor, "run place"]) -> "WordFeatures":
-        """Return the features of these words."""
-        return WordFeatures(*(values.index_select(0, words.flatten()).unflatten(0, words.shape) for values in self))
+POSITIONAL_FEATURES = ("opens_clause", "capitalised_inside")
+REACH = 2  # The network looks this many positions to either side.
+ELEMENTS_FOR_A_POSITION = 64
+SLOT_SALT = 1_000_003
 
 
-class Inputs(NamedTuple):
-    """What the network reads at some runs of places. Each run may be in another language."""
+class Batch(NamedTuple):
+    """What the network reads at some windows of positions. Each window may be in another language."""
 
-    opinions: Float[Tensor, "run place opinion tag"]
-    traits: Float[Tensor, "run place trait"]
-    attachment: Float[Tensor, "run place attachment"]
-    lifts: Float[Tensor, "run place side tag+1"]
-    allowed: Bool[Tensor, "run place tag+1"]
-    bigrams: Float[Tensor, "run tag+1 tag+1"]
+    features: Features
+    allowed: Bool[Tensor, "window position tag+1"]
+    bigrams: Float[Tensor, "window tag+1 tag+1"]
 
 
-def word_features(row: Row, evidence: Evidence, tagset: tuple[str, ...]) -> WordFeatures:
-    """Return the features of a row's words, followed by those of the edge."""
+class Chunk(NamedTuple):
+    """A part of a text, with a margin on both sides."""
 
-    def with_edge(values: Tensor) -> Tensor:
-        return torch.cat([values, torch.zeros_like(values[:1])])
+    positions: Int[Tensor, " position"]
+    inside: slice  # These of the positions are not in the margins.
 
-    known = consult(evidence, row.words, row.hashed, tagset)
-    language = torch.stack([evidence.borrowed.nearest_kinship.sqrt(), evidence.counts.capitalised.any()])
-    traits = torch.cat([torch.stack(known.traits, 1), row.spelling, language.expand(len(row.words), -1)], 1)
 
-    prior = shares(evidence.bigrams.sum(0))
-    around = known.neighbours + (1 - known.neighbours.sum(-1, keepdim=True)) * prior
-    lifts = ((around + LIFT_SMOOTHING * prior) / ((1 + LIFT_SMOOTHING) * prior)).log()
+class TextInputs(NamedTuple):
+    """A text as one sequence of positions. The boundary between sentences is one more word, with one more tag."""
 
-    is_ruled = row.ruled != NO_TAG
-    tags = torch.arange(len(tagset) + 1, device=prior.device)
-    return WordFeatures(
-        opinions=with_edge(torch.stack(known.opinions, 1)),
-        traits=with_edge(traits),
-        attachment=with_edge(ATTACHMENT_SCALE * known.attachment),
-        lifts=with_edge(lifts),
-        is_ruled=is_ruled,
-        allowed=torch.where(is_ruled[:, None], tags == row.ruled[:, None], tags < len(tagset)),
+    hashed: HashedWords
+    features: Features  # Those of the boundary are all 0. `is_fixed` is added, for the words with one allowed tag.
+    allowed: Bool[Tensor, "word+1 tag+1"]  # A number, a symbol and a punctuation mark have just the tag of their shape.
+    bigrams: Float[Tensor, "tag+1 tag+1"]
+    words: Int[Tensor, " position"]
+    has_mixed_case: Bool[Tensor, " position"]  # Its sentence has both capitals and small letters.
+    token_positions: Int[Tensor, " token"]
+
+    @classmethod
+    def of(cls, text: Text, tables: FeatureTables, hashed: HashedWords | None = None) -> Self:
+        """Extract the features of a text that has at least one token."""
+        hashed = hashed or HashedWords.of(list(map(text.key, text.words)), text.device)
+        allowed = allowed_by_shape(text, tables.tagset, tables.worded_symbols)
+        return cls.with_features(text, hashed, extract(tables, text, hashed), allowed, tables.bigrams)
+
+    @classmethod
+    def with_features(
+        cls, text: Text, hashed: HashedWords, features: Features, allowed: Tensor, bigrams: Tensor
+    ) -> Self:
+        """Lay out a text whose words' features are given."""
+        words = with_boundaries(text)
+        positions = token_positions(text)
+        has_mixed_case = torch.zeros_like(words, dtype=torch.bool).index_copy_(0, positions, _has_mixed_case(text))
+        padded = {name: torch.cat([values, torch.zeros_like(values[:1])]) for name, values in features.items()}
+        padded["is_fixed"] = allowed.sum(1) == 1
+        return cls(hashed, padded, allowed, bigrams, words, has_mixed_case, positions)
+
+    @property
+    def is_free(self) -> Bool[Tensor, " position"]:
+        """Whether the tag at each position is left to the tagger, and is not given by its shape."""
+        return ~self.features["is_fixed"][self.words]
+
+    def targets(self, tagged: TaggedText) -> Int[Tensor, " position"]:
+        """Return the tag at each position of this text, with NO_TAG wherever there is nothing to learn."""
+        tags = torch.full_like(self.words, NO_TAG).index_copy_(0, self.token_positions, tagged.tags)
+        return tags.masked_fill_(~self.is_free, NO_TAG)
+
+    def batch(self, positions: Int[Tensor, " position"]) -> Batch:
+        """Return a batch of one window."""
+        windows = positions[None]
+        return gather(
+            self.features, self.allowed, self.words[windows], self.has_mixed_case[windows], self.bigrams[None]
+        )
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Cut the text into chunks, so that the network's memory does not grow with it."""
+        length = len(self.words)
+        step = batch_elements(self.words.device) // ELEMENTS_FOR_A_POSITION
+        margin = REACH + 1  # The features of the farthest neighbour look one position further.
+        for start in range(0, length, step):
+            first = max(0, start - margin)
+            positions = torch.arange(first, min(length, start + step + margin), device=self.words.device)
+            yield Chunk(positions, slice(start - first, start - first + step))
+
+    def lexical_slots(self, positions: Int[Tensor, " position"]) -> Int[Tensor, "position slot"]:
+        """Hash each word's affixes and forms, and the spelling and the last two letters of both of its neighbours.
+
+        Only weights that are learned in the language can use these. The window's two ends get the wrong neighbours.
+        """
+        words = self.words[positions]
+        hashes = pad(self.hashed.hashes, (0, 0, 0, 1)).index_select(0, words)
+        affixes = pad(self.hashed.affixes, (0, 0, 0, 1)).index_select(0, words)
+        as_neighbour = torch.stack([hashes[:, Form.LOWER_CASE], affixes[:, LAST_TWO_LETTERS]], 1)
+        unsalted = torch.cat([hashes, as_neighbour.roll(1, 0), as_neighbour.roll(-1, 0)], 1).long()
+        salts = SLOT_SALT * torch.arange(unsalted.shape[1], device=words.device)
+        buckets = (unsalted * MULTIPLIER + salts) % PRIME % (BUCKETS - 1) + 1
+        return torch.cat([affixes, buckets.int()], 1)
+
+
+def gather(
+    features: Features,
+    allowed: Bool[Tensor, "word tag+1"],
+    words: Int[Tensor, "window position"],
+    has_mixed_case: Bool[Tensor, "window position"],
+    bigrams: Float[Tensor, "window tag+1 tag+1"],
+) -> Batch:
+    """Read the features at some windows, and add the POSITIONAL_FEATURES. A window's first position gets wrong ones."""
+
+    def at_words(values: Tensor) -> Tensor:
+        return values.index_select(0, words.flatten()).unflatten(0, words.shape)
+
+    gathered = {name: at_words(values) for name, values in features.items()}
+    opens_clause = gathered["is_fixed"].roll(1, 1)
+    # A capital says nothing in a sentence that is all in capitals.
+    gathered["capitalised"] = gathered["capitalised"] * has_mixed_case
+    gathered["opens_clause"] = opens_clause.float()
+    gathered["capitalised_inside"] = gathered["capitalised"].masked_fill(opens_clause, 0)
+    return Batch(gathered, at_words(allowed), bigrams)
+
+
+def allowed_by_shape(
+    text: Text, tagset: tuple[str, ...], worded_symbols: Collection[str]
+) -> Bool[Tensor, "word+1 tag+1"]:
+    """Return the tags that each word may take, and then the boundary. `worded_symbols` may take any word's."""
+    shapes = shape_tags(text.words, tagset, text.device)
+    shapes[[text.word_ids[symbol] for symbol in worded_symbols if symbol in text.word_ids]] = NO_TAG
+    shapes = pad(shapes, (0, 1), value=len(tagset))[:, None]
+    tags = torch.arange(len(tagset) + 1, device=text.device)
+    return torch.where(shapes == NO_TAG, tags < len(tagset), tags == shapes)
+
+
+def _has_mixed_case(text: Text) -> Bool[Tensor, " token"]:
+    def in_sentence(flags: list[bool]) -> Bool[Tensor, " sentence"]:
+        return run_sums(torch.tensor(flags, device=text.device).long()[text.tokens], text.offsets) > 0
+
+    has_capital = in_sentence([word != word.lower() for word in text.words])
+    # Python writes the small ß as SS, but text in capitals often keeps it.
+    has_small_letter = in_sentence(
+        [word != word.upper() and not word.replace("ß", "").isupper() for word in text.words]
     )
-
-
-def place_inputs(
-    features: WordFeatures, case_counts: Bool[Tensor, "run place"], bigrams: Float[Tensor, "run tag+1 tag+1"]
-) -> Inputs:
-    """Add the traits that depend on a word's neighbours. The first and last place of a run get wrong ones."""
-    is_case_trait = torch.tensor([name in CASE_TRAITS for name in WORD_TRAITS], device=bigrams.device)
-    word_traits = features.traits.masked_fill(~case_counts[..., None] & is_case_trait, 0)
-    capitalised = word_traits[..., WORD_TRAITS.index("capitalised")]
-    opens_clause = features.is_ruled.roll(1, 1)
-    place_traits = {
-        "opens_clause": opens_clause,
-        "capitalised_inside": capitalised.masked_fill(opens_clause, 0),
-        "previous_capitalised": capitalised.roll(1, 1),
-        "next_capitalised": capitalised.roll(-1, 1),
-    }
-    traits = torch.cat([word_traits, torch.stack([place_traits[name] for name in PLACE_TRAITS], -1)], -1)
-    return Inputs(features.opinions, traits, features.attachment, features.lifts, features.allowed, bigrams)
+    return (has_capital & has_small_letter)[text.sentence_ids()]

@@ -1,187 +1,211 @@
-"""The network that weighs the evidence. It sees shares of tags and never a word, so it serves any language.
+"""The network from features to logits. It sees distributions over tags and never a word, so it serves any language.
 
-It has two gated layers. Each reads features x and some log-opinions ℓ_k, and gives scores over the tags:
+It has two gated layers. Each reads features x and the logarithms ℓ_k of some distributions, and updates the logits:
 
-    h = relu(A x + b),    [c, g] = B h,    change = c + 0.3 Σ_k g_k ℓ_k.
+    h = relu(A x + b),    [c, g] = B h,    update = c + 0.3 Σ_k g_k ℓ_k.
 
-The word layer's opinions are those of the evidence, and its scores are log(blend) + change. The context layer's are
-four lifts: what the first guesses for the two neighbours imply under the Bible's tag bigrams, and what the Bible has
-beside those two words. Its scores are the word layer's + change + 0.25 Σ_k ℓ_k. This is stacked generalisation
+The word layer's distributions are features, and its logits are log(mixture) + update. The context layer's ℓ_k are four
+lifts: what the word layer's predictions for the two neighbours imply under the Bible's tag bigrams, and what the Bible
+has beside those two words. Its logits are the word layer's + update + 0.25 Σ_k ℓ_k. This is stacked generalisation
 (Wolpert 1992), with languages in place of held-out folds.
 """
 
 from typing import NamedTuple, Self
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import cross_entropy, pad
 
+from bibletensor.corpus.text import NO_TAG
+from bibletensor.errors import UserError
+from bibletensor.features.distributions import normalise
+from bibletensor.features.extraction import LIFT_SMOOTHING
+from bibletensor.features.names import DISTRIBUTIONS, NEIGHBOURS, SCALARS
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.stacked.attachment import ATTACHMENT_COLUMNS
-from bibletensor.taggers.stacked.inputs import LIFT_SMOOTHING, TRAITS, Inputs
-from bibletensor.taggers.stacked.opinions import Opinions
-from bibletensor.taggers.stacked.shares import shares
+from bibletensor.taggers.neural import UninitialisedLinear, dropout
+from bibletensor.taggers.stacked.inputs import POSITIONAL_FEATURES, REACH, Batch
 
 HIDDEN = 128
-REACH = 2  # The context layer looks this many places to either side.
-CONTEXT_OPINIONS = 4
+CONTEXT_LIFTS = 4
 GATE_SCALE = 0.3
-UNTAUGHT_CONTEXT_GATE = 0.25
-OPINION_FLOOR = 0.01  # This is added to a share before its logarithm is taken.
+BASE_CONTEXT_GATE = 0.25
+PROBABILITY_FLOOR = 0.01  # This is added to a probability before its logarithm is taken.
 WORD_LIFT_SCALE = 0.3
 CONTEXT_LIFT_SCALE = 0.5
+WORD_LOSS_WEIGHT = 0.3
 
 HIDDEN_DROPOUT = 0.2
-# The next two drop a place's features as a whole, since the teachers' word order may not be the target's.
+# The next two drop a position's features as a whole, since the training languages' word order may not be the target's.
 WORD_LIFT_DROPOUT = 0.2
-WINDOW_DROPOUT = 0.3
+NEIGHBOUR_DROPOUT = 0.3
 
-BEFORE = 0
-AFTER = 1
+
+class FeatureNames(NamedTuple):
+    """The features that a network reads, in the order of its weights."""
+
+    distributions: tuple[str, ...] = DISTRIBUTIONS  # The logits start from the first of these.
+    scalars: tuple[str, ...] = (*SCALARS, *POSITIONAL_FEATURES)
 
 
 class LayerOutput(NamedTuple):
-    """What a gated layer gives."""
+    """What a layer gives. Those of the REACH positions at either end of a window are not valid."""
 
-    hidden: Float[Tensor, "run place hidden"]
-    change: Float[Tensor, "run place tag"]
-
-
-class Scores(NamedTuple):
-    """The network's scores. Those of the REACH places at either end of a run are not valid."""
-
-    word: Float[Tensor, "run place tag"]
-    context: Float[Tensor, "run place tag"]
-    word_units: Float[Tensor, "run place hidden"]
-    context_units: Float[Tensor, "run place hidden"]
+    logits: Float[Tensor, "window position tag"]
+    hidden: Float[Tensor, "window position hidden"]
 
 
-def dropout(values: Tensor, rate: float, noise: torch.Generator | None, whole_places: bool = False) -> Tensor:
-    """Draw from a generator of the caller's, since `nn.Dropout`'s is shared by the languages that train at once."""
-    if noise is None:
-        return values
-    shape = (*values.shape[:-1], 1) if whole_places else values.shape
-    is_kept = torch.rand(shape, generator=noise, device=values.device) > rate
-    return values * is_kept / (1 - rate)
+class NetworkOutput(NamedTuple):
+    """What both layers give. The context layer's logits are the network's."""
 
-
-def restrict(scores: Float[Tensor, "... tag"], allowed: Bool[Tensor, "... tag+1"]) -> Float[Tensor, "... tag+1"]:
-    """Return the probabilities of the allowed tags, the last of which is the edge's."""
-    return pad(scores, (0, 1)).masked_fill(~allowed, -torch.inf).softmax(-1)
-
-
-class BlankLinear(nn.Linear):
-    """A layer whose weights are left for its owner to fill, so that making one draws no shared random numbers."""
-
-    def reset_parameters(self) -> None:
-        """Leave the weights as they are."""
+    word: LayerOutput
+    context: LayerOutput
 
 
 class GatedLayer(nn.Module):
-    """A hidden layer that gives a correction to the scores, and a gate for each opinion."""
+    """A hidden layer that gives a bias for the logits, and a gate for each of some distributions."""
 
-    def __init__(self, features: int, opinions: int, tags: int, device: torch.device) -> None:
+    def __init__(self, features: int, distributions: int, tags: int, device: torch.device) -> None:
         super().__init__()
-        self.inward = BlankLinear(features, HIDDEN, device=device)
-        self.outward = BlankLinear(HIDDEN, tags + opinions, bias=False, device=device)
+        self.hidden = UninitialisedLinear(features, HIDDEN, device=device)
+        self.output = UninitialisedLinear(HIDDEN, tags + distributions, bias=False, device=device)
 
     def reset(self, generator: torch.Generator) -> None:
         """Draw weights under which the layer changes nothing yet."""
-        nn.init.normal_(self.inward.weight, std=self.inward.in_features**-0.5, generator=generator)
-        nn.init.zeros_(self.inward.bias)
-        nn.init.zeros_(self.outward.weight)
+        nn.init.normal_(self.hidden.weight, std=self.hidden.in_features**-0.5, generator=generator)
+        nn.init.zeros_(self.hidden.bias)
+        nn.init.zeros_(self.output.weight)
 
     def forward(
         self,
+        logits: Float[Tensor, "window position tag"],
         features: list[Tensor],
-        log_opinions: Float[Tensor, "run place opinion tag"],
-        noise: torch.Generator | None,
+        logarithms: Float[Tensor, "window position distribution tag"],
+        generator: torch.Generator | None,
     ) -> LayerOutput:
-        """Weigh the opinions by the features, which are joined along their last axis."""
-        opinions, tags = log_opinions.shape[-2:]
-        hidden = self.inward(torch.cat(features, -1)).relu()
-        correction, gates = self.outward(dropout(hidden, HIDDEN_DROPOUT, noise)).split([tags, opinions], -1)
-        return LayerOutput(hidden, correction + (GATE_SCALE * gates[..., None] * log_opinions).sum(-2))
+        """Update the logits. The features are joined along their last axis."""
+        distributions, tags = logarithms.shape[-2:]
+        hidden = self.hidden(torch.cat(features, -1)).relu()
+        bias, gates = self.output(dropout(hidden, HIDDEN_DROPOUT, generator)).split([tags, distributions], -1)
+        return LayerOutput(logits + bias + (GATE_SCALE * gates[..., None] * logarithms).sum(-2), hidden)
 
 
-def _context_lifts(guessed: Float[Tensor, "run place tag+1"], inputs: Inputs) -> Float[Tensor, "run place opinion tag"]:
-    prior = inputs.bigrams.sum(1, keepdim=True)
-    after_previous_tag = guessed.roll(1, 1) @ shares(inputs.bigrams)
-    before_next_tag = guessed.roll(-1, 1) @ shares(inputs.bigrams.mT)
+def _context_lifts(predicted: Float[Tensor, "window position tag+1"], batch: Batch) -> Tensor:
+    prior = batch.bigrams.sum(1, keepdim=True)
+    after_previous_tag = predicted.roll(1, 1) @ normalise(batch.bigrams)
+    before_next_tag = predicted.roll(-1, 1) @ normalise(batch.bigrams.mT)
     lifts = [
         (after_previous_tag / prior + LIFT_SMOOTHING).log(),
         (before_next_tag / prior + LIFT_SMOOTHING).log(),
-        inputs.lifts[:, :, AFTER].roll(1, 1),
-        inputs.lifts[:, :, BEFORE].roll(-1, 1),
+        batch.features["tags_after"].roll(1, 1),
+        batch.features["tags_before"].roll(-1, 1),
     ]
     return torch.stack(lifts, -2)[..., :-1]
 
 
-def _window(guessed: Float[Tensor, "run place tag+1"]) -> Float[Tensor, "run place feature"]:
-    """Return the first guesses for the two places on each side, but none from beyond the edge of the sentence."""
+def _neighbours(predicted: Float[Tensor, "window position tag+1"]) -> Float[Tensor, "window position feature"]:
+    """Return the predictions for the two positions on each side, but none from beyond the sentence's boundary."""
     parts = []
     for side in (1, -1):
-        nearer = guessed.roll(side, 1)
+        nearer = predicted.roll(side, 1)
         is_inside = 1 - nearer[..., -1:]
         parts += [nearer, nearer.roll(side, 1) * is_inside]
     return torch.cat(parts, -1)
 
 
+def mask_logits(logits: Float[Tensor, "... tag"], allowed: Bool[Tensor, "... tag+1"]) -> Float[Tensor, "... tag+1"]:
+    """Add a logit for the boundary's tag, and give -∞ to the tags that are not allowed."""
+    return pad(logits, (0, 1)).masked_fill(~allowed, -torch.inf)
+
+
 class Network(nn.Module):
     """The two layers. Its weights are frozen, except while it is trained."""
 
-    def __init__(self, tags: int, device: torch.device) -> None:
+    def __init__(self, names: FeatureNames, tags: int, device: torch.device) -> None:
         super().__init__()
-        opinions = len(Opinions._fields)
-        word_features = opinions * tags + len(TRAITS) + ATTACHMENT_COLUMNS + 2 * (tags + 1)
-        context_features = HIDDEN + tags + CONTEXT_OPINIONS * tags + 2 * REACH * (tags + 1)
-        self.word = GatedLayer(word_features, opinions, tags, device)
-        self.context = GatedLayer(context_features, CONTEXT_OPINIONS, tags, device)
+        self.names = names
+        word_features = len(names.distributions) * tags + len(names.scalars) + len(NEIGHBOURS) * (tags + 1)
+        context_features = HIDDEN + tags + CONTEXT_LIFTS * tags + 2 * REACH * (tags + 1)
+        self.word = GatedLayer(word_features, len(names.distributions), tags, device)
+        self.context = GatedLayer(context_features, CONTEXT_LIFTS, tags, device)
         self.requires_grad_(False)
 
     @classmethod
-    def untaught(cls, tags: int, generator: torch.Generator) -> Self:
-        """Return a network that gives the blend of the opinions, tilted by the context."""
-        network = cls(tags, generator.device)
+    def untrained(cls, tags: int, generator: torch.Generator) -> Self:
+        """Return a network that gives the mixture, tilted by the context."""
+        network = cls(FeatureNames(), tags, generator.device)
         network.word.reset(generator)
         network.context.reset(generator)
         return network
 
-    def forward(self, inputs: Inputs, lexical: Tensor | float = 0, noise: torch.Generator | None = None) -> Scores:
-        """Score every place. `lexical` is added to the word layer's scores, and `noise` turns dropout on."""
-        log_opinions = (inputs.opinions + OPINION_FLOOR).log()
-        word_lifts = dropout(WORD_LIFT_SCALE * inputs.lifts.flatten(-2), WORD_LIFT_DROPOUT, noise, whole_places=True)
-        features = [inputs.opinions.sqrt().flatten(-2), inputs.traits, inputs.attachment, word_lifts]
-        word = self.word(features, log_opinions, noise)
-        word_scores = log_opinions[..., Opinions._fields.index("blend"), :] + word.change + lexical
+    def forward(
+        self, batch: Batch, lexical_logits: Tensor | float = 0, generator: torch.Generator | None = None
+    ) -> NetworkOutput:
+        """Return the logits. `lexical_logits` are added to the word layer's, and a `generator` turns dropout on."""
+        distributions = torch.stack([batch.features[name] for name in self.names.distributions], -2)
+        scalars = torch.stack([batch.features[name] for name in self.names.scalars], -1)
+        word_lifts = WORD_LIFT_SCALE * torch.cat([batch.features[name] for name in NEIGHBOURS], -1)
+        word_lifts = dropout(word_lifts, WORD_LIFT_DROPOUT, generator, whole_vectors=True)
+        logarithms = (distributions + PROBABILITY_FLOOR).log()
+        features = [distributions.sqrt().flatten(-2), scalars, word_lifts]
+        word = self.word(logarithms[..., 0, :] + lexical_logits, features, logarithms, generator)
 
-        guessed = restrict(word_scores, inputs.allowed)
-        lifts = _context_lifts(guessed, inputs)
-        window = dropout(_window(guessed), WINDOW_DROPOUT, noise, whole_places=True)
-        features = [word.hidden, guessed[..., :-1], CONTEXT_LIFT_SCALE * lifts.flatten(-2), window]
-        context = self.context(features, lifts, noise)
-        context_scores = word_scores + context.change + UNTAUGHT_CONTEXT_GATE * lifts.sum(-2)
-        return Scores(word_scores, context_scores, word.hidden, context.hidden)
+        predicted = mask_logits(word.logits, batch.allowed).softmax(-1)
+        lifts = _context_lifts(predicted, batch)
+        neighbours = dropout(_neighbours(predicted), NEIGHBOUR_DROPOUT, generator, whole_vectors=True)
+        features = [word.hidden, predicted[..., :-1], CONTEXT_LIFT_SCALE * lifts.flatten(-2), neighbours]
+        context = self.context(word.logits + BASE_CONTEXT_GATE * lifts.sum(-2), features, lifts, generator)
+        return NetworkOutput(word, context)
 
     def _stored_weights(self) -> dict[str, Tensor]:
         return {
-            "word_in": self.word.inward.weight,
-            "word_bias": self.word.inward.bias,
-            "word_out": self.word.outward.weight,
-            "context_in": self.context.inward.weight,
-            "context_bias": self.context.inward.bias,
-            "context_out": self.context.outward.weight,
+            "word_in": self.word.hidden.weight,
+            "word_bias": self.word.hidden.bias,
+            "word_out": self.word.output.weight,
+            "context_in": self.context.hidden.weight,
+            "context_bias": self.context.hidden.bias,
+            "context_out": self.context.output.weight,
         }
 
     def to_stored(self) -> Stored:
-        """Return the weights as a model file holds them."""
-        return {name: weights.detach() for name, weights in self._stored_weights().items()}
+        """Return the names of the features and the weights, as a model file holds them."""
+        weights = {name: values.detach() for name, values in self._stored_weights().items()}
+        return {"distributions": self.names.distributions, "scalars": self.names.scalars, "weights": weights}
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
-        """Return a network with a copy of the weights that `to_stored` described."""
-        network = cls(len(stored["context_out"]) - CONTEXT_OPINIONS, stored["context_out"].device)
-        for name, weights in network._stored_weights().items():
-            weights.copy_(stored[name])
+        """Return a copy of the network that `to_stored` described, if its features are those that are extracted."""
+        names = FeatureNames(tuple(stored["distributions"]), tuple(stored["scalars"]))
+        if names != FeatureNames():
+            raise UserError(
+                f"The network was trained on the features {', '.join(names.distributions + names.scalars)}. "
+                "This bibletensor has others, or has them in another order. Upgrade, or train it again."
+            )
+        return cls.with_weights(names, stored["weights"])
+
+    @classmethod
+    def with_weights(cls, names: FeatureNames, weights: dict[str, Tensor]) -> Self:
+        """Return a network with a copy of some weights."""
+        network = cls(names, len(weights["context_out"]) - CONTEXT_LIFTS, weights["context_out"].device)
+        for name, values in network._stored_weights().items():
+            values.copy_(weights[name])
         return network
+
+
+def draw_windows(lengths: Int[Tensor, " window"], width: int, generator: torch.Generator) -> Tensor:
+    """Draw a window from each of some sequences, with a margin at both ends. It may go round a sequence's end."""
+    starts = (torch.rand(len(lengths), generator=generator, device=lengths.device) * lengths).long()
+    return (starts[:, None] + torch.arange(width + 2 * REACH, device=lengths.device)) % lengths[:, None]
+
+
+def tagging_loss(
+    word_logits: Tensor, logits: Tensor, tags: Int[Tensor, "window position"], smoothing: float = 0
+) -> Float[Tensor, ""]:
+    """Return the mean cross-entropy inside the margins. The word layer is also held to the tags by itself."""
+    targets = tags[:, REACH:-REACH].flatten()
+
+    def loss(values: Float[Tensor, "window position tag"]) -> Tensor:
+        inside = values[:, REACH:-REACH].flatten(0, 1)
+        return cross_entropy(inside, targets, ignore_index=NO_TAG, reduction="sum", label_smoothing=smoothing)
+
+    return (WORD_LOSS_WEIGHT * loss(word_logits) + loss(logits)) / len(targets)

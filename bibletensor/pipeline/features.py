@@ -1,0 +1,113 @@
+"""The stages that summarise the treebanks, and build a language's features from those and from its votes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from bibletensor.alignment.tensor import AlignmentTensor
+from bibletensor.corpus.tagsets import conversion, shape_tags
+from bibletensor.corpus.text import TaggedText
+from bibletensor.features.attachment import measure_attachment
+from bibletensor.features.building import VotedText, build_tables, clitic_table
+from bibletensor.features.hashing import HashTable
+from bibletensor.features.tables import FeatureTables
+from bibletensor.features.treebanks import TreebankSummary
+from bibletensor.features.vocabulary import Segmentation
+from bibletensor.pipeline.context import Context
+from bibletensor.pipeline.pieces import piece_voters
+from bibletensor.pipeline.targets import SharedData
+from bibletensor.projection.dictionary import TagDictionary
+from bibletensor.projection.voting import Projection, Votes, count_votes
+from bibletensor.runtime.cache import Results, stage_key
+from bibletensor.runtime.memory import HOST
+
+SUMMARY_BYTES = 100 << 20  # Summarising a large treebank takes this much.
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSources:
+    """What features are built from, besides the votes for a Bible's words."""
+
+    context: Context
+    shared: SharedData
+    segmentations: Mapping[str, Segmentation]
+    treebanks: Mapping[str, TreebankSummary]  # These are the sources', and then those that have no Bible.
+
+    def build(self, name: str, projection: Projection) -> FeatureTables:
+        """Build a target's tables. The treebanks that have no Bible lend their words too."""
+        voters = projection.votes.by_word
+        lenders = [other for other in self.treebanks if other in voters or other not in self.shared.sources]
+        words = self.vote_on_markers(self.shared.tensor, name, projection.votes)
+        worded_symbols = _worded_symbols(projection.labels.dictionary)
+        return self.tables(name, words, lenders, self.vote_on_clitics(name, voters), worded_symbols)
+
+    def tables(
+        self,
+        name: str,
+        words: VotedText,
+        lenders: Collection[str],
+        clitics: HashTable | None,
+        worded_symbols: tuple[str, ...] = (),
+    ) -> FeatureTables:
+        """Build a Bible's tables from its votes, and the treebanks of some languages."""
+        treebanks = {lender: self.treebanks[lender] for lender in lenders}
+        vocabulary = self.segmentations[name].vocabulary
+        return build_tables(words, vocabulary, self.context.tagset, treebanks, clitics, worded_symbols)
+
+    def vote(self, tensor: AlignmentTensor, name: str, voters: Collection[str]) -> VotedText:
+        """Count some sources' votes for the tags and the markers of a Bible that is no target."""
+        ballots = {voter: self.shared.sources[voter].ballots(screened=True) for voter in voters}
+        return self.vote_on_markers(tensor, name, count_votes(tensor, name, ballots, self.context.settings.projection))
+
+    def vote_on_markers(self, tensor: AlignmentTensor, name: str, tag_votes: Votes) -> VotedText:
+        """Count the sources' votes for markers across the links that the tags came by, and measure the attachment."""
+        sources = self.shared.sources
+        text = tensor.bibles[name].lower_case
+        ballots = {voter: sources[voter].markers for voter in tag_votes.blocks if voter in sources}
+        if not ballots:
+            return VotedText.without_votes(text, len(self.context.tagset))._replace(votes=tag_votes.by_word)
+        settings = self.context.settings.projection
+        markers = count_votes(tensor, name, ballots, settings, by_word=False, blocks=tag_votes.blocks)
+        assert markers.by_token is not None and tag_votes.by_token is not None
+        mean_markers = markers.by_token / markers.unanimous
+        attachment = measure_attachment(text, mean_markers, tag_votes.by_token.argmax(1), self.context.tagset)
+        return VotedText(text, tag_votes.by_word, attachment)
+
+    def vote_on_clitics(self, name: str, voters: Collection[str]) -> HashTable | None:
+        """Count the votes for a Bible's pieces, and return the table of its clitics, if it has any."""
+        shared = self.shared
+        segmentation = self.segmentations[name]
+        pieces = segmentation.in_pieces(shared.tensor.bibles[name])
+        chosen = piece_voters(name, voters, shared)
+        if pieces is None or not chosen:
+            return None
+        return clitic_table(self.vote(shared.tensor.with_bibles({name: pieces}), name, chosen), segmentation.clitics)
+
+
+def summarise_treebanks(
+    context: Context, shared: SharedData, segmentations: Results[Segmentation] | None, relatives: Results[TaggedText]
+) -> FeatureSources | None:
+    """Summarise the words and affixes of each source's treebank, and of each that has no Bible."""
+    if segmentations is None:
+        return None
+    sources = shared.sources
+
+    def summarise(name: str) -> TreebankSummary:
+        return TreebankSummary.of(sources[name].treebank if name in sources else relatives[name])
+
+    keys = {name: stage_key("lexicons", source.key) for name, source in sources.items()}
+    keys |= {name: stage_key("lexicons", key) for name, key in relatives.cache_keys.items()}
+    summaries = Results(context.cache, TreebankSummary, keys, summarise)
+    done = context.executor.fill("Summarising the treebanks", summaries, dict.fromkeys(keys, SUMMARY_BYTES), text=True)
+    return FeatureSources(context, shared, segmentations, summaries.only(done))
+
+
+def _worded_symbols(dictionary: TagDictionary) -> tuple[str, ...]:
+    """Return the symbols that the projection's labels do not take for symbols."""
+    symbol = dictionary.tagset.index(conversion(dictionary.tagset)["SYM"])
+    is_labelled_otherwise = ((dictionary.weights[:, symbol] == 0) & dictionary.weights.any(1)).tolist()
+    # Only a single character has the shape of a symbol.
+    words = [
+        word for word, flag in zip(dictionary.words, is_labelled_otherwise, strict=True) if flag and len(word) == 1
+    ]
+    shapes = shape_tags(words, dictionary.tagset, HOST).tolist()
+    return tuple(word for word, shape in zip(words, shapes, strict=True) if shape == symbol)

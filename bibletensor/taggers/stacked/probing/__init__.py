@@ -1,1 +1,0 @@
-"""A pretrained encoder, read through two probes, as more opinions for the stacked tagger."""

@@ -1,0 +1,77 @@
+"""Self-training: the network labels the Bible, and a logistic regression on the language's own words learns from that.
+
+The network was trained in other languages, so it leans on their habits: that an unknown word is a noun, for one. The
+regression knows only the language's own words, affixes and neighbours. It predicts the groups g of the 12 universal
+tags. In tagging, each tag's probability is multiplied by
+
+    (P_Bible(g | i) + 0.03) ^ (1 / (1 + κ / 0.06)) / (P_Bible(g) + 0.03) ^ 0.45
+
+for its group. A close relative, of lexical similarity κ, knows modern words better than the Bible does. The divisor
+takes out part of the Bible's mix of tags, which has fewer adjectives and more pronouns than modern text. Within a group
+the network decides, as the Bible is a poor guide to names and auxiliaries.
+"""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from bibletensor.corpus.tagsets import tag_groups
+from bibletensor.features.hashing import BUCKETS
+from bibletensor.features.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
+from bibletensor.taggers.protocol import Log, no_log
+from bibletensor.taggers.stacked.inputs import Batch
+
+TRAINING_TOKENS = 60_000
+BATCH_TOKENS = 1000
+MOST_EPOCHS = 2
+LEARNING_RATE = 0.05
+DAMPING = 0.4
+FEATURE_DROPOUT = 0.3  # The affixes must also learn to do without the word.
+FLOOR = 0.03
+HALVING_SIMILARITY = 0.06
+PRIOR_POWER = 0.45
+LOGGED_STEPS = 5
+
+
+def self_train(
+    slots: Int[Tensor, "token slot"],
+    labels: Float[Tensor, "token group"],
+    generator: torch.Generator,
+    log: Log = no_log,
+) -> Float[Tensor, "bucket group"]:
+    """Fit the weights by Adagrad. A short Bible is read twice.
+
+    In the first epoch each batch is scored before it is learned from, so its loss is that of held-out text.
+    """
+    optimiser = Adagrad(labels.new_zeros(BUCKETS, labels.shape[1]), LEARNING_RATE, damping=DAMPING)
+    epochs = min(MOST_EPOCHS, max(1, TRAINING_TOKENS // len(slots))) if len(slots) else 0
+    losses = []
+    for epoch in range(epochs):
+        order = torch.randperm(len(slots), generator=generator, device=slots.device)
+        is_dropped = torch.rand(slots.shape, generator=generator, device=slots.device) < FEATURE_DROPOUT
+        batch_labels = labels[order].split(BATCH_TOKENS)
+        batches = FeatureBatch.of_runs(slots.masked_fill(is_dropped, NO_FEATURE)[order], list(map(len, batch_labels)))
+        for step, (batch, targets) in enumerate(zip(batches, batch_labels, strict=True)):
+            predicted = linear_scores(batch.slots, optimiser.weights).softmax(1)
+            optimiser.step(batch.gradient(targets - predicted), batch.features)
+            if epoch == 0 and step % LOGGED_STEPS == 0:
+                losses.append(-targets.xlogy(predicted).sum() / len(targets))
+    for number, loss in enumerate(torch.stack(losses).tolist() if losses else []):
+        log("self_training_held_out_loss", loss, number * LOGGED_STEPS)
+    return optimiser.weights.half()
+
+
+def self_trained_logits(
+    weights: Float[Tensor, "bucket group"],
+    slots: Int[Tensor, "position slot"],
+    batch: Batch,
+    similarity: Float[Tensor, ""],
+    tagset: tuple[str, ...],
+) -> Float[Tensor, "position tag"]:
+    """Return what to add to one window's logits. It is 0 for a split-off clitic, which the Bible never has alone."""
+    groups = tag_groups(tagset, slots.device)
+    strength = 1 / (1 + similarity / HALVING_SIMILARITY)
+    prior = batch.bigrams[0].sum(0)[:-1] @ groups
+    by_group = strength * (linear_scores(slots, weights).float().softmax(1) + FLOOR).log()
+    by_group -= PRIOR_POWER * (prior + FLOOR).log()
+    return (by_group @ groups.T).masked_fill_(batch.features["is_clitic"][0, :, None] > 0, 0)
