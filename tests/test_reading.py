@@ -171,6 +171,7 @@ def test_a_tables_text_is_the_column_that_its_header_names(name, content, texts)
         ("capitals.txt", "AC/DC TCP/IP A/X\n"),
         ("replies.txt", "Anna\tOK\nPiet\tJA\nAnna\tOK\n"),
         ("times.txt", "At 10:30 we left.\nSo 11:45 it was.\n"),
+        ("sermon.tsv", "Wij lezen samen.\nMark 1:1 is het begin.\n"),
         ("count.txt", "1000000 mensen zagen de zee.\n"),
         ("lines.csv", "God zag de zee, en ging.\nJa, zei hij.\n"),
     ],

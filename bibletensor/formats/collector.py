@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bibletensor.corpus.cleaning import LETTER
 from bibletensor.corpus.problems import ProblemLog
-from bibletensor.corpus.references import ALL_BOOKS, Span, Verse, book_code, format_reference, parse_span, reference
+from bibletensor.corpus.references import ALL_BOOKS, Verse, book_code, format_reference, parse_span, reference
 from bibletensor.errors import UserError
 
 NO_BOOK = -1
@@ -91,28 +91,30 @@ class Collector:
     def open_chapter(self, number: str | None) -> None:
         """Start a chapter, given its number as it is written."""
         self.close_verse()
-        if span := self._parse_number("chapter", number):
+        span = parse_span(number or "")
+        if span is None or self.book == NO_BOOK:
+            self._refuse_number("chapter", number)
+        else:
             self.chapter = span.first
             self._latest = None
 
     def open_verse(self, number: str | None) -> None:
         """Start a verse or a bridge, given its number as it is written."""
-        self.close_verse()
-        if span := self._parse_number("verse", number):
+        if self.add_verse(number, ""):
             self._open_pieces = []
-            self._append(span, "")
 
-    def add_verse(self, number: str | None, text: str) -> None:
-        """Take a whole verse that has no markup in it."""
+    def add_verse(self, number: str | None, text: str) -> bool:
+        """Take a whole verse that has no markup in it, and say whether its number could be read."""
         if self._open_pieces is not None:
             self.close_verse()
-        if span := self._parse_number("verse", number):
-            self._append(span, single_spaced(text))
-
-    def _append(self, span: Span, text: str) -> None:
-        self._latest = Verse(reference(self.book, self.chapter, span.first), text, span.length)
+        span = parse_span(number or "")
+        if span is None or self.book == NO_BOOK:
+            self._refuse_number("verse", number)
+            return False
+        self._latest = Verse(reference(self.book, self.chapter, span.first), single_spaced(text), span.length)
         self._verses.append(self._latest)
         self.in_heading = False
+        return True
 
     def close_verse(self) -> None:
         """End the open verse, if there is one."""
@@ -148,12 +150,9 @@ class Collector:
             return format_reference(self._latest.reference, self._latest.spans)
         return format_reference(reference(self.book, self.chapter, 1))
 
-    def _parse_number(self, kind: str, number: str | None) -> Span | None:
+    def _refuse_number(self, kind: str, number: str | None) -> None:
+        path = self.reading.path
         if self.book == NO_BOOK:
-            cure = "Add its code, such as \\id MRK."
-            raise UserError(f"{self.reading.path}: a {kind} comes before the book is named. {cure}")
-        span = parse_span(number or "")
-        if not span:
-            fault = f"at or after {self._place()}, a {kind} is numbered '{(number or '')[:20]}'"
-            self.reading.refuse(self.book, UserError(f"{self.reading.path}: {fault}. Give it a number below 1000."))
-        return span
+            raise UserError(f"{path}: a {kind} comes before the book is named. Add its code, such as \\id MRK.")
+        fault = f"at or after {self._place()}, a {kind} is numbered '{(number or '')[:20]}'"
+        self.reading.refuse(self.book, UserError(f"{path}: {fault}. Give it a number below 1000."))

@@ -66,7 +66,9 @@ def read_document(reading: Reading, document: Document, encoding: str | None, bo
         return DocumentVerses([FileVerses(str(path), verses)])
 
     text = _read_text(document, encoding)
-    lines = text.removesuffix("\n").split("\n")
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
     has_original_numbers = False
     if format_suffix(path) in USFM_SUFFIXES or is_usfm(first_line(lines)):
         verses = read_usfm(reading, split_books(reading, text, book))

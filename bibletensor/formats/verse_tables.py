@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile, islice
-from operator import not_
 from typing import NamedTuple
 
 from bibletensor.corpus.cleaning import LETTER
@@ -62,7 +61,7 @@ class VerseTable(NamedTuple):
     def is_surely_bible(self) -> bool:
         """Say whether each row is a different verse, so that reading it as a Bible leaves out none of them."""
         layout = self.fits[0].layout
-        references = list(dropwhile(not_, read_references(self.table.rows, layout)))
+        references = list(read_references(self.table.rows, layout))
         takes_numbers = len(layout) == 1 or self.table.kind(layout[0]) is Column.BOOK
         verses = {
             (find_book(book), chapter, span)

@@ -149,7 +149,10 @@ def _decode(path: Path, chunks: Iterable[bytes], encoding: str | None, cure: str
         # The decoder would hold back a pipe's first line while it is shorter than a byte-order mark.
         is_short_line = decoder.encoding is None and len(chunk) < len(codecs.BOM_UTF8) and chunk.endswith(b"\n")
         try:
-            text = line_ends.decode(decoder.decode(chunk, final=not chunk or is_short_line), final=not chunk)
+            text = decoder.decode(chunk, final=not chunk or is_short_line)
+            _, holds_return = line_ends.getstate()
+            if holds_return or "\r" in text:  # Translating line ends takes as long as decoding.
+                text = line_ends.decode(text, final=not chunk)
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(decoder.encoding.codec_info.name, "ignore")
             text = line_ends.decode(before + "\0")  # The null character marks the place for the check below.
