@@ -32,7 +32,7 @@ from bibletensor.lexicon.induction import describe_pairs, group_forms
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.pairs import Pairs
 from bibletensor.lexicon.partners import PartnerModel
-from bibletensor.lexicon.tables import BIAS, Features, logits
+from bibletensor.lexicon.tables import BIAS, Features
 from bibletensor.pipeline.stored_run import StoredRun
 
 Weights = dict[str, float]
@@ -122,13 +122,12 @@ class Language(NamedTuple):
         lemma_ids[list(self.lemmas)] = intern(self.lemmas.values())[1]
         return [
             Choices.binary(features, (lemma_ids[forms] >= 0).all(0), lemma_ids[forms].diff(dim=0)[0] == 0)
-            for forms, features in (self.pairs, self.single_source_pairs)
+            for forms, features, _ in (self.pairs, self.single_source_pairs)
         ]
 
     def lexemes(self, weights: Weights, pairs: Pairs | None = None) -> Lexemes:
         """Find the lexemes by these weights."""
-        forms, features = pairs or self.pairs
-        return Lexemes(self.text.words, group_forms(self.text, forms, logits(features, weights).sigmoid()))
+        return Lexemes(self.text.words, group_forms(self.text, pairs or self.pairs, weights))
 
     def unseen_forms(self) -> list[tuple[str, str]]:
         """List the treebank's forms that the Bible lacks, with their lemmas."""

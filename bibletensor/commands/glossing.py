@@ -66,7 +66,7 @@ class Partners:
 
     heads: Int[Tensor, " word"]
     other_heads: Int[Tensor, " other_word"]
-    tokens: Int[Tensor, " token"]  # Each token has a token of the other Bible, or NO_LINK.
+    words: Int[Tensor, " token"]  # Each token has a word of the other Bible, or NO_LINK.
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,16 +153,16 @@ def gloss_bible(inputs: GlossInputs, written: WrittenBible) -> GlossedBible:
 
     def find_partners() -> Partners:
         own, translation = link_bibles(inputs, written, other, known)
-        return Partners(own.heads, translation.heads, PartnerModel(own, translation).best_partners())
+        return Partners(
+            own.heads, translation.heads, translation.words_at(PartnerModel(own, translation).best_partners())
+        )
 
     links = links_key(written.bible, other.bible, HmmSettings())
-    key = stage_key("links", "glosses", links, written.bible.digest, known and (known.forms, known.heads.tolist()))
+    key = stage_key("glosses", links, written.bible.digest, known and (known.forms, known.heads.tolist()))
     partners = inputs.cache.get(key, Partners, find_partners)
     words = written.bible.lower_case
     other_words = other.bible.lower_case
-    tokens = partners.tokens.cpu()
-    partner_words = other_words.tokens[tokens].masked_fill_(tokens == NO_LINK, NO_LINK)
-    glossary = Glossary(words, partners.heads.cpu(), other_words, partners.other_heads.cpu(), partner_words)
+    glossary = Glossary(words, partners.heads.cpu(), other_words, partners.other_heads.cpu(), partners.words.cpu())
     language = inputs.bible.tag
     gloss_language = inputs.gloss_bible.tag
     if gloss_language == language:

@@ -15,8 +15,10 @@ from bibletensor.lexicon.tables import Totals, best_in_groups
 
 LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partners.
 LEAST_USUAL_SHARE = 0.25  # It can stand in for a missing partner if this share of the sense's tokens have it.
-LEAST_OWNERSHIP = 0.5  # A lexeme owns its gloss if it has this share of the gloss's tokens.
-WEAK_ASSOCIATION = 0.25  # Beside an owned gloss, a commoner partner with this fraction of its association is dropped.
+OWNED_SHARE = 0.5  # A lexeme owns a gloss that is the partner of this share of its tokens,
+OWNED_ASSOCIATION = 0.75  # and that is seldom another's partner.
+FUNCTION_WORD_SHARE = 0.004  # A lexeme with this share of the translation's tokens is taken for a function word.
+WEAK_ASSOCIATION = 0.25
 
 
 class RankedGlosses(NamedTuple):
@@ -92,16 +94,13 @@ class Glossary:
         """Each token's partner, or else its usual gloss.
 
         One Bible often has a pronoun where the other repeats a name or a noun. So a word that owns its usual gloss
-        keeps it against a commoner word that mostly stands for others.
+        keeps it against a function word that mostly stands for others.
         """
         usual = self.usual_glosses[self.text.tokens]
-        usual_associations = self._association_with(usual)
-        counts = self._other_lexeme_counts
-        is_stand_in = (
-            (usual_associations >= LEAST_OWNERSHIP)
-            & (self._associations < WEAK_ASSOCIATION * usual_associations)
-            & (counts[self.partner_words] > 2 * counts[usual])
-        )
+        usual_shares = self._lexeme_links.at(self._lexeme_keys(usual)) / self._lexemes.bincount()[self._lexemes]
+        is_owner = (usual_shares >= OWNED_SHARE) & (self._association_with(usual) >= OWNED_ASSOCIATION)
+        is_function_word = self._other_lexeme_counts[self.partner_words] >= FUNCTION_WORD_SHARE * len(self.other.tokens)
+        is_stand_in = is_owner & is_function_word & (self._associations < WEAK_ASSOCIATION)
         is_linked = (self.partner_words != NO_LINK) & ~is_stand_in
         return TokenGlosses(torch.where(is_linked, self.partner_words, usual), is_linked)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from jaxtyping import Float, Int, Num
+from jaxtyping import Bool, Int, Num
 from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
@@ -19,6 +19,9 @@ from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
 LEAST_EDGE = 0.03  # A pair that is less likely than this to be one lexeme is left out of the graph.
 LEAST_SIMILARITY = 0.18  # Clusters are joined down to this.
+COMMON_SHARE = 0.001  # A form with this share of the tokens may be a function word.
+COSINE_PER_SHARE = 12.0
+HIGHEST_LEAST_COSINE = 0.15
 
 VERB_TAGS = ("VERB", "AUX")
 # The features of the tags are centred on these, so that leaving them out says nothing.
@@ -39,7 +42,7 @@ def find_lexemes(
     """
     text = bible.lower_case
     pairs = describe_pairs(bible, sources, blocks, tag_votes, tagset)
-    heads = group_forms(text, pairs.forms, logits(pairs.features, PAIR_WEIGHTS).sigmoid())
+    heads = group_forms(text, pairs, PAIR_WEIGHTS)
     spellings = usual_spellings(bible.text, text)
     names = {
         text.words[head]: spellings[head] for head in heads.unique().tolist() if spellings[head] != text.words[head]
@@ -57,19 +60,33 @@ def describe_pairs(
     """Return the pairs of forms that `find_lexemes` judges, with all their features."""
     text = bible.lower_case
     spellings = Spellings.of(text.words, text.device)
-    pairs = compare_forms(text, spellings, find_meanings(bible, spellings, sources, blocks))
+    is_name = text.tokens.new_tensor(list(map(str.__ne__, usual_spellings(bible.text, text), text.words))).bool()
+    pairs = compare_forms(text, spellings, find_meanings(bible, spellings, sources, blocks), is_name)
     if tag_votes is not None:
         pairs.features.update(_verb_features(pairs.forms, tag_votes, tagset))
     return pairs
 
 
-def group_forms(
-    text: Text, pairs: Int[Tensor, "side pair"], probabilities: Float[Tensor, " pair"]
-) -> Int[Tensor, " word"]:
-    """Cluster a text's words by the probability that each pair is one lexeme, and return their headwords."""
+def group_forms(text: Text, pairs: Pairs, weights: Mapping[str, float]) -> Int[Tensor, " word"]:
+    """Cluster a text's words by the probability that each pair is one lexeme, and return their headwords.
+
+    Function words are short, so each looks like many others, and a chain of rare forms can lead from one to the next.
+    But their links are many and sure. So the commoner a lexeme is, the closer in meaning another must be to join it.
+    """
+    counts = text.word_counts()
+    linked_meanings = pairs.meanings.by_links()
+
+    def may_join(leaders: Int[Tensor, "side edge"]) -> Bool[Tensor, " edge"]:
+        shares = counts[leaders].amax(0) / len(text.tokens)
+        is_allowed = shares < COMMON_SHARE
+        common = (~is_allowed).nonzero().squeeze(1)
+        least_cosines = (COSINE_PER_SHARE * shares[common]).clamp(max=HIGHEST_LEAST_COSINE)
+        return is_allowed.index_copy_(0, common, linked_meanings.cosines(*leaders[:, common]) >= least_cosines)
+
+    probabilities = logits(pairs.features, weights).sigmoid()
     is_edge = probabilities > LEAST_EDGE
-    clusters = cluster(len(text.words), pairs[:, is_edge], probabilities[is_edge], LEAST_SIMILARITY)
-    return choose_headwords(text, clusters)
+    leaders = cluster(counts, pairs.forms[:, is_edge], probabilities[is_edge], LEAST_SIMILARITY, may_join)
+    return choose_headwords(text, leaders)
 
 
 def _verb_features(

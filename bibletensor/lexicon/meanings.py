@@ -38,6 +38,12 @@ class Meanings(NamedTuple):
     specificity: Float[Tensor, " form"]  # This is the length that its links alone give that vector.
     source_count: int
 
+    def by_links(self) -> "Meanings":
+        """Return the meanings without the concepts of roots, which say little of short and common words."""
+        columns = slice(self.source_count)
+        weights = (self.weights[..., columns] / self.weights[..., columns].norm(dim=(0, 2))[:, None]).nan_to_num()
+        return self._replace(concepts=self.concepts[..., columns].contiguous(), weights=weights)
+
     def cosines(self, first: Int[Tensor, " pair"], second: Int[Tensor, " pair"]) -> Float[Tensor, " pair"]:
         """Return how alike the meanings of each two forms are, from 0 to 1."""
         slots, _, columns = self.concepts.shape

@@ -17,7 +17,7 @@ ANCHORS = 5  # Of those, it meets the ones that are most strongly and often link
 CONCEPT_NEIGHBOURS = 2  # and the next ones in alphabetical order.
 NEIGHBOURS = 4  # It also meets the next forms of all, sorted from the front and from the back, whatever they mean.
 SHORT_FORM = 4  # A form of up to this many letters may have a stem of one letter. Longer ones need two.
-TELLING_STEM = 3  # Only a stem of this many letters is evidence for the affixes around it.
+TELLING_STEM = 3  # Only a stem of this many letters is evidence for the affixes around it, or can be a name's.
 
 # These keep logarithms finite, and pull rates that rest on few pairs towards a prior.
 LEAST_COSINE = 0.01
@@ -33,15 +33,17 @@ class Pairs(NamedTuple):
 
     forms: Int[Tensor, "side pair"]
     features: Features
+    meanings: Meanings
 
 
-def compare_forms(text: Text, spellings: Spellings, meanings: Meanings) -> Pairs:
+def compare_forms(text: Text, spellings: Spellings, meanings: Meanings, is_name: Bool[Tensor, " form"]) -> Pairs:
     """Describe each pair of a lower-case text's words that is alike enough in meaning and spelling to be judged."""
     counts = text.word_counts()
     pairs = _candidates(text, meanings)
     stems = spellings.common_stems(pairs)
     shorter = spellings.lengths[pairs].amin(0)
-    kept = (stems.lengths > (shorter > SHORT_FORM)).nonzero().squeeze(1)
+    least_stems = torch.where(shorter > SHORT_FORM, 2, 1).masked_fill_(is_name[pairs].any(0), TELLING_STEM)
+    kept = (stems.lengths >= least_stems.minimum(shorter)).nonzero().squeeze(1)
     pairs = pairs[:, kept]
     stem_lengths = stems.lengths[kept]
     starts = stems.starts[:, kept]
@@ -61,7 +63,7 @@ def compare_forms(text: Text, spellings: Spellings, meanings: Meanings) -> Pairs
         "affix_meaning": _mean_of_others(prefixes, trusted_cosines) + _mean_of_others(suffixes, trusted_cosines),
         "productivity": _productivity(prefixes, support) + _productivity(suffixes, support),
     }
-    return Pairs(pairs, features)
+    return Pairs(pairs, features, meanings)
 
 
 def _candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:

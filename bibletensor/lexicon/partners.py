@@ -61,6 +61,10 @@ class LinkedText:
         """How often each token's lexeme is in the Bible."""
         return self.lexemes.bincount()[self.lexemes].float()
 
+    def words_at(self, tokens: Int[Tensor, " other_token"]) -> Int[Tensor, " other_token"]:
+        """Return the words of some tokens, with NO_LINK for NO_LINK."""
+        return self.text.tokens[tokens].masked_fill_(tokens == NO_LINK, NO_LINK)
+
     def is_glossable(self) -> Bool[Tensor, " token"]:
         """Say which tokens are words or numbers."""
         return self.text.tokens.new_tensor([not is_punctuation(word) for word in self.text.words]).bool()[

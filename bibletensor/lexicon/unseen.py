@@ -14,7 +14,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.lexicon.affixes import Spellings
+from bibletensor.lexicon.affixes import Spellings, scrambled
 from bibletensor.lexicon.tables import Features, Totals, best_in_groups, logits, sum_by
 from bibletensor.lexicon.weights import UNSEEN_WEIGHTS
 
@@ -22,16 +22,40 @@ NO_LEXEME = -1
 SHORTEST_STEM = 2
 LEAST_LEXEMES = 2  # An affix must be found in this many lexemes.
 LEAST_PROBABILITY = 0.5
+PRIOR_PRECISION = 0.3
+PRIOR_TRIALS = 3
 
 
 class Analyses(NamedTuple):
     """Ways to cut forms into a known prefix, a stem and a known suffix."""
 
     forms: Int[Tensor, " analysis"]
-    stems: Int[Tensor, " analysis"]  # These are hashes.
+    prefixes: Int[Tensor, " analysis"]  # These three are hashes.
+    stems: Int[Tensor, " analysis"]
+    suffixes: Int[Tensor, " analysis"]
     stem_lengths: Int[Tensor, " analysis"]
     prefix_shares: Float[Tensor, " analysis"]
     suffix_shares: Float[Tensor, " analysis"]
+
+    def patterns(self) -> dict[str, Int[Tensor, " analysis"]]:
+        """Hash what an analysis has in common with those of other forms."""
+        return {
+            "prefix_precision": self.prefixes,
+            "suffix_precision": self.suffixes,
+            "circumfix_precision": scrambled(self.prefixes) + self.suffixes,
+            "length_precision": self.stem_lengths,
+        }
+
+
+class Precision(NamedTuple):
+    """How often the known forms with a pattern are in the lexeme that their stem leads to through other forms."""
+
+    right: Totals
+    tried: Totals
+
+    def at(self, patterns: Int[Tensor, " analysis"]) -> Float[Tensor, " analysis"]:
+        """Return the smoothed precision of each pattern."""
+        return (self.right.at(patterns) + PRIOR_TRIALS * PRIOR_PRECISION) / (self.tried.at(patterns) + PRIOR_TRIALS)
 
 
 class Affixes(NamedTuple):
@@ -67,8 +91,8 @@ class Affixes(NamedTuple):
         chosen = known[rows]
         forms = forms[chosen]
         starts = cuts[chosen]
-        stems = spellings.cut(forms, starts, ends).stems
-        return Analyses(forms, stems, ends - starts, prefix_shares[chosen], suffix_shares[forms, ends])
+        parts = spellings.cut(forms, starts, ends)
+        return Analyses(forms, *parts, ends - starts, prefix_shares[chosen], suffix_shares[forms, ends])
 
 
 def _lexeme_shares(affixes: Int[Tensor, " use"], lexemes: Int[Tensor, " use"]) -> Totals:
@@ -92,6 +116,7 @@ class StemIndex:
     """For each stem that a known form may have, the lexeme that supports it best."""
 
     affixes: Affixes
+    precisions: dict[str, Precision]
     support: Totals  # A form supports a stem by the geometric mean of the shares of the affixes around it.
     heads: Int[Tensor, " stem"]
     shares: Float[Tensor, " stem"]  # This is that lexeme's share of all the support.
@@ -108,13 +133,23 @@ class StemIndex:
         uses, use_ids, form_counts = (stem_ids * len(forms) + heads[analyses.forms]).unique(
             return_inverse=True, return_counts=True
         )
-        support = sum_by(use_ids, (analyses.prefix_shares * analyses.suffix_shares).sqrt(), len(uses))
+        own_support = (analyses.prefix_shares * analyses.suffix_shares).sqrt()
+        support = sum_by(use_ids, own_support, len(uses))
+        stem_support = sum_by(stem_ids, own_support, len(stems))
+
+        is_shared = stem_ids.bincount()[stem_ids] > 1
+        right = ((support[use_ids] - own_support) / (stem_support[stem_ids] - own_support))[is_shared].clamp(0, 1)
+        precisions = {
+            name: Precision(*(Totals.of(patterns[is_shared], values) for values in (right, torch.ones_like(right))))
+            for name, patterns in analyses.patterns().items()
+        }
+
         best = best_in_groups(uses // len(forms), support, 1).items
         best_heads = uses[best] % len(forms)
-        shares = support[best] / sum_by(uses // len(forms), support, len(stems))
+        shares = support[best] / stem_support
         sizes = heads.bincount(minlength=len(forms))
         coverage = form_counts[best] / sizes[best_heads]
-        return cls(affixes, Totals(stems, support[best]), best_heads, shares, coverage, sizes)
+        return cls(affixes, precisions, Totals(stems, support[best]), best_heads, shares, coverage, sizes)
 
     def match(self, forms: Sequence[str]) -> Matches:
         """Find the lexemes that some new forms may belong to."""
@@ -126,11 +161,11 @@ class StemIndex:
             "prefix": found.prefix_shares.log(),
             "suffix": found.suffix_shares.log(),
             "stem_length": found.stem_lengths.log(),
-            "support": self.support.sums[stems].log(),
             "share": self.shares[stems],
             "coverage": self.coverage[stems],
             "forms": self.sizes[self.heads[stems]].log(),
         }
+        features |= {name: self.precisions[name].at(patterns).log() for name, patterns in found.patterns().items()}
         return Matches(found.forms, self.heads[stems], features)
 
     def heads_of(self, forms: Sequence[str]) -> Int[Tensor, " form"]:
