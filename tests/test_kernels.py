@@ -13,9 +13,16 @@ import torch
 from declared_kernels import KERNELS
 from kernel_enumeration import check_against_enumeration
 from meta_device import count_operations, floats
+from torch.utils._pytree import tree_map_only
 
 from bibletensor.chain.viterbi import decode_bigrams
 from bibletensor.runtime.kernels import Kernel, compile_ahead
+
+EXACT_KERNELS = {
+    "decode_bigrams",
+    "decode_trigram_batch",
+    "best_monotone_matching",
+}  # Their trials have ties on purpose.
 
 
 @pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")
@@ -32,6 +39,19 @@ def test_all_kernels(interpret, tmp_path):
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_kernel_matches_its_twin_on_this_gpu(name):
     assert KERNELS[name].check(torch.device("cuda")) is not KERNELS[name].twin
+
+
+@pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")
+@pytest.mark.parametrize("name", sorted(set(KERNELS) - EXACT_KERNELS))
+def test_no_trial_is_so_near_a_tie_that_a_gpus_rounding_would_fail_it(name):
+    def jitter(values):
+        return values * torch.empty_like(values).uniform_(1 - 1e-5, 1 + 1e-5) if values.is_floating_point() else values
+
+    kernel = KERNELS[name]
+    for arguments in kernel.trials(torch.device("cpu")):
+        expected = kernel.twin(*arguments)
+        for _ in range(4):
+            kernel.compare(kernel.twin(*tree_map_only(torch.Tensor, jitter, arguments)), expected)
 
 
 def test_the_kernels_or_twins_of_this_device_match_enumeration(device):

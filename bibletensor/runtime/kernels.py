@@ -62,10 +62,7 @@ class Kernel:
         """Return the kernel's function, or raise an error if it does not match the twin in its trials."""
         for arguments, twin_arguments in zip(self.trials(device), self.trials(device), strict=True):
             # The arguments are compared too, since a kernel may add to a table of counts.
-            found = tensors_in((self.launch(*arguments), arguments))
-            expected = tensors_in((self.twin(*twin_arguments), twin_arguments))
-            for found_part, expected_part in zip(found, expected, strict=True):
-                self._compare(found_part, expected_part)
+            self.compare((self.launch(*arguments), arguments), (self.twin(*twin_arguments), twin_arguments))
         return self.launch
 
     def __call__(self, *arguments: Any) -> Any:
@@ -84,15 +81,17 @@ class Kernel:
                     self._chosen[device] = self._choose(device)
         return self._chosen[device]
 
-    def _compare(self, found: Tensor, expected: Tensor) -> None:
+    def compare(self, results: Any, expected_results: Any) -> None:
+        """Raise an error unless integers are equal, and floats and fixed-point counts are close."""
         from_fixed_point = getattr(import_module(self.module), "from_fixed_point", None)
-        if from_fixed_point and expected.dtype == torch.int64:
-            found = from_fixed_point(found)
-            expected = from_fixed_point(expected)
-        if expected.is_floating_point():
-            torch.testing.assert_close(found, expected, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
-        else:
-            torch.testing.assert_close(found, expected, rtol=0, atol=0)
+        for found, expected in zip(tensors_in(results), tensors_in(expected_results), strict=True):
+            if from_fixed_point and expected.dtype == torch.int64:
+                found = from_fixed_point(found)
+                expected = from_fixed_point(expected)
+            if expected.is_floating_point():
+                torch.testing.assert_close(found, expected, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
+            else:
+                torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
     def _choose(self, device: torch.device) -> Callable[..., Any]:
         try:
