@@ -83,7 +83,7 @@ def test_a_key_is_composed_and_is_its_own_key(word):
 
 def test_a_tokeniser_of_an_earlier_format_looks_words_up_as_it_did():
     stored = learn(TURKISH).to_stored()
-    for added in ("inner_marks", "final_marks", "casing", "variants", "longest_word"):
+    for added in ("inner_marks", "final_marks", "punctuated_words", "casing", "variants", "longest_word"):
         del stored[added]
     assert list(map(Tokeniser.from_stored(stored).key, ["İki", "Ilık", "akʼal", "|"])) == [
         "i\u0307ki", "ilık", "akʼal", "|"
@@ -113,6 +113,18 @@ def test_a_sign_that_words_never_lack_is_a_letter(pattern):
     assert set(text.words) == {*words, *STEMS[12:20], "ne", "tsi", "oni", "."}
     unseen = pattern.format("wuwu")
     assert sentences(tokeniser, f"Ne {unseen}, oni.") == [["Ne", unseen, ",", "oni", "."]]
+
+
+def test_a_colon_for_length_is_told_from_one_before_speech():
+    speech = [f"Ne {verb}: {opening}Tsi oni." for verb in ("oni", "sano") for opening in ("", "“", "— ")]
+    tokeniser = learn([*verses_of([f"{stem}:" for stem in STEMS[:12]]), *speech])
+    assert tokeniser.tokenise("kana: wuwu: oni: sano:") == ["kana:", "wuwu:", "oni", ":", "sano", ":"]
+    assert Tokeniser.from_stored(json.loads(json.dumps(tokeniser.to_stored()))) == tokeniser
+
+
+def test_a_colon_before_a_full_stop_is_a_letter_though_every_word_has_a_short_twin():
+    words = [*STEMS[:12], *(f"{stem}:" for stem in STEMS[:12])]
+    assert set(tokenise_verses(verses_of(words)).text.words) == {*words, "ne", "tsi", "oni", "."}
 
 
 def test_a_click_is_still_an_exclamation_mark_at_the_end_of_a_word():

@@ -51,7 +51,7 @@ def tokenise_verses(verses: Sequence[str]) -> TokenisedVerses:
     tokens = plain.split_each(chunks.words)
     written = Text.from_sentences(tokens)
     by_chunk = written.with_words(normalise_all(written.words))
-    tokeniser = _learn_marks(plain, chunks.words, Chunks(written, by_chunk.map_words(str.lower), chunks.word_counts()))
+    tokeniser = _learn_marks(plain, Chunks(chunks, written, by_chunk.map_words(str.lower)))
     if marks := tokeniser.learned_marks:
         marked = _holding(marks, chunks.words)
         split = tokeniser.split_each([chunks.words[chunk] for chunk in marked])
@@ -75,9 +75,9 @@ def _holding(characters: Iterable[str], strings: Sequence[str]) -> list[int]:
     return list(compress(range(len(strings)), map(pattern.search, strings)))
 
 
-def _learn_marks(plain: Tokeniser, spellings: Sequence[str], split: Chunks) -> Tokeniser:
+def _learn_marks(plain: Tokeniser, split: Chunks) -> Tokeniser:
     """Learn what apostrophes, hyphens and other signs do, from the distinct chunks and their plain tokens."""
-    chunks = dict(zip(spellings, split.uses.tolist(), strict=True))
+    chunks = dict(zip(split.verses.words, split.uses.tolist(), strict=True))
     words = dict(zip(split.keys.words, split.word_uses.tolist(), strict=True))
     signs = learn_signs(split)
     joined = [word for word in words if len(word) > 2 and ("'" in word or "-" in word)]
@@ -94,6 +94,7 @@ def _learn_marks(plain: Tokeniser, spellings: Sequence[str], split: Chunks) -> T
         initial_marks="".join(dict.fromkeys(tone_marks + signs.initial)),
         inner_marks=signs.inner,
         final_marks=signs.final,
+        punctuated_words=signs.punctuated_words,
         elided_words=tuple(sorted(elided_words)),
     )
     inner_apostrophes = " ".join(word for word in joined if "'" in word)

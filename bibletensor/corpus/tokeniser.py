@@ -30,7 +30,14 @@ REMEMBERED_CHUNKS = 200_000  # A chunk is what stands between two spaces. This m
 
 _JOINER = re.compile(f"[{APOSTROPHES}{HYPHENS}]")
 _SPACELESS = regex.compile(f"[{SPACELESS}]")
-_BEFORE_FORMAT_3 = {"inner_marks": "", "final_marks": "", "casing": "legacy", "variants": None, "longest_word": 0}
+_BEFORE_FORMAT_3 = {
+    "inner_marks": "",
+    "final_marks": "",
+    "punctuated_words": (),
+    "casing": "legacy",
+    "variants": None,
+    "longest_word": 0,
+}
 
 
 def _is_apostrophe(token: str) -> bool:
@@ -47,6 +54,7 @@ class Tokeniser:
     initial_marks: str = ""  # These stay on the start of a word, where they write a tone or a glottal stop.
     inner_marks: str = ""  # These join the letters on either side.
     final_marks: str = ""  # These stay on the end of a word, as a colon for length does.
+    punctuated_words: tuple[str, ...] = ()  # On these, such as `said:`, that mark is punctuation after all.
     elided_words: tuple[str, ...] = ()  # These begin or end with an apostrophe, as 'n and po' do.
     straightens_apostrophes: bool = False  # If so, l`eau is looked up as l'eau.
     attaches_apostrophes: bool = True  # If so, one that is no quotation mark stays on its word, as in Petrus'.
@@ -136,6 +144,7 @@ class Tokeniser:
             "initial_marks": self.initial_marks,
             "inner_marks": self.inner_marks,
             "final_marks": self.final_marks,
+            "punctuated_words": self.punctuated_words,
             "elided_words": self.elided_words,
             "straightens_apostrophes": self.straightens_apostrophes,
             "attaches_apostrophes": self.attaches_apostrophes,
@@ -158,6 +167,7 @@ class Tokeniser:
             initial_marks=stored["initial_marks"],
             inner_marks=stored["inner_marks"],
             final_marks=stored["final_marks"],
+            punctuated_words=tuple(stored["punctuated_words"]),
             elided_words=tuple(stored["elided_words"]),
             straightens_apostrophes=stored["straightens_apostrophes"],
             attaches_apostrophes=stored["attaches_apostrophes"],
@@ -176,6 +186,10 @@ class Tokeniser:
     @cached_property
     def _elided_words(self) -> frozenset[str]:
         return frozenset(self.elided_words)
+
+    @cached_property
+    def _punctuated_words(self) -> frozenset[str]:
+        return frozenset(self.punctuated_words)
 
     @cached_property
     def _for_unspaced_text(self) -> "Tokeniser":
@@ -212,6 +226,8 @@ class Tokeniser:
                 return [*opening, *self._split_clitics(word), *closing]
             return [*opening, word, *closing]
         tokens = self._patterns.split(chunk)
+        if self.punctuated_words and tokens and fold(tokens[-1]) in self._punctuated_words:
+            tokens[-1:] = tokens[-1][:-1], tokens[-1][-1]
         if not _JOINER.search(chunk) or _SPACELESS.search(chunk):
             return tokens
         if self.elided_words:

@@ -31,9 +31,9 @@ class Lookalikes(NamedTuple):
 
 LOOKALIKES = {
     "apostrophe": Lookalikes("'ʼꞌʻ", r"(?:(?<=[\p{L}\p{M}]'*.)|(?='*\p{L}))", may_contrast=False),
-    "joined yeh": Lookalikes("\u064a\u06cc", r"(?=\p{M}*\p{L})"),  # The two differ in shape only at a word's end.
-    "final yeh": Lookalikes("\u064a\u06cc", r"(?!\p{M}*\p{L})"),
-    "kaf": Lookalikes("\u0643\u06a9"),
+    "joined yeh": Lookalikes("\u064a\u06cc", r"(?=\p{M}*\p{L})", may_contrast=False),
+    "final yeh": Lookalikes("\u064a\u06cc", r"(?!\p{M}*\p{L})"),  # Only here do the two differ in shape.
+    "kaf": Lookalikes("\u0643\u06a9", may_contrast=False),
     "heh": Lookalikes("\u0647\u06c1"),
     "s with a tail": Lookalikes("şș"),
     "t with a tail": Lookalikes("ţț"),
