@@ -52,6 +52,12 @@ def test_a_dictionary_may_have_own_tags(model):
     assert scores["accuracy"] == 100
 
 
+def test_an_empty_lemma_is_filled_and_a_given_one_is_kept(cli, model):
+    rows = conllu(("de", "_", "_"), ("man", "_", "_")).replace("de\t_", "de\tmine")
+    lines = cli("tag", model, write("a.conllu", rows)).out.splitlines()
+    assert [line.split("\t")[2] for line in lines[1:3]] == ["mine", bibletensor.load(model).annotate("man")[0][0].lemma]
+
+
 def test_output_is_composed_if_asked(cli, model):
     text = unicodedata.normalize("NFD", "Ọmọ náà lọ.")
     assert text in cli("tag", model, write("a.txt", text)).out

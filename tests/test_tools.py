@@ -55,7 +55,7 @@ def test_conllu_keeps_all_but_the_tag(cli, model):
         "# id",
         "1-2\tdeman" + "\t_" * 8,
         "1\tde\tde\t{}\tx\tF=1\t2\tdet\t_\t_",
-        "2\tman\t_\t{}" + "\t_" * 5 + "\tM=1",
+        "2\tman\tmens\t{}" + "\t_" * 5 + "\tM=1",
         "2.1\te\t_\tX" + "\t_" * 6,
     ]
     template = "\n".join(lines) + "\n\n"
@@ -129,7 +129,7 @@ def test_a_model_of_the_first_format_is_saved_in_the_present_one():
     old = bibletensor.load(Path(__file__).parent / "stored/tnt-1.safetensors")
     replace(old, estimate=70.0, estimate_range=(62.5, 75.0)).save("new.safetensors")
     new = bibletensor.load("new.safetensors")
-    assert Records(Path("new.safetensors").read_bytes(), new.device).plain["model_format"] == 2
+    assert Records(Path("new.safetensors").read_bytes(), new.device).plain["model_format"] == 3
     assert (old.estimate_range, new.estimate_range) == (None, (62.5, 75.0))
     assert new.tag(STORY) == old.tag(STORY)
     assert new.tag(["۾", "၏"]) == [("۾", "SYM"), ("၏", "PUNCT")]

@@ -1,5 +1,6 @@
 """The work behind `tag`."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def tag_file(
     confidence: bool = False,
     heads: bool = False,
     encoding: str | None = None,
+    nfc: bool = False,
 ) -> Iterator[str]:
     """Tag any file that holds text. All that a pipe has brought is given before more is waited for."""
     reader = TextReader(model.tokeniser, model.lexicon, encoding, known=KnownTags(model.tagset))
@@ -84,7 +86,8 @@ def tag_file(
             if not has_warned and (phrase := _unsplit_phrase(batch)):
                 report_places(print_problem, describe(path), UNSPLIT, [phrase])
                 has_warned = True
-            yield from tag_sentences(model, batch, confidence, heads)
+            for piece in tag_sentences(model, batch, confidence, heads):
+                yield unicodedata.normalize("NFC", piece) if nfc else piece
 
 
 def _unsplit_phrase(sentences: Sequence[Sentence]) -> str | None:

@@ -1,6 +1,5 @@
 """`bibletensor tag`."""
 
-import unicodedata
 from argparse import Namespace
 from pathlib import Path
 
@@ -52,9 +51,8 @@ def run_tag(options: Namespace) -> None:
         confidence=options.confidence,
         heads=options.heads,
         encoding=options.encoding,
+        nfc=options.nfc,
     )
-    if options.nfc:
-        pieces = (unicodedata.normalize("NFC", piece) for piece in pieces)
     if options.out is not None:
         write_output(options, pieces)
         return

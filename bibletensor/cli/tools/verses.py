@@ -7,8 +7,6 @@ from pathlib import Path
 from bibletensor.cli.options import Commands, add_output, write_output
 from bibletensor.formats.outputs import require_ending, require_free
 
-MOST_REFERENCES = 200  # This many are shown for one problem. The books beyond the 66 have thousands of verses.
-
 
 def add_command(commands: Commands) -> None:
     """Describe the command and its arguments."""
@@ -34,19 +32,13 @@ def add_command(commands: Commands) -> None:
 
 def run_verses(options: Namespace) -> None:
     """Write a Bible's verses, and then list every file that was passed over and the places with a problem."""
-    from bibletensor.corpus.problems import describe_problem
-    from bibletensor.corpus.references import format_reference
+    from bibletensor.commands.verses import list_verses
     from bibletensor.formats.bibles import BibleFiles
-    from bibletensor.formats.versification import read_mapping, remap
 
     require_ending(options.out, (".tsv", ".txt"))
     files = BibleFiles.at(options.bible, options.encoding)
     require_free(options.out, options.overwrite, files.inputs())
-    verses, problems = files.listing()
-    if options.versification:
-        verses = remap(verses, read_mapping([options.versification]), {})
-    write_output(options, (f"{format_reference(verse.reference, verse.spans)}\t{verse.text}\n" for verse in verses))
-    for passed in files.passed_over():
-        print(f"{passed['file']}: not read, as {passed['reason']}", file=sys.stderr)
-    for problem in problems:
-        print(describe_problem(problem, MOST_REFERENCES), file=sys.stderr)
+    listing = list_verses(files, options.versification)
+    write_output(options, listing.lines)
+    for note in listing.notes:
+        print(note, file=sys.stderr)
