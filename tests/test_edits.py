@@ -91,6 +91,7 @@ def test_edits_in_a_sheet_are_in_every_later_export(cli, sample_run, lexicon, co
         tokens = [token for sentence in sentences for token in sentence]
         assert {token["misc"]["Gloss"] for token in tokens if token["form"] == "zee"} == {"ocean"}
         assert {token["lemma"] for token in tokens if token["form"] == "maakte"} == {"mak-"}
+    assert conllu.parse(cli("tag", NEW, "story.txt").out)[0][1]["lemma"] == "mak-"
     renderings = export_concordance(sample_run, "nld", "ocean", model=NEW).occurrences
     assert {found.word.form for found in renderings} == {"zee"}
 
@@ -134,8 +135,24 @@ def test_a_headword_that_is_changed_in_its_own_row_takes_its_forms_along(lexicon
 def test_guesses_in_a_sheet_without_its_codes_are_not_taken_for_edits(lexicon, correct):
     lexicon("words.tsv")
     edit_sheet("words.tsv", {"zee": {"gloss": "ocean", "answer": "NOUN"}}, dropped=["exported"])
-    assert "without the column 'exported'" in correct("words.tsv").err
+    assert "without a code" in correct("words.tsv").err
     assert bibletensor.load(NEW).edits == Edits()
+
+
+def test_guesses_whose_codes_were_cleared_are_not_taken_for_edits_and_a_changed_tag_is_told(lexicon, correct):
+    cleared = {word: {"exported": ""} for word in lexicon("words.tsv")}
+    edit_sheet("words.tsv", cleared | {"zee": {"gloss": "ocean"}, "man": {"tag": "INTJ"}})
+    told = correct("words.tsv").err
+    assert "without a code" in told
+    assert "put it in 'answer'" in told
+    assert bibletensor.load(NEW).edits == Edits({}, {"zee": [EditedGloss("ocean", "en")]})
+
+
+def test_a_sheet_whose_codes_were_left_out_of_a_sort_is_refused(lexicon, correct):
+    lexicon("words.tsv")
+    codes = {line.split("\t")[0]: line.split("\t")[-1] for line in Path("words.tsv").read_text("utf-8").splitlines()}
+    edit_sheet("words.tsv", {"zee": {"exported": codes["man"]}, "man": {"exported": codes["zee"]}})
+    assert "another word" in correct("words.tsv", status=1).err
 
 
 def test_a_damaged_code_is_refused_by_its_row(lexicon, correct):

@@ -17,7 +17,7 @@ from bibletensor.commands.written_bible import read_first_bible
 from bibletensor.corpus.edits import ANY
 from bibletensor.corpus.glosses import GLOSS, HEADWORD, TAG, Entry, Example, Lexeme, Lexicon, Sense, is_word
 from bibletensor.corpus.text import count_pairs, intern
-from bibletensor.formats.edits import CHECKED, EXPORTED, check_code, format_checked
+from bibletensor.formats.edits import CHECKED, EXPORTED, WORD, format_checked, row_code
 from bibletensor.formats.lift import format_lift
 from bibletensor.formats.sheets import ANSWER, Cell, Sheet, format_sheet
 
@@ -172,7 +172,7 @@ def format_lexicon(lexicon: Lexicon, ending: str) -> bytes:
     if ending == ".lift":
         return format_lift(lexicon)
     tag_columns = (TAG, "other tags", CHECKED, ANSWER) if lexicon.tags else ()
-    header = ["word", "count", *tag_columns, GLOSS, "reference", "example", "translation", HEADWORD, EXPORTED]
+    header = [WORD, "count", *tag_columns, GLOSS, "reference", "example", "translation", HEADWORD]
     rows = []
     for entry in lexicon.entries:
         row: list[Cell] = [entry.word, entry.frequency]
@@ -180,7 +180,6 @@ def format_lexicon(lexicon: Lexicon, ending: str) -> bytes:
             tag = next(iter(entry.tags or entry.answer), "")
             others = {other: share for other, share in entry.tags.items() if other != tag}
             row += [tag, format_shares(others), format_checked(entry.checked), " ".join(entry.answer)]
-        gloss = ", ".join(entry.glosses)
-        code = check_code(lexicon.gloss_language, [(GLOSS, gloss), (HEADWORD, entry.headword)])
-        rows.append([*row, gloss, *(entry.example or Example("", "", "")), entry.headword, code])
-    return format_sheet(Sheet("lexicon", header, rows, lexicon.tags), ending)
+        row += [", ".join(entry.glosses), *(entry.example or Example("", "", "")), entry.headword]
+        rows.append([*row, row_code(lexicon.gloss_language, dict(zip(header, row, strict=True)))])
+    return format_sheet(Sheet("lexicon", [*header, EXPORTED], rows, lexicon.tags), ending)

@@ -22,7 +22,7 @@ from bibletensor.corpus.glosses import GLOSS
 from bibletensor.corpus.text import Text, count_pairs
 from bibletensor.data.texts import read_text
 from bibletensor.errors import UserError
-from bibletensor.formats.edits import EXPORTED, check_code
+from bibletensor.formats.edits import EXPORTED, row_code
 from bibletensor.formats.sheets import ANSWER, SHEET_SUFFIXES, Cell, Sheet, format_sheet
 from bibletensor.runtime.devices import resolve_device
 from bibletensor.taggers.model import Model, Prediction
@@ -94,6 +94,8 @@ def review(
     rows = list(_word_rows(reviewed, chosen_words))
     for number, sentence in enumerate(chosen_sentences, 1):
         rows += _sentence_rows(reviewed, sentence, number)
+    for row in rows:
+        row[EXPORTED] = row_code(reviewed.lexemes.glossed.gloss_language, row)
     header = HEADER + SENTENCE_HEADER if chosen_sentences else HEADER
     sheet = Sheet("review", header, [[row.get(title, "") for title in header] for row in rows], tagger.describe_tags())
     output.write(lambda: format_sheet(sheet, ending))
@@ -148,9 +150,7 @@ def _sentence_rows(reviewed: Reviewed, sentence: int, number: int) -> Iterator[R
 
 
 def _gloss_cells(reviewed: Reviewed, key: str) -> Row:
-    """Write a word's glosses, and the code by which `correct` sees that they were edited."""
-    gloss = ", ".join(reviewed.lexemes.glosses(key))
-    return {GLOSS: gloss, EXPORTED: check_code(reviewed.lexemes.glossed.gloss_language, [(GLOSS, gloss)])}
+    return {GLOSS: ", ".join(reviewed.lexemes.glosses(key))}
 
 
 def _tag_cells(model: Model, tags: list[int], weights: Float[Tensor, "row tag"]) -> Iterator[Row]:

@@ -7,15 +7,17 @@ of what was written in it, and whatever no longer fits its code is the person's.
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from bibletensor.corpus.answers import TaggedWords
 from bibletensor.corpus.edits import EditedGloss
+from bibletensor.corpus.glosses import GLOSS, HEADWORD, TAG
 
 EXPORTED = "exported"  # This names the column, field or item that holds the check code.
 CHECKED = "checked"
+WORD = "word"
 NOTHING_CHECKED = "no"
 
 _CHECK_LENGTH = 6
@@ -37,6 +39,12 @@ def check_code(gloss_language: str, values: Iterable[tuple[str, str]], forms: Se
     """Write the code for some (part, value) pairs, such as `en gkbdqa`. Any forms that they hold for follow it."""
     checks = dict.fromkeys(_check(part, value) for part, value in values)
     return _FORM_SEPARATOR.join([" ".join([gloss_language.partition("-")[0], *checks]), *forms])
+
+
+def row_code(gloss_language: str, cells: Mapping[str, object]) -> str:
+    """Write the code for a sheet's row, whose cells are given by their titles."""
+    parts = filter(cells.__contains__, (WORD, TAG, GLOSS, HEADWORD))
+    return check_code(gloss_language, [(part, str(cells[part])) for part in parts])
 
 
 class CheckCode(NamedTuple):

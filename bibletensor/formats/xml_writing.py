@@ -11,7 +11,7 @@ from bibletensor.runtime.files import format_suffix, read_bytes
 
 Element = etree._Element
 
-MOST_MEGABYTES = 256  # A New Testament's interlinear has about 80.
+MOST_MEGABYTES = 256  # A New Testament's interlinear has about 65.
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
