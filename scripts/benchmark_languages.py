@@ -12,19 +12,26 @@ from timing import print_markdown, read_bible, whole_process
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import book_number, book_of, format_reference
+from bibletensor.data.languages import is_code, matching_key
 
 SOURCES = ("eng", "deu", "fra")
 CIPHERED = "wol"
 
 
-def write_ciphers(bible: Bible, book: str, count: int, folder: Path) -> None:
+def spare_codes(data: Path, count: int) -> list[str]:
+    """Return ISO 639 codes of different languages, none of which has a treebank."""
+    taken = {path.name[:3] for path in data.glob("treebanks/*")}
+    codes = map("".join, product(ascii_lowercase, repeat=3))
+    spare = (code for code in codes if is_code(code) and matching_key(code) == code and code not in taken)
+    return list(islice(spare, count))
+
+
+def write_ciphers(bible: Bible, book: str, names: list[str], folder: Path) -> None:
     """Write copies of a book, each with its letters permuted in another way. So no two share a cache entry."""
     verses = zip(bible.references.tolist(), bible.text.sentences(), strict=True)
     lines = [(reference, " ".join(words)) for reference, words in verses if book_of(reference) == book_number(book)]
-    names = ("q" + "".join(letters) for letters in product(ascii_lowercase[:20], ascii_lowercase))
-    editions = (f"{name}-{edition}" for name in names for edition in range(10))
     folder.mkdir()
-    for name in islice(editions, count):
+    for name in names:
         letters = "".join(random.Random(name).sample(ascii_lowercase, len(ascii_lowercase)))
         cipher = str.maketrans(ascii_lowercase + ascii_lowercase.upper(), letters + letters.upper())
         text = "".join(f"{format_reference(reference)}\t{verse.translate(cipher)}\n" for reference, verse in lines)
@@ -47,7 +54,7 @@ def main() -> None:
     for count in options.languages:
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            write_ciphers(original, options.book, count, folder / "bibles")
+            write_ciphers(original, options.book, spare_codes(options.data, count), folder / "bibles")
             settings = {
                 "data.bibles": f"[{','.join(map(str, [folder / 'bibles', *source_files]))}]",
                 "data.treebanks": options.data / "treebanks",

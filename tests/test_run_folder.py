@@ -164,6 +164,13 @@ def test_a_folder_of_format_1_is_not_resumed_and_is_left_as_it_is(finished):
     assert contents() == before
 
 
+def test_a_folder_of_format_2_is_resumed_and_still_says_which_version_began_it():
+    folder = run(finish=False)
+    assert folder.metrics["format"] == 3
+    folder.save(format=2, kept="this")
+    assert run().metrics.items() >= {"format": 2, "kept": "this", "finished": True}.items()
+
+
 @pytest.mark.parametrize("name", ["nld", "round1/nld", "eng.supervised"])
 def test_a_damaged_model_is_named_and_is_trained_again_once_it_is_removed(cli, name):
     command = ["train", "recipe=paper", "languages=[nld]", "sources=[eng]", "out=run"]

@@ -206,3 +206,30 @@ def test_a_run_whose_jobs_are_done_by_a_worker_gives_the_same_files(monkeypatch)
     monkeypatch.setattr(Workers, "map", leave_all_to_the_worker)
     assert files("spread") == plain
     assert len(stages) >= 4
+
+
+def test_a_text_job_has_the_host_for_its_device_even_with_no_worker(monkeypatch):
+    monkeypatch.setattr("bibletensor.runtime.processes.resolve_device", lambda _: torch.device("meta"))
+    executor = Executor("meta", gigabytes=1)
+    cache = Cache("cache", executor.device)
+    assert executor.map("Feeding", lambda _: cache.device.type, {"a": 1}).done == {"a": "meta"}
+    assert executor.map("Cutting", lambda _: cache.device.type, {"a": 1}, text=True).done == {"a": "cpu"}
+
+
+@pytest.mark.parametrize(("many", "tagger", "on_host"), [(2, "tnt", True), (3, "tnt", False), (2, "perceptron", False)])
+def test_many_light_fits_are_left_to_a_gpus_workers(cli, as_gpu, monkeypatch, many, tagger, on_host):
+    text_stages = set()
+    run = Executor._run
+
+    def recording(executor, stage, work, watch):
+        if work.is_text:
+            text_stages.add(stage)
+        return run(executor, stage, work, watch)
+
+    monkeypatch.setattr(Executor, "_run", recording)
+    monkeypatch.setattr("bibletensor.pipeline.rounds.MANY_TARGETS", many)
+    with as_gpu():
+        cli("train", f"tagger={tagger}", "languages=[nld,ita]", "sources=[eng]")
+    assert "Reading Bibles" in text_stages
+    assert "Aligning" not in text_stages
+    assert ("Training k-SRC" in text_stages) == on_host

@@ -23,7 +23,8 @@ from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.runtime.cache import Cache, Key, file_digest, stage_key
+from bibletensor.runtime.cache import Cache, Key, stage_key
+from bibletensor.runtime.digests import file_digest
 from bibletensor.verses.renumbering import find_renumbering
 
 HOST = torch.device("cpu")

@@ -20,6 +20,7 @@ from bibletensor.taggers.registry import register, registration_of
 
 ROUND_NAMES = {1: "k-SRC", 2: "n-1-SRC"}  # In the paper, the k sources vote, and then all n - 1 other languages.
 CURVE_SCORES = ("accuracy", "coverage", "agreement")
+MANY_TARGETS = 8
 UPPER_BOUNDS = "upper bounds"
 SECOND_ROUND_CAVEAT = "A source's own treebank reaches its n-1-SRC tagger through the other languages' k-SRC taggers."
 
@@ -117,13 +118,22 @@ def _train_the_rest(
         return scores
 
     sizes = job_bytes(fitting.shared.tensor.bibles, [name for name in names if name not in earlier])
-    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names), watch)
+    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names), watch, text=_on_host(fitting))
     executor.record_failures(failed)
     found = earlier | fresh
     languages = {name: found[name] for name in names if name in found}
     if left_out := describe_left_out(stage, languages):
         fitting.context.note(left_out)
     return languages
+
+
+def _on_host(fitting: Fitting) -> bool:
+    """Say whether a GPU leaves the fits to its workers. Those that are mostly Python would queue in its one process.
+
+    The answer is the same when a run is resumed, so its models are too.
+    """
+    uses_gpu = fitting.context.settings.tagger.gains_from_gpu or fitting.probes is not None or fitting.shared.groups
+    return not uses_gpu and len(fitting.shared.targets) >= MANY_TARGETS
 
 
 @dataclass

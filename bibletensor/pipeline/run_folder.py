@@ -284,7 +284,7 @@ class RunFolder:
             self._remove_partial_files()
         except OSError as error:
             raise cannot_write(Path(error.filename or self.path), error) from None
-        self.save(format=RUN_FORMAT, finished=False)
+        self.save(finished=False)  # A resumed folder keeps its format, since it keeps models of that version.
         self.write(self.path / CONFIG, yaml.safe_dump(dict(self._config), allow_unicode=True, sort_keys=False))
 
     def _clear(self) -> None:

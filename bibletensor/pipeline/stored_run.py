@@ -18,7 +18,8 @@ from bibletensor.pipeline.bibles import load_bible, load_renumbered
 from bibletensor.pipeline.migration import upgrade_config
 from bibletensor.pipeline.run_folder import CONFIG, METRICS, RUN_FORMAT, model_path, read_metrics
 from bibletensor.pipeline.sources import supervised_name
-from bibletensor.runtime.cache import Cache, file_digest
+from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.digests import file_digest
 from bibletensor.runtime.files import read_bytes
 from bibletensor.taggers.model import Model
 

@@ -12,7 +12,8 @@ from bibletensor.data.texts import learn_splitting, read_labelled, read_text
 from bibletensor.formats.treebanks import read_treebank
 from bibletensor.pipeline.bibles import reading_bytes
 from bibletensor.pipeline.context import Context
-from bibletensor.runtime.cache import Key, Results, file_digest, stage_key
+from bibletensor.runtime.cache import Key, Results, stage_key
+from bibletensor.runtime.digests import file_digest
 
 
 class TreebankFiles(NamedTuple):
@@ -100,7 +101,7 @@ def _read_added(context: Context, name: str, tokeniser: Tokeniser) -> AddedTexts
     answers = None
     raw = None
     if files.labelled:
-        answers = read_labelled(files.labelled, context.tagset, encoding)
+        answers = read_labelled(files.labelled, context.tagset, encoding, key=tokeniser.key)
         tokeniser = learn_splitting(tokeniser, files.labelled, encoding)
     if files.raw:
         raw = Text.join([read_text(path, tokeniser, encoding) for path in files.raw]).to(context.cache.device)

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakValueDictionary
@@ -20,9 +20,7 @@ import platformdirs
 import torch
 
 from bibletensor.errors import UserError
-from bibletensor.runtime.digests import digest_of as digest_of
-from bibletensor.runtime.digests import file_digest as file_digest
-from bibletensor.runtime.digests import seeded as seeded
+from bibletensor.runtime.digests import digest_of
 from bibletensor.runtime.files import is_partial, write_atomically
 from bibletensor.runtime.locks import locked
 from bibletensor.runtime.records import DamagedRecord, Records, encode_quickly
@@ -173,7 +171,7 @@ class Cache:
         return None
 
 
-_worker_cache = cache(Cache)
+_worker_cache = lru_cache(maxsize=2)(Cache)  # A run has a cache on its device, and one on the host.
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,10 +87,6 @@ class Executor:
             pass
         return all(answers)
 
-    def once(self, function: Callable[[], Result]) -> Result:
-        """Call a function."""
-        return function()
-
     def record_failures(self, messages: Mapping[str, str]) -> None:
         """Keep a message for each of these languages, to be given at the end of the run."""
         for name, message in messages.items():
@@ -116,7 +112,7 @@ class Executor:
         """Run each job in one of the processes, the largest first, or in this one if `in_workers` is false.
 
         `sizes` has the bytes that each job needs. `stage_size` also counts the jobs that an earlier attempt did.
-        `text` marks jobs that gain nothing from a GPU. They go to its workers, in which the run's device is the CPU.
+        `text` marks jobs that gain nothing from a GPU. They go to its workers, whose device is the CPU.
         """
         largest_first = _select(sizes, sorted(sizes, key=lambda job: -sizes[job]))
         work = Work(_singly(function), largest_first, stage_size or len(sizes), is_text=text, in_workers=in_workers)

@@ -16,6 +16,7 @@ from bibletensor.runtime.memo import Memo
 from bibletensor.runtime.memory import HOST, Budget, default_budget, most_processes, split_into_batches
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.processes import ProcessGroup
+from bibletensor.runtime.sending import pack, unpack
 from bibletensor.runtime.sizes import GIGABYTE
 from bibletensor.runtime.workers import Workers
 
@@ -33,7 +34,7 @@ class Work(Generic[Job]):
     sizes: Mapping[Job, int]  # These are the bytes that each job needs, in the order in which they are to go.
     stage_size: int  # This counts all the stage's jobs, wherever and whenever they are done.
     is_batched: bool = False  # If not, each batch is one job.
-    is_text: bool = False  # Such jobs gain nothing from a GPU.
+    is_text: bool = False  # Such jobs gain nothing from a GPU, and always run on the host.
     in_workers: bool = True
 
     @property
@@ -117,6 +118,8 @@ class Runner:
                 takes_part = not is_wide(self.device)
                 results = self._workers.map(partial(_with_threads, task, work.threads), batches, takes_part)
             else:
+                if work.is_text and self.device != HOST:  # Such a job gives the same bits here as in a worker.
+                    task = unpack(pack(task), HOST, self.monitor)
                 results = pooled_map(partial(_unless_out_of_memory, task, Event()), batches, at_once, work.threads)
             unfinished = []
             with closing(results):

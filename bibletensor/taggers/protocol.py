@@ -131,6 +131,7 @@ class Learner:
     """The settings of one kind of tagger, which train it. The fields of a subclass are its Hydra keys."""
 
     needs: ClassVar[Need] = Need.LABELS  # A run computes only these, and notes any setting that is then idle.
+    gains_from_gpu: ClassVar[bool] = True  # If not, a GPU run of many targets fits them on the host's cores.
 
     @property
     def induces_classes(self) -> bool:

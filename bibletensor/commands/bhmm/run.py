@@ -16,8 +16,8 @@ from bibletensor.formats.conllu import tag_column
 from bibletensor.pipeline.run_folder import Metrics, RunFolder, model_path
 from bibletensor.pipeline.settings import plain_settings
 from bibletensor.projection.dictionary import TagDictionary
-from bibletensor.runtime.cache import file_digest
 from bibletensor.runtime.devices import resolve_device
+from bibletensor.runtime.digests import file_digest
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.records import DamagedRecord, Records, encode
 from bibletensor.taggers.bayesian.inference import LOGGED_SWEEPS, Inference, Progress

@@ -143,6 +143,8 @@ class TntSettings(TaggerSettings):
         suffix_length: The suffix model looks at up to this many letters.
     """
 
+    gains_from_gpu: ClassVar[bool] = False
+
     constrained: bool = False
     rare_count: int = 10
     suffix_length: int = 10

@@ -47,6 +47,7 @@ class StackedSettings(TaggerSettings):
     """The settings of the default tagger, which always backs off."""
 
     needs: ClassVar[Need] = Need.FEATURES | Need.RAW_TEXT | Need.ENCODER
+    gains_from_gpu: ClassVar[bool] = False
 
     teachers: int | None = None  # If it is set, this many of the run's sources pretrain a network. It may be 0.
     network: str | None = None  # This is a file of pretrained networks, to use in place of the shipped one.
