@@ -127,6 +127,10 @@ def test_a_colon_before_a_full_stop_is_a_letter_though_every_word_has_a_short_tw
     assert set(tokenise_verses(verses_of(words)).text.words) == {*words, "ne", "tsi", "oni", "."}
 
 
+def test_a_sign_that_marks_headings_is_no_letter():
+    assert learn(verses_of([f"${stem.upper()}" for stem in STEMS[:12]])).initial_marks == ""
+
+
 def test_a_click_is_still_an_exclamation_mark_at_the_end_of_a_word():
     tokeniser = learn(verses_of([f"!{stem}" for stem in STEMS[:12]], ending="!"))
     assert sentences(tokeniser, "Ne !kana! Ga!na oni!") == [["Ne", "!kana", "!"], ["Ga!na", "oni", "!"]]

@@ -146,14 +146,15 @@ def learn_signs(chunks: Chunks) -> Signs:
     initial = inner = final = ""
     punctuated_words = []
     for sign in sorted(filter(_SIGN.match, chunks.marks)):
-        before, after, holding, _ = chunks.neighbours(chunks.marks[sign])
+        before, after, holding, is_before_capital = chunks.neighbours(chunks.marks[sign])
         follows_word = _test_words(chunks.keys, before, _SPELLING.match)
         precedes_word = _test_words(chunks.keys, after, _SPELLING.match)
         hosts = torch.cat([before[follows_word], after[precedes_word]])
         is_bound = chunks.bound_words(hosts, torch.cat([holding[follows_word], holding[precedes_word]]))
         is_inside = follows_word & precedes_word
         is_inner = chunks.are_usually_bound(torch.cat([before[is_inside], after[is_inside]]), is_bound)
-        is_initial = chunks.are_usually_bound(after[precedes_word & ~is_inside], is_bound)
+        is_first = precedes_word & ~is_inside & ~is_before_capital  # Before a capital it may mark a heading.
+        is_initial = chunks.are_usually_bound(after[is_first], is_bound)
         is_last = follows_word & ~is_inside
         last_hosts = before[is_last]
         is_final = chunks.are_usually_bound(last_hosts, is_bound)
