@@ -14,6 +14,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bibletensor
 from bibletensor.errors import RunStopped, UserError
+from bibletensor.features.vocabulary import Segmentation
+from bibletensor.formats.bibles import BibleFiles
+from bibletensor.pipeline import fitting
 from bibletensor.runtime.cache import Cache, Results, stage_key
 from bibletensor.runtime.devices import torch_threads
 from bibletensor.runtime.executor import Executor
@@ -233,3 +236,25 @@ def test_many_light_fits_are_left_to_a_gpus_workers(cli, as_gpu, monkeypatch, ma
     assert "Reading Bibles" in text_stages
     assert "Aligning" not in text_stages
     assert ("Training k-SRC" in text_stages) == on_host
+
+
+def test_a_gpus_run_reads_cuts_and_fits_in_workers_and_a_bad_bible_costs_no_other(as_gpu, data, monkeypatch):
+    Path("bibles/ita.txt").write_bytes(b"01001001\t\xff\xfd\n")
+    in_feeder = []
+    for owner, name in ((BibleFiles, "read"), (Segmentation, "of"), (fitting, "project")):
+        original = getattr(owner, name)
+
+        def noting(*arguments, original=original, name=name, **keywords):
+            in_feeder.append(name)
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, noting)
+    monkeypatch.setattr("bibletensor.runtime.runner.LARGE_STAGE_BYTES", 0)
+    monkeypatch.setattr("bibletensor.pipeline.rounds.MANY_TARGETS", 2)
+    settings = bibletensor.TrainSettings(data=bibletensor.DataSettings("bibles", "treebanks"), memory=100)
+    with as_gpu():
+        metrics = bibletensor.train(settings, quiet=True)
+    assert list(metrics["failures"]) == ["ita"]
+    assert metrics["models"][:4] == ["deu", "eng", "nld", "spa"]
+    assert metrics["mean_accuracy"] > 80
+    assert in_feeder == ["read"]  # Only the bad Bible is tried again here, for its message.
