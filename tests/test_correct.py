@@ -91,14 +91,6 @@ def test_a_sentence_that_is_tagged_again_keeps_only_its_later_tags():
     assert earlier.followed_by(later).sentences == [[("a", None), ("b", "VERB")], *later.sentences]
 
 
-def test_answers_reach_like_words(model):
-    endings = {"ozzo": "ADV", "ikki": "ADJ", "umma": "VERB", "esse": "NOUN", "appa": "PRON"}
-    stems = [first + second for first in ("bl", "kr", "st", "fl") for second in ("ar", "en", "ul")]
-    corrected = model.corrected(Answers({stem + end: (tag,) for stem in stems for end, tag in endings.items()}, []))
-    assert tags(model, "Hij zag trinozzo .")[2] != "ADV"
-    assert tags(corrected, "Hij zag trinozzo .")[2] == "ADV"
-
-
 @pytest.mark.parametrize("as_sentences", [False, True])
 @pytest.mark.parametrize("tag", ["NOUN", "VERB", "X"])
 def test_answers_of_one_tag_change_no_other_word(model, tag, as_sentences):

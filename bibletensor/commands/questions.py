@@ -7,17 +7,21 @@ from torch.nn.functional import one_hot
 
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.tagsets import tag_groups
-from bibletensor.corpus.text import Text, intern, run_sums
+from bibletensor.corpus.text import Text, count_pairs, intern, run_sums
 from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.model import Model, Prediction
 
 COUNT_DISCOUNT = 0.8  # A word that is met once may not come again.
-LEAST_DOUBT = 0.1  # Even a sure tag may not be the one that the speaker would give.
+LEAST_DOUBT = 0.15  # Even a sure tag may not be the one that the speaker would give.
 FINE_DOUBT_WEIGHT = 0.1  # Doubt within a universal tag, such as between NOUN and PROPN, counts this much.
+OPEN_TAGS = ("NOUN", "VERB")
+OPEN_DISCOUNT = 0.4  # Tagsets and speakers agree on nouns and verbs more than on other words.
+OPEN_QUOTA = 7  # So many clear nouns, and verbs, are enough to show what a user calls them.
+CLEAR = 0.7  # This is a mean probability.
+ROWS_TO_A_CLEAR_CASE = 3
 AFFIX_LETTERS = 2
-MOST_RARE_COUNT = 3
-CLASS_WORTH = 0.1
-TAG_WORTH = 0.01
+LIKENESS_DISCOUNT = 0.9
+PARTS = 10
 SHORTEST_SENTENCE = 5
 LONGEST_SENTENCE = 25
 REPEAT_DISCOUNT = 0.3  # A word's doubt counts this much again, once a chosen sentence has it.
@@ -47,40 +51,50 @@ def tag_shares(model: Model, words: Text, prediction: Prediction) -> Float[Tenso
 def choose_words(model: Model, words: Text, prediction: Prediction, most: int) -> list[int]:
     """Return the words of a keyed text whose answers should help most, the best first.
 
-    An answer mends the word's own tokens, as often as the model is likely to be wrong there. It also stands for the
-    rare words of its classes: those with its tag, and with its tag and first or last letters. The k-th answer in a
-    class has 1 / k (k + 1) of that class's worth, so the words that are chosen are unlike each other.
+    A word's worth is the doubt to expect of it in other text: its count, times its tokens' mean entropy. The doubt about
+    a noun or verb counts for less, and for less again once a word with its tag and its first or last letters is chosen.
+    Every few rows go to a clear case of whichever tag is most short of them, so that a short sheet shows every tag.
     """
     counts = words.word_counts()
-    answered = model.answers
-    confidences, tags = tag_shares(model, words, prediction).max(1)
-    doubts = word_means(words, token_doubts(model, prediction)[:, None])[:, 0]
-    own_worth = (counts - COUNT_DISCOUNT) * (doubts + LEAST_DOUBT)
-    is_asked = torch.tensor([word not in answered and not is_punctuation(word) for word in words.words]) & (counts > 0)
-    own_worth[~is_asked] = -torch.inf
+    shares = tag_shares(model, words, prediction)
+    confidences, tags = shares.max(1)
+    is_open = torch.tensor([upos in OPEN_TAGS for upos in model.upos_of.values()])
+    doubts = word_means(words, token_doubts(model, prediction)[:, None])[:, 0] + LEAST_DOUBT
+    worth = (counts - COUNT_DISCOUNT) * doubts * _spread(words) * (1 - OPEN_DISCOUNT * shares @ is_open.float())
+    is_answered = torch.tensor([word in model.answers for word in words.words])
+    is_left = torch.tensor([not is_punctuation(word) for word in words.words]) & ~is_answered & (counts > 0)
+    is_clear = confidences >= CLEAR
+    quotas = torch.where(is_open, OPEN_QUOTA, 1)
+    wanted = quotas - tags[is_answered & is_clear].bincount(minlength=len(quotas))
+    affixes = _affix_classes(words.words, tags)
 
-    classes = _classes(words.words, tags)
-    rare_counts = counts * (counts <= MOST_RARE_COUNT)
-    class_worth = CLASS_WORTH * classes.flatten().bincount(rare_counts.repeat_interleave(classes.shape[1]).double())
-    class_worth[classes[:, 0].unique()] += TAG_WORTH * len(words.tokens)
-    is_answered = torch.tensor([word in answered for word in words.words])
-    answers = classes[is_answered].flatten().bincount(minlength=len(class_worth))
-    typicality = confidences**2 * counts / (counts + 1)
     chosen = []
-    for _ in range(min(most, int(is_asked.sum()))):
-        next_worth = class_worth / ((answers + 1) * (answers + 2))
-        word = int((own_worth + typicality * next_worth[classes].sum(1)).argmax())
+    for row in range(1, min(most, int(is_left.sum())) + 1):
+        candidates = is_left
+        shortfalls = wanted[tags] * (is_left & is_clear)
+        if row % ROWS_TO_A_CLEAR_CASE == 0 and shortfalls.max() > 0:
+            candidates = shortfalls == shortfalls.max()
+        word = int(worth.masked_fill(~candidates, -1).argmax())
         chosen.append(word)
-        own_worth[word] = -torch.inf
-        answers[classes[word]] += 1
+        is_left[word] = False
+        wanted[tags[word]] -= int(is_clear[word])
+        if is_open[tags[word]]:
+            worth[(affixes == affixes[word]).any(1)] *= LIKENESS_DISCOUNT
     return chosen
 
 
-def _classes(words: list[str], tags: Int[Tensor, " word"]) -> Int[Tensor, "word 3"]:
+def _spread(words: Text) -> Float[Tensor, " word"]:
+    """Say from 0 to 1 how evenly each word is spread over the text. One that keeps to a passage may not come again."""
+    parts = words.sentence_ids() * PARTS // words.sentence_count
+    found_in = (count_pairs(words.tokens, parts, (len(words.words), PARTS)) > 0).sum(1)
+    return (found_in / words.word_counts().clamp(1, PARTS)).sqrt()
+
+
+def _affix_classes(words: list[str], tags: Int[Tensor, " word"]) -> Int[Tensor, "word 2"]:
+    """Number the pairs of a tag and a word's first letters, and of a tag and its last."""
+    pairs = zip(words, tags.tolist(), strict=True)
     names = (
-        name
-        for word, tag in zip(words, tags.tolist(), strict=True)
-        for name in (f"{tag}", f"{tag} {word[:AFFIX_LETTERS]}-", f"{tag} -{word[-AFFIX_LETTERS:]}")
+        name for word, tag in pairs for name in (f"{tag} {word[:AFFIX_LETTERS]}-", f"{tag} -{word[-AFFIX_LETTERS:]}")
     )
     return intern(names)[1].view(len(words), -1)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from bibletensor.corpus.answers import Answers, Key
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, count_pairs, look_up
 
-LATER_TAG_WEIGHT = 0.2  # Each tag of an answer has this share of the weight of the one before it.
+LATER_TAG_WEIGHT = 0.1  # Each tag of an answer has this share of the weight of the one before it.
 OTHER_SPELLING_WEIGHT = 0.02  # This is the weight of a tag that was given for Bill, when the word is bill.
 EDGE = -2  # An unknown word has the id -1.
 

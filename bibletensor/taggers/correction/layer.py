@@ -3,7 +3,8 @@
     q_i = p_i M,    P(t | i) ∝ c_i(t) (q_i(t) + ε) exp(w_t · x_i)
 
 M is the mapping to the user's tags, c the constraints, and x the features. Function words are a closed class, so no
-answer makes one of another word that the tagger takes for a content word.
+answer makes one of another word that the tagger takes for a content word. Nor does such a word change its tag on a
+near tie.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -27,7 +28,7 @@ from bibletensor.taggers.correction.features import spelling_features, token_fea
 from bibletensor.taggers.correction.mapping import TagMapping, flags
 
 FLOOR = 0.005  # This is ε, which lets answers overrule a tagger that is sure.
-HOLD = 0.6  # An unanswered word keeps its tag until another's logit is this much higher, as near ties are noise.
+HOLD = 1.8  # A word keeps the tagger's tag until another is this many times as likely, as near ties are noise.
 BELOW = 0.99  # A guarded word's function tags are kept to this share of its likeliest other tag's probability.
 
 
@@ -37,15 +38,24 @@ class Weights(NamedTuple):
     features: FeatureIndex
     sparse: Float[Tensor, "feature tag"]
     dense: Float[Tensor, "dense tag"]
+    shift: Float[Tensor, " tag"]  # This is added to the logits of unanswered words.
+    is_learned: Bool[Tensor, " tag"]  # Answers say nothing of the other tags.
 
     def to_stored(self) -> Stored:
         """Return the weights as a model file holds them."""
-        return {"features": self.features.to_stored(), "sparse": self.sparse, "dense": self.dense}
+        return {
+            "features": self.features.to_stored(),
+            "sparse": self.sparse,
+            "dense": self.dense,
+            "shift": self.shift,
+            "is_learned": self.is_learned,
+        }
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         """Return the weights that `to_stored` described."""
-        return cls(FeatureIndex.from_stored(stored["features"]), stored["sparse"], stored["dense"])
+        features = FeatureIndex.from_stored(stored["features"])
+        return cls(features, stored["sparse"], stored["dense"], stored["shift"], stored["is_learned"])
 
 
 def prior(base: Float[Tensor, "token upos"], mapping: TagMapping) -> Float[Tensor, "token tag"]:
@@ -89,11 +99,23 @@ class Correction:
         logits = linear_scores(features.slots, self.weights.sparse.float()) + features.dense() @ self.weights.dense
         is_unanswered = ~self.constraints.is_labelled(text)
         best = base.argmax(1)
-        is_held = (self.mapping.weights == 1)[best] & is_unanswered[:, None]
-        probabilities = (constrained.log() + logits + HOLD * is_held).softmax(1)
+        is_chosen = (self.mapping.weights == 1)[best]  # This flags the tagger's choice, if that tag has stayed.
+        logits += (is_unanswered & is_chosen.any(1))[:, None] * self.weights.shift
+        is_listed = ~self.constraints.word_weights(text).all(1)
+        is_held = is_chosen & (is_unanswered | is_listed)[:, None]
+        probabilities = _redistributed(constrained, logits, self.weights.is_learned) * (1 + (HOLD - 1) * is_held)
 
         is_guarded = is_unanswered & flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[best]
         is_function_tag = flags(self.mapping.upos, FUNCTION_TAGS, text.device)
         ceilings = BELOW * probabilities.masked_fill(is_function_tag, 0).amax(1, keepdim=True)
         capped = torch.where(is_guarded[:, None] & is_function_tag, probabilities.minimum(ceilings), probabilities)
         return normalize(capped, p=1)
+
+
+def _redistributed(
+    probabilities: Float[Tensor, "token tag"], logits: Float[Tensor, "token tag"], is_learned: Bool[Tensor, " tag"]
+) -> Float[Tensor, "token tag"]:
+    """Move probability among the learned tags alone. To tell nouns from verbs says nothing of adjectives."""
+    of_learned = probabilities * is_learned
+    moved = (of_learned.log() + logits).softmax(1).nan_to_num_(0)  # A word's answer may rule out every learned tag.
+    return torch.where(is_learned, moved * of_learned.sum(1, keepdim=True), probabilities)

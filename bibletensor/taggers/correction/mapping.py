@@ -18,7 +18,7 @@ from bibletensor.errors import UserError
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.correction.examples import Examples
 
-CONFIDENT = 0.7  # This is a probability of the tagger's.
+CONFIDENT = 0.6  # This is a probability of the tagger's.
 LEAST_WORDS = 5  # So many of the tagger's confident nouns, or verbs, must be answered to show the user's tag for them.
 LEAST_FUNCTION_TAGS = 3
 TABLE_WORDS = 3  # A line of the user's table counts as this many answers.

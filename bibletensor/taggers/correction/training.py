@@ -15,7 +15,10 @@ from bibletensor.taggers.correction.layer import Correction, Weights, prior
 from bibletensor.taggers.correction.mapping import TagMapping
 from bibletensor.taggers.correction.objective import Batch, Loss
 
-UNLABELLED_WEIGHT = 50  # All the unlabelled tokens together count as this many answers, if the tagger is sure of them.
+UNLABELLED_WEIGHT = 50  # All the unlabelled tokens together count as this many tagged ones, if the tagger is sure.
+WORD_WEIGHT = 2.5  # An answer for a word counts as this many tagged tokens, in a list of up to SHORT_LIST words.
+SHORT_LIST = 100
+DECAY = 0.6  # In a longer list it counts for less, by this power of the length, as bias does not average out.
 MOST_RARE_COUNT = 3
 
 
@@ -29,7 +32,9 @@ def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
     priors = prior(examples.base, mapping)
     constrained = normalize(priors * constraints.word_weights(text), p=1)
     features = token_features(text, word_slots, examples.tagger.usage(text), examples.base, constrained)
+    word_weight = WORD_WEIGHT * (SHORT_LIST / max(SHORT_LIST, len(examples.answers.words))) ** DECAY
     labelled = _labelled_batch(examples, mapping, features, priors)
+    labelled.weights[labelled.origins == Origin.WORD] *= word_weight
     unlabelled = _unlabelled_batch(examples, constraints, features, priors)
     batch = Batch(*map(torch.cat, zip(labelled, unlabelled, strict=True)))
 
@@ -40,9 +45,9 @@ def train_correction(examples: Examples, mapping: TagMapping) -> Correction:
     scales = priors.new_zeros(len(used))
     scales[slots] = priors.new_tensor([slot.scale for slot in SLOTS])
     scales[NO_FEATURE] = 0
-    sparse, dense = Loss(batch._replace(slots=slots), scales).minimised()
+    fitted = Loss(batch._replace(slots=slots), scales, word_weight).minimised()
     names = [index.names[feature] for feature in used.tolist()]
-    return Correction(mapping, constraints, Weights(FeatureIndex(names), sparse.half(), dense))
+    return Correction(mapping, constraints, Weights(FeatureIndex(names), fitted.sparse.half(), *fitted[1:]))
 
 
 def _labelled_batch(

@@ -38,7 +38,7 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
     is_token = labelled.origins == Origin.UNBIASED
     is_of_tokens = int(is_token.sum()) >= LEAST_TOKENS and len(answers.sentences) >= FOLDS
     is_scored = is_token if is_of_tokens else labelled.origins == Origin.WORD
-    if labelled.weights[is_scored].sum() < LEAST_WORDS:
+    if not is_of_tokens and len(labelled.units[is_scored].unique()) < LEAST_WORDS:
         return None
     is_right = torch.zeros_like(is_scored)
     is_new = torch.zeros_like(is_scored)
