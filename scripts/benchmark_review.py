@@ -26,7 +26,7 @@ from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS, UD, UD_TO_UN
 from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.formats.answers import read_answers
 from bibletensor.formats.bibles import BibleFiles
-from bibletensor.taggers.correction.contexts import WordContexts
+from bibletensor.projection.dictionary import TagDictionary
 
 AMOUNTS = (25, 100, 300, 1000)
 HARM_AMOUNTS = (5, 30, 100, 1000)
@@ -59,12 +59,14 @@ class Remembering:
         return self.kept[key]
 
 
-class WithoutBible:
-    """A tagger that knows nothing."""
+class WithoutBible(NamedTuple):
+    """A tagger that knows only how common each tag is in the answers."""
+
+    shares: torch.Tensor
 
     def probabilities(self, text: Text) -> torch.Tensor:
-        """Take every word for a noun."""
-        return torch.eye(len(UD), device=text.device)[torch.full_like(text.tokens, UD.index("NOUN"))]
+        """Say the same of every token."""
+        return self.shares.expand(len(text.tokens), -1)
 
 
 class Speaker(NamedTuple):
@@ -212,15 +214,21 @@ def harm() -> None:
     print_table(["answers", "trials", "worst change", "most content words lost, %"], rows, with_mean=False)
 
 
+def without_bible(model: Model, answers: Answers) -> Model:
+    """Learn from the answers in the same way, with no tagger or text beneath them."""
+    tagset = tuple(answers.used_tags())
+    counts = answers.as_text(tagset).word_tag_counts().sum(0).float().to(model.device)
+    no_text = TagDictionary([" "], tagset, counts[None])
+    return Model(model.language, WithoutBible(counts / counts.sum()), model.tokeniser, no_text).corrected(answers)
+
+
 def with_and_without_bible(language: str, trials: dict[str, tuple[Answers, Sentences]]) -> None:
     """Print the accuracy in a corpus's own tags, and the estimate that `correct` gives."""
     model = load(language)
-    no_text = replace(model.dictionary, words=[" "], weights=torch.ones_like(model.dictionary.weights[:1]))
-    bare = Model(language, WithoutBible(), model.tokeniser, no_text, contexts=WordContexts.without_text(no_text))
     rows = {}
     for name, (answers, gold) in trials.items():
         corrected = model.corrected(answers)
-        rows[name] = [accuracy(corrected, gold), accuracy(bare.corrected(answers), gold)]
+        rows[name] = [accuracy(corrected, gold), accuracy(without_bible(model, answers), gold)]
         rows[name].append(cross_validate(corrected).accuracy)
     print_table(["answers", "with the Bible", "without", "estimate"], rows, with_mean=False)
 

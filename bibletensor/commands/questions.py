@@ -51,8 +51,8 @@ def tag_shares(model: Model, words: Text, prediction: Prediction) -> Float[Tenso
 def choose_words(model: Model, words: Text, prediction: Prediction, most: int) -> list[int]:
     """Return the words of a keyed text whose answers should help most, the best first.
 
-    A word's worth is the doubt to expect of it in other text: its count, times its tokens' mean entropy. The doubt about
-    a noun or verb counts for less, and for less again once a word with its tag and its first or last letters is chosen.
+    A word's worth is the doubt to expect of it in other text: its count, times its tokens' mean entropy. Doubt about
+    a noun or verb counts for less, and less again once a word with its tag and its first or last letters is chosen.
     Every few rows go to a clear case of whichever tag is most short of them, so that a short sheet shows every tag.
     """
     counts = words.word_counts()

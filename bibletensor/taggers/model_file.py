@@ -44,6 +44,7 @@ class ModelParts(NamedTuple):
 
 def encode_model(parts: ModelParts) -> bytes:
     """Return the content of a model's file."""
+    is_in_tagger = parts.lexemes is getattr(parts.tagger, "lexemes", None)  # Then they are stored only there.
     return encode(
         model_format=MODEL_FORMAT,
         kind=parts.tagger.kind,
@@ -59,7 +60,7 @@ def encode_model(parts: ModelParts) -> bytes:
         own_tags=[[name, tag.upos, tag.description] for name, tag in parts.given.tags.items()],
         correction=parts.correction and parts.correction.to_stored(),
         edits=parts.edits.to_stored(),
-        lexemes=parts.lexemes and parts.lexemes.to_stored(),
+        lexemes=None if is_in_tagger else parts.lexemes and parts.lexemes.to_stored(),
     )
 
 
@@ -110,9 +111,10 @@ def read_model(path: Path, device: torch.device) -> ModelParts:
             sentences=[[(word, tag) for word, tag in sentence] for sentence in stored["labelled"]],
             tags={name: OwnTag(upos, description) for name, upos, description in stored["own_tags"]},
         )
+        tagger = read_tagger(stored["kind"], stored["tagger"])
         return ModelParts(
             language=stored["language"],
-            tagger=read_tagger(stored["kind"], stored["tagger"]),
+            tagger=tagger,
             tokeniser=tokeniser,
             dictionary=TagDictionary.from_stored(stored["dictionary"]),
             estimate=stored["estimate"],
@@ -121,5 +123,5 @@ def read_model(path: Path, device: torch.device) -> ModelParts:
             given=given,
             correction=stored["correction"] and Correction.from_stored(stored["correction"], given, tokeniser),
             edits=Edits.from_stored(stored["edits"]),
-            lexemes=stored["lexemes"] and Lexemes.from_stored(stored["lexemes"]),
+            lexemes=Lexemes.from_stored(stored["lexemes"]) if stored["lexemes"] else getattr(tagger, "lexemes", None),
         )

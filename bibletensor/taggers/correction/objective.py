@@ -3,8 +3,8 @@
     L(w, b) = Σ_labelled -log P_b(answer_i | i)  +  λ Σ_unlabelled KL(q_i ‖ P(· | i))  +  |w / scale|² / 2
 
 People choose which words to answer, so the mix of their tags says nothing of the language's. As in a case-control
-study, P_b has an intercept b for each tag, which absorbs that mix and is nearly all thrown away. Answers that are all of
-one tag so teach nothing about other words. Running text is a fair sample, and gets no intercept.
+study, P_b has an intercept b for each tag, which absorbs that mix and is nearly all thrown away. Answers that are
+all of one tag so teach nothing about other words. Running text is a fair sample, and gets no intercept.
 The second sum holds the tagger to its own tags q on unanswered words of the Bible.
 """
 
