@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import bibletensor
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -14,3 +16,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readmes_sentence_is_tagged_rightly(sample_run):
+    sentence = re.search(r'echo "(.*?)"', (ROOT / "README.md").read_text())[1]
+    (tagged,) = bibletensor.load(sample_run / "models/nld.safetensors").tag(sentence)
+    assert [tag for _, tag in tagged] == ["PROPN", "VERB", "DET", "NOUN", "PUNCT"]
