@@ -17,8 +17,9 @@ LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partner
 LEAST_USUAL_SHARE = 0.25  # It can stand in for a missing partner if this share of the sense's tokens have it.
 OWNED_SHARE = 0.5  # A lexeme owns a gloss that is the partner of this share of its tokens,
 OWNED_ASSOCIATION = 0.75  # and that is seldom another's partner.
-FUNCTION_WORD_SHARE = 0.004  # A lexeme with this share of the translation's tokens is taken for a function word.
-WEAK_ASSOCIATION = 0.25
+FUNCTION_WORD_SHARE = 0.004  # That gloss replaces a partner which has this share of the translation's tokens,
+COMMONER = 2.0  # is this many times commoner than the gloss,
+WEAK_ASSOCIATION = 0.25  # and is the lexeme's partner in under this share of its tokens.
 
 
 class RankedGlosses(NamedTuple):
@@ -99,7 +100,9 @@ class Glossary:
         usual = self.usual_glosses[self.text.tokens]
         usual_shares = self._lexeme_links.at(self._lexeme_keys(usual)) / self._lexemes.bincount()[self._lexemes]
         is_owner = (usual_shares >= OWNED_SHARE) & (self._association_with(usual) >= OWNED_ASSOCIATION)
-        is_function_word = self._other_lexeme_counts[self.partner_words] >= FUNCTION_WORD_SHARE * len(self.other.tokens)
+        counts = self._other_lexeme_counts
+        least_counts = (COMMONER * counts[usual]).clamp(min=FUNCTION_WORD_SHARE * len(self.other.tokens))
+        is_function_word = counts[self.partner_words] >= least_counts
         is_stand_in = is_owner & is_function_word & (self._associations < WEAK_ASSOCIATION)
         is_linked = (self.partner_words != NO_LINK) & ~is_stand_in
         return TokenGlosses(torch.where(is_linked, self.partner_words, usual), is_linked)
