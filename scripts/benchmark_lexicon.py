@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarking import print_table
-from fit_lexicon import Language, Weights, fit_without_each, parse_options, partner_choices
+from fit_lexicon import Language, Weights, fit_without_each, make_parser, partner_choices
 from lexicon_gold import (
     COMPARED_LETTERS,
     CPU,
@@ -20,7 +20,6 @@ from lexicon_gold import (
     GoldGloss,
     pairwise_scores,
     plain,
-    run_blocks,
 )
 from torch import Tensor
 
@@ -28,7 +27,6 @@ from bibletensor.alignment.links import NO_LINK
 from bibletensor.commands.glossing import link_bibles
 from bibletensor.commands.written_bible import read_first_bible, read_other_bible
 from bibletensor.lexicon.glosses import Glossary
-from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.partners import PartnerModel
 from bibletensor.lexicon.weights import PAIR_WEIGHTS, PARTNER_WEIGHTS
@@ -49,6 +47,17 @@ def baseline_scores(language: Language) -> list[float]:
     return pairwise_scores((lemma, words[word][:BASELINE_LETTERS]) for word, lemma in language.lemmas.items())
 
 
+def headword_score(language: Language, lexemes: Lexemes) -> float:
+    """Of the forms that are in one lexeme with their lemma, and are not it, return the share that it heads."""
+    ids = {plain(form): word for word, form in enumerate(lexemes.forms)}
+    heads = lexemes.heads.tolist()
+    lemma_words = {word: ids.get(plain(lemma), word) for word, lemma in language.lemmas.items()}
+    found = [
+        heads[word] == lemma for word, lemma in lemma_words.items() if word != lemma and heads[word] == heads[lemma]
+    ]
+    return 100 * sum(found) / max(1, len(found))
+
+
 def unseen_scores(language: Language, lexemes: Lexemes) -> list[float]:
     """Return the recall and precision with which forms that the Bible lacks join a lexeme that has their lemma."""
     keys, lemmas = zip(*language.unseen_forms(), strict=True)
@@ -59,36 +68,29 @@ def unseen_scores(language: Language, lexemes: Lexemes) -> list[float]:
     return [100 * sum(judged) / sum(lemma in bible_lemmas for lemma in lemmas), 100 * sum(judged) / max(1, len(judged))]
 
 
-def print_lexemes(run: StoredRun, languages: Mapping[str, Language], is_fitted: bool) -> None:
+def print_lexemes(languages: Mapping[str, Language], is_fitted: bool) -> None:
     """Print a table for the languages that the weights were fitted to, or for others."""
     header = ["", "F1", "precision", "first letters' F1", "precision", "two Bibles' F1", "precision"]
-    header += ["unseen forms' recall", "precision", "core-seconds"]
+    header += ["lemma is headword", "unseen forms' recall", "precision", "core-seconds"]
     left_out: dict[str, Weights] = {}
     if is_fitted:
         header += ["F1, left out", "precision"]
         left_out = fit_without_each({name: language.pair_choices() for name, language in languages.items()})
     rows = {}
     for name, language in languages.items():
-        lexemes = run.model(name).lexemes or language.lexemes(PAIR_WEIGHTS)
+        start = time.process_time()
+        lexemes = language.lexemes(PAIR_WEIGHTS)
+        seconds = time.process_time() - start
         rows[name] = [
             *lexeme_scores(language, lexemes),
             *baseline_scores(language),
             *lexeme_scores(language, language.lexemes(PAIR_WEIGHTS, language.single_source_pairs)),
+            headword_score(language, lexemes),
             *unseen_scores(language, lexemes),
-            core_seconds(run, name),
+            language.core_seconds + seconds,
             *(lexeme_scores(language, language.lexemes(left_out[name])) if is_fitted else ()),
         ]
     print_table(header, rows)
-
-
-def core_seconds(run: StoredRun, name: str) -> float:
-    """Return the processor time that it takes to find a language's lexemes."""
-    bibles, blocks = run_blocks(run, name)
-    for bible in bibles.values():
-        _ = bible.beginnings  # In a run, the aligner has numbered these.
-    start = time.process_time()
-    find_lexemes(bibles[name], bibles, blocks)
-    return time.process_time() - start
 
 
 def gloss_scores(gold: Sequence[GoldGloss], glosses: Tensor, other_words: Sequence[str]) -> list[float]:
@@ -111,7 +113,7 @@ def print_glosses(data: Path, folder: Path, cache: str | None) -> None:
         own, other = link_bibles(gloss_set.inputs, written, read_other_bible(gloss_set.inputs, written))
         model = PartnerModel(own, other)
         shipped, unfitted = (
-            Glossary(own.text, own.heads, other.text, other.heads, other.words_at(partners)).token_glosses.words
+            Glossary(own.text, own.heads, other.text, other.heads, partners).token_glosses.words
             for partners in map(model.best_partners, (PARTNER_WEIGHTS, left_out[name]))
         )
         gold = gloss_set.gold(written)
@@ -122,14 +124,17 @@ def print_glosses(data: Path, folder: Path, cache: str | None) -> None:
 
 def main() -> None:
     """Print the tables."""
-    options = parse_options(__doc__)
+    parser = make_parser(__doc__)
+    parser.add_argument("--skip-glosses", action="store_true", help="leave out the table of glosses")
+    options = parser.parse_args()
     run = StoredRun(options.run, CPU)
     trained = run.metrics["rounds"]["k-SRC"]["languages"]
     for names in (LEXEME_BENCHMARK, HELD_OUT):
         languages = {name: Language.of(options.data, run, name) for name in names if name in trained}
         if languages:
-            print_lexemes(run, languages, is_fitted=tuple(languages) == LEXEME_BENCHMARK)
-    print_glosses(options.data, options.out, run.config["cache"])
+            print_lexemes(languages, is_fitted=tuple(languages) == LEXEME_BENCHMARK)
+    if not options.skip_glosses:
+        print_glosses(options.data, options.out, run.config["cache"])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ RUN is a finished run of `train` that has the languages of the lexeme benchmark,
 
 import argparse
 import json
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -100,6 +101,7 @@ class Language(NamedTuple):
     single_source_pairs: Pairs  # These are as two Bibles alone show them.
     treebank: dict[str, tuple[str, str]]
     lemmas: dict[int, str]
+    core_seconds: float  # It took this long to describe `pairs`.
 
     @classmethod
     def of(cls, data: Path, run: StoredRun, name: str) -> "Language":
@@ -111,10 +113,14 @@ class Language(NamedTuple):
         words = look_up(map(text.key, dictionary.words), text.word_ids, CPU)
         votes = torch.zeros(len(text.words), len(dictionary.tagset))
         votes.index_add_(0, words[words >= 0], dictionary.weights[words >= 0].float())
+        for source in bibles.values():
+            _ = source.beginnings  # In a run, the aligner has numbered these already.
+        start = time.process_time()
         pairs = describe_pairs(bible, bibles, blocks, votes, dictionary.tagset)
+        seconds = time.process_time() - start
         single_source_pairs = describe_pairs(bible, bibles, {SINGLE_SOURCE: blocks[SINGLE_SOURCE]})
         treebank = read_lemmas(data, name, bible)
-        return cls(text, pairs, single_source_pairs, treebank, gold_lemmas(text, treebank))
+        return cls(text, pairs, single_source_pairs, treebank, gold_lemmas(text, treebank), seconds)
 
     def pair_choices(self) -> list[Choices]:
         """Return the pairs whose forms both have a gold lemma."""
@@ -122,7 +128,7 @@ class Language(NamedTuple):
         lemma_ids[list(self.lemmas)] = intern(self.lemmas.values())[1]
         return [
             Choices.binary(features, (lemma_ids[forms] >= 0).all(0), lemma_ids[forms].diff(dim=0)[0] == 0)
-            for forms, features, _ in (self.pairs, self.single_source_pairs)
+            for forms, features, *_ in (self.pairs, self.single_source_pairs)
         ]
 
     def lexemes(self, weights: Weights, pairs: Pairs | None = None) -> Lexemes:
@@ -174,18 +180,18 @@ def partner_choices(gloss_set: GlossSet) -> Choices:
     return Choices(model.features(cells), cells.tokens.unique(return_inverse=True)[1], is_right[kept])
 
 
-def parse_options(description: str | None) -> argparse.Namespace:
-    """Read the command line."""
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """Describe the command line."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
     parser.add_argument("run", type=Path, help="the out folder of a finished train")
     parser.add_argument("--out", type=Path, default=Path("runs/lexicon"), help="the glossed Bibles are written here")
-    return parser.parse_args()
+    return parser
 
 
 def main() -> None:
     """Fit the three models."""
-    options = parse_options(__doc__)
+    options = make_parser(__doc__).parse_args()
     run = StoredRun(options.run, CPU)
     languages = [Language.of(options.data, run, name) for name in LEXEME_BENCHMARK]
     pairs = fit([choices for language in languages for choices in language.pair_choices()])

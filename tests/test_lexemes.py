@@ -27,7 +27,7 @@ from bibletensor.lexicon.glosses import Glossary
 from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import find_meanings
-from bibletensor.lexicon.partners import LinkedText, PartnerModel
+from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
 from bibletensor.runtime.records import Records, encode
 
 CPU = torch.device("cpu")
@@ -87,7 +87,7 @@ def glossary_of(tensor):
         LinkedText(tensor.bibles[name], lexemes_of(tensor, name, partner).heads, tensor.links(name, partner))
         for name, partner in (("own", "other"), ("other", "own"))
     )
-    partners = other.words_at(PartnerModel(own, other).best_partners())
+    partners = PartnerModel(own, other).best_partners()
     return Glossary(own.text, own.heads, other.text, other.heads, partners)
 
 
@@ -192,8 +192,8 @@ def test_lemmas_keep_the_capitals_of_names_and_take_a_persons_headword():
 def test_a_name_keeps_its_gloss_where_the_translation_has_a_pronoun():
     own = Text.from_sentences([["yesu"]] * 30 + [["yeye"]] * 100 + [["alisema", "wasema", "sema"]])
     other = Text.from_sentences([["jesus"]] * 24 + [["he"]] * 106 + [["said", "say", "say"]])
-    partners = other.tokens.clone()
-    partners[-1] = NO_LINK
+    partners = Partners(other.tokens.clone(), torch.zeros_like(other.tokens, dtype=torch.bool))
+    partners.words[-1] = NO_LINK
     glossary = Glossary(own, torch.tensor([0, 1, 4, 4, 4]), other, torch.tensor([0, 1, 3, 3]), partners)
     glosses, is_linked = glossary.token_glosses
     assert [other.words[word] for word in glosses] == ["jesus"] * 30 + ["he"] * 100 + ["said", "say", "say"]
@@ -201,6 +201,15 @@ def test_a_name_keeps_its_gloss_where_the_translation_has_a_pronoun():
     senses = glossary.rank(glossary.heads[own.tokens], most=3)
     listed = [(own.words[sense], other.words[word]) for sense, word in zip(senses.senses, senses.words, strict=True)]
     assert listed == [("yesu", "jesus"), ("yesu", "he"), ("yeye", "he"), ("sema", "say")]
+
+
+def test_an_unusual_partner_gives_way_to_the_usual_gloss_only_if_it_is_doubtful():
+    own = Text.from_sentences([["mwili"]] * 30)
+    other = Text.from_sentences([["body"]] * 28 + [["corpse"], ["anoint"]])
+    partners = Partners(other.tokens, torch.arange(30) % 29 == 0)
+    glosses, is_linked = Glossary(own, torch.arange(1), other, torch.arange(3), partners).token_glosses
+    assert [other.words[word] for word in glosses] == ["body"] * 28 + ["corpse", "body"]
+    assert is_linked.tolist() == [True] * 29 + [False]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from bibletensor.errors import UserError
 from bibletensor.lexicon.glosses import LEAST_SHARE, Glossary, RankedGlosses, TokenGlosses
 from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
-from bibletensor.lexicon.partners import LinkedText, PartnerModel
+from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
 from bibletensor.runtime.cache import stage_key
 
 MOST_GLOSSES = 3
@@ -61,12 +61,13 @@ def count_translations(text: Text, other: Text, partners: Int[Tensor, " token"])
 
 
 @dataclass(frozen=True, eq=False)
-class Partners:
+class CachedGlosses:
     """What the cache keeps of a glossed Bible."""
 
     heads: Int[Tensor, " word"]
     other_heads: Int[Tensor, " other_word"]
-    words: Int[Tensor, " token"]  # Each token has a word of the other Bible, or NO_LINK.
+    words: Int[Tensor, " token"]  # These two are the fields of `Partners`.
+    is_doubtful: Bool[Tensor, " token"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,18 +152,16 @@ def gloss_bible(inputs: GlossInputs, written: WrittenBible) -> GlossedBible:
     other = read_other_bible(inputs, written)
     known = inputs.model.lexemes if inputs.model else None
 
-    def find_partners() -> Partners:
+    def find_glosses() -> CachedGlosses:
         own, translation = link_bibles(inputs, written, other, known)
-        return Partners(
-            own.heads, translation.heads, translation.words_at(PartnerModel(own, translation).best_partners())
-        )
+        return CachedGlosses(own.heads, translation.heads, *PartnerModel(own, translation).best_partners())
 
     links = links_key(written.bible, other.bible, HmmSettings())
     key = stage_key("glosses", links, written.bible.digest, known and (known.forms, known.heads.tolist()))
-    partners = inputs.cache.get(key, Partners, find_partners)
+    found = inputs.cache.get(key, CachedGlosses, find_glosses)
     words = written.bible.lower_case
-    other_words = other.bible.lower_case
-    glossary = Glossary(words, partners.heads.cpu(), other_words, partners.other_heads.cpu(), partners.words.cpu())
+    partners = Partners(found.words.cpu(), found.is_doubtful.cpu())
+    glossary = Glossary(words, found.heads.cpu(), other.bible.lower_case, found.other_heads.cpu(), partners)
     language = inputs.bible.tag
     gloss_language = inputs.gloss_bible.tag
     if gloss_language == language:

@@ -11,15 +11,17 @@ from torch import Tensor
 from bibletensor.alignment.links import NO_LINK
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.headwords import headword_merits
+from bibletensor.lexicon.partners import Partners
 from bibletensor.lexicon.tables import Totals, best_in_groups
 
 LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partners.
 LEAST_USUAL_SHARE = 0.25  # It can stand in for a missing partner if this share of the sense's tokens have it.
-OWNED_SHARE = 0.5  # A lexeme owns a gloss that is the partner of this share of its tokens,
-OWNED_ASSOCIATION = 0.75  # and that is seldom another's partner.
-FUNCTION_WORD_SHARE = 0.004  # That gloss replaces a partner which has this share of the translation's tokens,
-COMMONER = 2.0  # is this many times commoner than the gloss,
-WEAK_ASSOCIATION = 0.25  # and is the lexeme's partner in under this share of its tokens.
+REGULAR_SHARE = 0.5  # A lexeme's gloss is regular if it is the partner of this share of its tokens,
+UNUSUAL_SHARE = 0.2  # and a partner is unusual below this share.
+STRONG_ASSOCIATION = 0.75  # These are shares of the tokens of a partner's lexeme.
+WEAK_ASSOCIATION = 0.25
+FUNCTION_WORD_SHARE = 0.002  # A lexeme with this share of a Bible's tokens is taken for a function word.
+COMMONER = 2.0  # A pronoun is at least this many times commoner than the name that it stands for.
 
 
 class RankedGlosses(NamedTuple):
@@ -51,7 +53,7 @@ class Glossary:
     heads: Int[Tensor, " word"]
     other: Text
     other_heads: Int[Tensor, " other_word"]
-    partner_words: Int[Tensor, " token"]  # These are words of `other`, or NO_LINK.
+    partners: Partners
 
     def rank(self, senses: Int[Tensor, " token"], most: int, inflected: bool = False) -> RankedGlosses:
         """Gloss any groups of tokens. A token with a negative sense is left out.
@@ -60,15 +62,15 @@ class Glossary:
         `inflected`, and otherwise as the one most like a headword. A partner counts by the root of its association,
         so that "he", which stands for many words, does not come before a name.
         """
-        tokens = ((senses >= 0) & (self.partner_words != NO_LINK)).nonzero().squeeze(1)
+        tokens = ((senses >= 0) & (self.partners.words != NO_LINK)).nonzero().squeeze(1)
         width = len(self.other.words)
-        uses, use_counts = (senses[tokens] * width + self.partner_words[tokens]).unique(return_counts=True)
+        uses, use_counts = (senses[tokens] * width + self.partners.words[tokens]).unique(return_counts=True)
         use_words = uses % width
         merits = use_counts.float() if inflected else headword_merits(self.other, use_words, use_counts)
         use_keys = uses - use_words + self.other_heads[use_words]
         words = use_words[best_in_groups(use_keys.unique(return_inverse=True)[1], merits, 1).items]
 
-        token_keys = senses[tokens] * width + self.other_heads[self.partner_words[tokens]]
+        token_keys = senses[tokens] * width + self.other_heads[self.partners.words[tokens]]
         keys, scores = Totals.of(token_keys, self._associations[tokens].sqrt())
         link_counts = Totals.of(use_keys, use_counts.float()).sums
         gloss_senses = keys // width
@@ -92,24 +94,31 @@ class Glossary:
 
     @cached_property
     def token_glosses(self) -> TokenGlosses:
-        """Each token's partner, or else its usual gloss.
+        """Each token's partner, or its usual gloss if it has none or if the translation seems to lack the word.
 
-        One Bible often has a pronoun where the other repeats a name or a noun. So a word that owns its usual gloss
-        keeps it against a function word that mostly stands for others.
+        That is so where a doubtful partner is unusual for the lexeme, and where a pronoun stands for a name or a noun.
         """
+        partners, is_doubtful = self.partners
         usual = self.usual_glosses[self.text.tokens]
-        usual_shares = self._lexeme_links.at(self._lexeme_keys(usual)) / self._lexemes.bincount()[self._lexemes]
-        is_owner = (usual_shares >= OWNED_SHARE) & (self._association_with(usual) >= OWNED_ASSOCIATION)
+        is_regular = self._share_with(usual) >= REGULAR_SHARE
+        is_content_word = self._lexeme_counts < FUNCTION_WORD_SHARE * len(self.text.tokens)
+        is_stray = is_doubtful & (self._share_with(partners) < UNUSUAL_SHARE) & (is_regular | is_content_word)
+
         counts = self._other_lexeme_counts
         least_counts = (COMMONER * counts[usual]).clamp(min=FUNCTION_WORD_SHARE * len(self.other.tokens))
-        is_function_word = counts[self.partner_words] >= least_counts
-        is_stand_in = is_owner & is_function_word & (self._associations < WEAK_ASSOCIATION)
-        is_linked = (self.partner_words != NO_LINK) & ~is_stand_in
-        return TokenGlosses(torch.where(is_linked, self.partner_words, usual), is_linked)
+        owns_gloss = is_regular & (self._association_with(usual) >= STRONG_ASSOCIATION)
+        is_pronoun = owns_gloss & (counts[partners] >= least_counts) & (self._associations < WEAK_ASSOCIATION)
+
+        is_linked = (partners != NO_LINK) & ~((is_stray | is_pronoun) & (usual != NO_LINK) & (usual != partners))
+        return TokenGlosses(torch.where(is_linked, partners, usual), is_linked)
 
     @cached_property
     def _lexemes(self) -> Int[Tensor, " token"]:
         return self.heads[self.text.tokens]
+
+    @cached_property
+    def _lexeme_counts(self) -> Int[Tensor, " token"]:
+        return self._lexemes.bincount()[self._lexemes]
 
     @cached_property
     def _other_lexeme_counts(self) -> Int[Tensor, " other_word"]:
@@ -117,14 +126,18 @@ class Glossary:
 
     @cached_property
     def _lexeme_links(self) -> Totals:
-        return Totals.of(self._lexeme_keys(self.partner_words), (self.partner_words != NO_LINK).float())
+        return Totals.of(self._lexeme_keys(self.partners.words), (self.partners.words != NO_LINK).float())
 
     @cached_property
     def _associations(self) -> Float[Tensor, " token"]:
-        return self._association_with(self.partner_words)
+        return self._association_with(self.partners.words)
 
     def _lexeme_keys(self, other_words: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
         return self._lexemes * len(self.other_heads) + self.other_heads[other_words]
+
+    def _share_with(self, other_words: Int[Tensor, " token"]) -> Float[Tensor, " token"]:
+        """Return the smoothed share of each token's lexeme whose partners are of the other word's lexeme."""
+        return (self._lexeme_links.at(self._lexeme_keys(other_words)) + 1) / (self._lexeme_counts + 2)
 
     def _association_with(self, other_words: Int[Tensor, " token"]) -> Float[Tensor, " token"]:
         """Return the share of the tokens of each other word's lexeme that are partners of the token's lexeme."""

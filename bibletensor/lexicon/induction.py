@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from jaxtyping import Bool, Int, Num
 from torch import Tensor
 
@@ -10,11 +11,11 @@ from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.clustering import cluster
-from bibletensor.lexicon.headwords import choose_headwords, usual_spellings
+from bibletensor.lexicon.headwords import capitalised_spellings, choose_headwords
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import find_meanings
 from bibletensor.lexicon.pairs import Pairs, compare_forms
-from bibletensor.lexicon.tables import Features, logits
+from bibletensor.lexicon.tables import Features, logits, sum_by
 from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
 LEAST_EDGE = 0.03  # A pair that is less likely than this to be one lexeme is left out of the graph.
@@ -43,11 +44,8 @@ def find_lexemes(
     text = bible.lower_case
     pairs = describe_pairs(bible, sources, blocks, tag_votes, tagset)
     heads = group_forms(text, pairs, PAIR_WEIGHTS)
-    spellings = usual_spellings(bible.text, text)
-    names = {
-        text.words[head]: spellings[head] for head in heads.unique().tolist() if spellings[head] != text.words[head]
-    }
-    return Lexemes(text.words, heads, names)
+    names = capitalised_spellings(bible.text)
+    return Lexemes(text.words, heads, {text.words[word]: name for word, name in names.items()})
 
 
 def describe_pairs(
@@ -60,7 +58,8 @@ def describe_pairs(
     """Return the pairs of forms that `find_lexemes` judges, with all their features."""
     text = bible.lower_case
     spellings = Spellings.of(text.words, text.device)
-    is_name = text.tokens.new_tensor(list(map(str.__ne__, usual_spellings(bible.text, text), text.words))).bool()
+    is_name = torch.zeros(len(text.words), dtype=torch.bool, device=text.device)
+    is_name[list(capitalised_spellings(bible.text))] = True
     pairs = compare_forms(text, spellings, find_meanings(bible, spellings, sources, blocks), is_name)
     if tag_votes is not None:
         pairs.features.update(_verb_features(pairs.forms, tag_votes, tagset))
@@ -85,8 +84,10 @@ def group_forms(text: Text, pairs: Pairs, weights: Mapping[str, float]) -> Int[T
 
     probabilities = logits(pairs.features, weights).sigmoid()
     is_edge = probabilities > LEAST_EDGE
-    leaders = cluster(counts, pairs.forms[:, is_edge], probabilities[is_edge], LEAST_SIMILARITY, may_join)
-    return choose_headwords(text, leaders)
+    edges = pairs.forms[:, is_edge]
+    leaders = cluster(counts, edges, probabilities[is_edge], LEAST_SIMILARITY, may_join)
+    inner_weights = probabilities[is_edge] * (leaders[edges[0]] == leaders[edges[1]])
+    return choose_headwords(text, leaders, sum_by(edges.flatten(), inner_weights.repeat(2), len(counts)))
 
 
 def _verb_features(

@@ -25,7 +25,7 @@ class Lexemes:
 
     forms: list[str]
     heads: Int[Tensor, " form"]  # This is the index of each form's headword, which is its own headword.
-    capitalised: dict[str, str] = field(default_factory=dict)  # The Bible writes these headwords with a capital.
+    capitalised: dict[str, str] = field(default_factory=dict)  # The Bible writes these forms with a capital.
 
     @cached_property
     def form_ids(self) -> dict[str, int]:

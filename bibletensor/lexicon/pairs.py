@@ -69,7 +69,10 @@ def compare_forms(text: Text, spellings: Spellings, meanings: Meanings, is_name:
 def _candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:
     """List distinct pairs of words. Each word starts a fixed number, so their count grows as the vocabulary does."""
     form_count = len(text.words)
-    words = sorted((form for form, word in enumerate(text.words) if is_word(word)), key=text.words.__getitem__)
+    words = sorted(
+        (form for form, word in enumerate(text.words) if word[:1].isalpha() or is_word(word)),
+        key=text.words.__getitem__,
+    )
     rhyming = sorted(words, key=lambda form: text.words[form][::-1])
     forms = torch.tensor(words, dtype=torch.int64, device=text.device)
     concepts = meanings.concepts[:, forms].transpose(0, 1).flatten(1).long()

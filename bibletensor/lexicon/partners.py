@@ -5,9 +5,10 @@ him". So every word of the translation is scored by a log-linear model, from the
 neighbours, and from how the two lexemes are linked all over the Bible. Choosing none has the score 0.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
@@ -67,9 +68,8 @@ class LinkedText:
 
     def is_glossable(self) -> Bool[Tensor, " token"]:
         """Say which tokens are words or numbers."""
-        return self.text.tokens.new_tensor([not is_punctuation(word) for word in self.text.words]).bool()[
-            self.text.tokens
-        ]
+        is_glossable = torch.tensor([not is_punctuation(word) for word in self.text.words], device=self.text.device)
+        return is_glossable[self.text.tokens]
 
     def mutual_shares(self, other: "LinkedText") -> Float[Tensor, " token"]:
         """Return the share of each token's lexeme that is linked both ways. It is low for most function words."""
@@ -78,6 +78,13 @@ class LinkedText:
         )
         mutual_links = sum_by(self.lexemes, self.posteriors * is_mutual, len(self.heads))
         return (mutual_links[self.lexemes] + 0.5) / (self.lexeme_counts + 1)
+
+
+class Partners(NamedTuple):
+    """The word of its translation that each token most likely stands for."""
+
+    words: Int[Tensor, " token"]  # A token with no likely partner has NO_LINK.
+    is_doubtful: Bool[Tensor, " token"]  # Having no partner is likelier, or another token has a better claim to it.
 
 
 class PartnerModel:
@@ -152,16 +159,17 @@ class PartnerModel:
             "posterior": own_posteriors,
         }
 
-    def best_partners(self, weights: dict[str, float] = PARTNER_WEIGHTS) -> Int[Tensor, " token"]:
-        """Give each token the token of the other Bible that scores best, or NO_LINK if none is likely."""
-        other_count = len(self._other.lexemes)
+    def best_partners(self, weights: Mapping[str, float] = PARTNER_WEIGHTS) -> Partners:
+        """Give each token the word of its translation that scores best, unless that is unlikely."""
         best = torch.full_like(self._own.lexemes, NO_LINK)
+        best_odds = torch.full_like(self._own.posteriors, LEAST_ODDS)
         for cells in self.cells():
-            # A key is the bits of the odds against choosing none, and then the partner.
             odds = logits(self.features(cells), weights).exp_()
-            keys = odds.view(torch.int32).long() * other_count + cells.partners
-            best.scatter_reduce_(0, cells.tokens, keys.masked_fill_(odds < LEAST_ODDS, NO_LINK), "amax")
-        return torch.where(best == NO_LINK, NO_LINK, best % other_count)
+            best_odds.scatter_reduce_(0, cells.tokens, odds, "amax")
+            is_best = odds == best_odds.index_select(0, cells.tokens)
+            best.scatter_reduce_(0, cells.tokens, cells.partners.masked_fill(~is_best, NO_LINK), "amax")
+        winning_odds = torch.ones_like(self._other.posteriors).scatter_reduce_(0, best.clamp(min=0), best_odds, "amax")
+        return Partners(self._other.words_at(best), best_odds < winning_odds[best])
 
     def _key(self, own_ids: Int[Tensor, " item"], other_ids: Int[Tensor, " item"]) -> Int[Tensor, " item"]:
         return own_ids * len(self._other.heads) + other_ids
