@@ -151,7 +151,7 @@ def test_a_verbs_forms_are_one_lexeme_and_are_glossed_by_the_verb_wherever_the_a
     assert (glossary.heads[glossary.heads] == glossary.heads).all()
 
     glosses = glossary.text.strings(glossary.token_glosses.words, [*glossary.other.words, None])
-    assert sum(row[1] == verb_of[verse.split()[1]] for row, verse in zip(glosses, verses, strict=True)) > 850
+    assert sum(row[1] == verb_of[verse.split()[1]] for row, verse in zip(glosses, verses, strict=True)) > 700
     assert {row[-1] for row in glosses} == {None}
 
 

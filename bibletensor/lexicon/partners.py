@@ -20,7 +20,9 @@ from bibletensor.alignment.tensor import TokenLinks
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.text import Text
+from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.cells import Cells, verse_cells
+from bibletensor.lexicon.roots import root_concepts, token_concepts
 from bibletensor.lexicon.tables import Features, Totals, logits, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
 
@@ -98,6 +100,9 @@ class PartnerModel:
         self._claims = sum_by(own.links.partners.clamp(min=0), own.posteriors, len(other.lexemes))
         self._own_shares = own.mutual_shares(other)
         self._other_shares = other.mutual_shares(own)
+        self._concepts = token_concepts(other.bible)
+        roots = root_concepts(own.bible, Spellings.of(own.text.words, own.text.device), other.bible)
+        self._roots = Totals.of(self._key(roots.forms, roots.concepts), roots.weights)
 
         # A token's landmarks are the partners of the nearest tokens before and after it that are surely linked.
         tokens = torch.arange(len(own.lexemes), device=own.text.device)
@@ -151,6 +156,7 @@ class PartnerModel:
             "share_of_lexeme": (lexeme_links / lexeme_counts + LEAST_SHARE).log_(),
             "share_of_other_lexeme": (lexeme_links / other_lexeme_counts + LEAST_SHARE).log_(),
             "share_of_other_word": (word_links / other_word_counts).sqrt_(),
+            "root": self._roots.at(self._key(of_token(own.text.tokens), of_partner(self._concepts))).sqrt_(),
             "rarity": (len(other.lexemes) / other_word_counts).log_(),
             "frequency_gap": (other_word_counts / of_token(own.word_counts)).log_().abs_(),
             "commoner_lexeme": (other_lexeme_counts / lexeme_counts).log_().clamp_(min=0),
