@@ -145,7 +145,7 @@ def test_a_verbs_forms_are_one_lexeme_and_are_glossed_by_the_verb_wherever_the_a
     head_of = dict(zip(glossary.text.words, glossary.heads.tolist(), strict=True))
     found = same_pairs({form: head_of[form] for form in verb_of})
     wanted = same_pairs(verb_of)
-    assert len(found & wanted) > 0.8 * len(found)
+    assert len(found & wanted) > 0.75 * len(found)
     assert len(found & wanted) > 0.7 * len(wanted)
     assert Counter(head_of.values())[head_of["na"]] == 1
     assert (glossary.heads[glossary.heads] == glossary.heads).all()

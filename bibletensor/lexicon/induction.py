@@ -19,7 +19,7 @@ from bibletensor.lexicon.tables import Features, logits, sum_by
 from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
 LEAST_EDGE = 0.03  # A pair that is less likely than this to be one lexeme is left out of the graph.
-LEAST_SIMILARITY = 0.165  # Clusters are joined down to this.
+LEAST_SIMILARITY = 0.18  # Clusters are joined down to this.
 COMMON_SHARE = 0.002  # A form with this share of the tokens may be a function word.
 COSINE_PER_SHARE = 8.0
 HIGHEST_LEAST_COSINE = 0.15

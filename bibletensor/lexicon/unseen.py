@@ -3,6 +3,8 @@
 The Bible's lexemes show which affixes the language has. Every form is then cut in all the ways that those allow.
 A new form that has a stem in common with some known ones joins their lexeme, if a logistic regression finds that
 likely enough.
+
+The default tagger looks new forms up here, so a change to this file or to UNSEEN_WEIGHTS changes stored models' tags.
 """
 
 from collections.abc import Sequence
