@@ -50,7 +50,9 @@ def correct(model: Model, *files: str | os.PathLike[str], encoding: str | None =
 
 def cross_validate(model: Model) -> Validation | None:
     """Estimate a corrected model's accuracy from its own answers. Return None if it has too few."""
-    return validate(model.base_tagger, model.given) if model.gives_confidence and model.given.used_tags() else None
+    if model.correction is None or not model.gives_confidence:
+        return None
+    return validate(model.base_tagger, model.given, model.correction.mapping)
 
 
 def _note_other_language(model: Model, answers: Answers, paths: list[Path]) -> None:

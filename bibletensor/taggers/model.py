@@ -227,7 +227,8 @@ class Model:
             same_tags = TagMapping.identity(self.upos_tagset, self.device)
             return replace(model, correction=Correction.of(given, tokeniser, same_tags))
         examples = gather_examples(model.base_tagger, given)
-        return replace(model, correction=train_correction(examples, learn_mapping(examples)))
+        earlier = self.correction.mapping if self.correction and given.tags == self.given.tags else None
+        return replace(model, correction=train_correction(examples, learn_mapping(examples, earlier)))
 
     def without_encoder(self) -> Self:
         """Return a model that needs no encoder. It keeps the answers, but not the estimate, which counted on that."""

@@ -2,9 +2,11 @@
 
 Answers are a biased sample of the tags, so they are trusted only for P(u | t), the tagger's tags u for the words that
 were answered t. How common each t is comes from the Bible: its share π_t is that of its usual u, which it divides with
-any other tags that have the same. Then P(t | u) ∝ π_t P(u | t). A tag that stays maps to itself.
+any other tags that have the same. Then P(t | u) ∝ π_t P(u | t), which is blended with that division. A tag
+that stays maps to itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,10 +22,14 @@ from bibletensor.taggers.correction.examples import Examples
 
 CONFIDENT = 0.6  # This is a probability of the tagger's.
 LEAST_WORDS = 5  # So many of the tagger's confident nouns, or verbs, must be answered to show the user's tag for them.
+LEAST_AGREEING = 3  # So many of those must have that tag.
 LEAST_FUNCTION_TAGS = 3
 TABLE_WORDS = 3  # A line of the user's table counts as this many answers.
 LEAST_NAMED_SHARE = 0.15
 SHARPNESS = 2  # The tagger's probabilities are raised to this power, or its doubt would count twice in p M.
+CLEARNESS_POWER = 3  # Sheets ask about doubted words, but most unanswered ones are clear cases.
+USUAL_WEIGHT = 2  # A UD tag goes to the tags for which it is usual, by this weight against 1 for Bayes' rule.
+LEAST_SETTLED_MASS = 0.5
 PRIOR_WORDS = 0.5  # So a tag that one word has is not taken to be sure of its UD tag.
 GROUP_BACKOFF = 0.02  # A UD tag with no answers follows its universal tag, as PROPN follows NOUN.
 TINY = 1e-3
@@ -36,6 +42,10 @@ def _normalised(weights: Float[Tensor, "... column"]) -> Float[Tensor, "... colu
 def flags(tagset: tuple[str, ...], chosen: tuple[str, ...], device: torch.device) -> Bool[Tensor, " tag"]:
     """Say of each tag whether it is one of those chosen."""
     return torch.tensor([tag in chosen for tag in tagset], device=device)
+
+
+def _matches(rows: Sequence[str], columns: Sequence[str | None], device: torch.device) -> Bool[Tensor, "row column"]:
+    return torch.tensor([[row == column for column in columns] for row in rows], device=device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +61,12 @@ class TagMapping:
     def identity(cls, tagset: tuple[str, ...], device: torch.device) -> Self:
         """Keep the tagger's tags."""
         return cls(tagset, tagset, tagset, torch.eye(len(tagset), device=device))
+
+    @property
+    def replaced(self) -> tuple[str, ...]:
+        """The tagger's tags that do not simply stay."""
+        stays = (self.weights == 1) & _matches(self.base_tagset, self.tagset, self.weights.device)
+        return tuple(tag for tag, flag in zip(self.base_tagset, stays.any(1).tolist(), strict=True) if not flag)
 
     def base_tags(self, base: Float[Tensor, "token upos"], tags: Int[Tensor, " token"]) -> Int[Tensor, " token"]:
         """Return the tagger's tag to write beside each token's own.
@@ -71,32 +87,42 @@ class TagMapping:
         return cls(tuple(stored["base_tagset"]), tuple(stored["tagset"]), tuple(stored["upos"]), stored["weights"])
 
 
-def learn_mapping(examples: Examples) -> TagMapping:
-    """Relate the tags of the answers to the tagger's."""
-    dictionary = examples.tagger.dictionary
+def learn_mapping(examples: Examples, earlier: TagMapping | None = None) -> TagMapping:
+    """Relate the tags of the answers to the tagger's. What an `earlier` round has settled stays."""
+    base_tagset = examples.tagger.dictionary.tagset
     device = examples.base.device
     used = tuple(examples.used_tags)
-    if set(used) <= set(dictionary.tagset):
-        return TagMapping.identity(dictionary.tagset, device)
-    if dictionary.tagset != UD:
+    if set(used) <= set(base_tagset):
+        return TagMapping.identity(base_tagset, device)
+    if base_tagset != UD:
         raise UserError("Tags of your own are learned on top of UD's, which this model lacks. Train with tagset=ud.")
-    sharpened = _normalised(examples.base**SHARPNESS)
-    counts = sharpened[examples.labelled.places].T @ _word_shares(examples)
-    table = examples.answers.tags
-    stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
-    is_stated = torch.stack([flags(UD, (upos,), device) for upos in stated], 1)
-    counts += TABLE_WORDS * is_stated
-    usual = _usual_upos(examples, counts, is_stated)
-
-    replaced = _replaced_tags(examples, usual, is_stated)
-    kept = tuple(tag for tag in UD if tag not in replaced)
-    tagset = tuple(sorted({*used, *kept}))
     if len(used) > MOST_TAGS:
         raise UserError(f"The answers have {len(used)} tags, and the limit is {MOST_TAGS}. Merge some of them.")
-    in_tagset = torch.stack([flags(tagset, (tag,), device) for tag in used]).float()
-    learned = _tags_given_upos(counts, sharpened[examples.unlabelled].mean(0), usual) @ in_tagset
-    same = torch.stack([flags(tagset, (tag,), device) for tag in UD]).float()
-    weights = torch.where(flags(UD, replaced, device)[:, None], learned, same)
+
+    sharpened = _normalised(examples.base**SHARPNESS)
+    opinions = sharpened[examples.labelled.places]
+    counts = (opinions * opinions.amax(1, keepdim=True) ** CLEARNESS_POWER).T @ _word_shares(examples)
+    table = examples.answers.tags
+    stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
+    is_stated = _matches(UD, stated, device)
+    counts += TABLE_WORDS * is_stated
+    usual = _usual_upos(examples, counts, is_stated)
+    replaced = _replaced_tags(examples, usual, is_stated)
+
+    earlier = earlier if earlier and earlier.replaced else TagMapping.identity(UD, device)
+    settled = dict(zip(earlier.tagset, earlier.upos, strict=True)) if earlier.replaced else {}
+    usual = tuple(settled.get(tag, upos) for tag, upos in zip(used, usual, strict=True))
+    kept = tuple(tag for tag in UD if tag not in (*replaced, *earlier.replaced))
+    tagset = tuple(sorted({*used, *kept}))
+    learned = _tags_given_upos(counts, sharpened[examples.unlabelled].mean(0), usual)
+    weights = learned @ _matches(used, tagset, device).float()
+
+    # A later round may be biased, so it changes the row of a UD tag only by bringing the first tag for it.
+    earlier_weights = earlier.weights @ _matches(earlier.tagset, tagset, device).float()
+    unchanged = tuple(tag for tag in earlier.replaced if tag in earlier.upos or tag not in usual)
+    is_settled = flags(UD, unchanged, device) & (earlier_weights.sum(1) > LEAST_SETTLED_MASS)
+    weights[is_settled] = _normalised(earlier_weights)[is_settled]
+    weights = torch.where(flags(UD, kept, device)[:, None], _matches(UD, tagset, device), weights)
     upos_of = dict(zip(used + kept, usual + kept, strict=True))
     return TagMapping(UD, tagset, tuple(upos_of[tag] for tag in tagset), weights)
 
@@ -111,7 +137,8 @@ def _usual_upos(
     table = examples.answers.tags
     in_table = is_stated.new_tensor([bool(tag in table and table[tag].upos) for tag in examples.used_tags])
     is_trusted = is_stated & (in_table | (counts >= LEAST_NAMED_SHARE * counts.sum(0)))
-    overlaps = counts.square() / (counts.sum(1, keepdim=True) + 1)
+    balanced = counts / (counts.sum(0) + 1).sqrt()  # A tag with very many answers must not crowd out the others.
+    overlaps = balanced.square() / (balanced.sum(1, keepdim=True) + PRIOR_WORDS)
     return tuple(UD[tag] for tag in overlaps.masked_fill(is_trusted, torch.inf).argmax(0).tolist())
 
 
@@ -132,9 +159,9 @@ def _tags_given_upos(
     likelihoods = counts / (counts.sum(0) + PRIOR_WORDS)
     crosses = flags(UD, CONTENT_TAGS, device)[:, None] & flags(upos, FUNCTION_TAGS, device)
     likelihoods = torch.where(crosses, likelihoods * TINY, likelihoods)
-    is_usual = torch.stack([flags(UD, (tag,), device) for tag in upos], 1)
-    shares = in_bible @ _normalised(is_usual * counts.sum(0))
-    return _normalised(likelihoods * shares)
+    division = _normalised(_matches(UD, upos, device) * counts)
+    shares = in_bible @ division
+    return _normalised(_normalised(likelihoods * shares) + USUAL_WEIGHT * division)
 
 
 def _replaced_tags(
@@ -148,10 +175,10 @@ def _replaced_tags(
     used = tuple(examples.used_tags)
     confidence, best = examples.base[examples.labelled.places].max(1)
     counts = (one_hot(best, len(UD)) * (confidence >= CONFIDENT)[:, None]).float().T @ _word_shares(examples)
-    is_shown = is_stated.any(1) | (counts.sum(1) >= LEAST_WORDS)
-    usual_tags = (counts + LEAST_WORDS * is_stated).argmax(1).tolist()
-    shown = {tag: used[usual] for tag, usual, flag in zip(UD, usual_tags, is_shown.tolist(), strict=True) if flag}
-    if "NOUN" not in shown or shown.get("VERB") in (None, shown["NOUN"]):
+    nouns, verbs = (counts + LEAST_WORDS * is_stated)[[UD.index("NOUN"), UD.index("VERB")]]
+    noun_tag, verb_tag = divmod(int(torch.outer(nouns, verbs).fill_diagonal_(-1).argmax()), len(used))
+    is_agreed = noun_tag != verb_tag and min(nouns[noun_tag], verbs[verb_tag]) >= LEAST_AGREEING - TINY
+    if not is_agreed or min(nouns.sum(), verbs.sum()) < LEAST_WORDS - TINY:
         return ()
 
     dictionary = examples.tagger.dictionary
@@ -163,7 +190,7 @@ def _replaced_tags(
         sum(tag in FUNCTION_TAGS for tag in upos) >= LEAST_FUNCTION_TAGS
         or 2 * answered_votes[is_function].sum() > votes[:, is_function].sum()
     )
-    is_mostly_new = 2 * len(set(used) - set(UD)) > len(used) or not {shown["NOUN"], shown["VERB"]} & set(UD)
+    is_mostly_new = 2 * len(set(used) - set(UD)) > len(used) or not {used[noun_tag], used[verb_tag]} & set(UD)
     if has_function_tags and is_mostly_new:
         return tuple(tag for tag in UD if tag != "PUNCT" or tag in upos or counts[UD.index(tag)].any())
     is_answered = is_stated.any(1) | flags(UD, ("NOUN", "VERB"), votes.device) | (2 * answered_votes > votes.sum(0))

@@ -10,7 +10,7 @@ from torch import Tensor
 from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.taggers.correction.examples import BaseTagger, Examples, Origin, gather_examples
-from bibletensor.taggers.correction.mapping import learn_mapping
+from bibletensor.taggers.correction.mapping import TagMapping
 from bibletensor.taggers.correction.training import train_correction
 
 FOLDS = 4
@@ -18,7 +18,8 @@ LEAST_WORDS = 20
 LEAST_TOKENS = 100
 ENOUGH_TOKENS = 4000  # Once this many have been held out, no more folds are tried.
 ROUND_WORDS = 100
-ANSWERED_ACCURACY = 0.95  # An answered word is not always used as its answer says.
+LEAST_DOUBT = 0.05
+ANSWERED_ACCURACY = 0.92  # An answered word is not always used as its answer says.
 COVERAGE = 0.8  # Answers cover this much as many tokens of other text as of the Bible.
 
 
@@ -31,8 +32,11 @@ class Validation(NamedTuple):
     next_round: float  # This is what answers for ROUND_WORDS more words are likely to add.
 
 
-def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
-    """Hold out each part of the answers in turn. Return None if there are too few."""
+def validate(tagger: BaseTagger, answers: Answers, mapping: TagMapping) -> Validation | None:
+    """Hold out each part of the answers in turn. Return None if there are too few.
+
+    The mapping is not learned anew, as a part of a short list may not show which tags replace UD's.
+    """
     examples = gather_examples(tagger, answers)
     labelled = examples.labelled
     is_token = labelled.origins == Origin.UNBIASED
@@ -45,7 +49,7 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
     is_tried = torch.zeros_like(is_scored)
     for fold in range(FOLDS):
         is_held_out = is_scored & (labelled.units % FOLDS == fold)
-        is_right[is_held_out], is_new[is_held_out] = _try_without(examples, is_held_out)
+        is_right[is_held_out], is_new[is_held_out] = _try_without(examples, mapping, is_held_out)
         is_tried |= is_held_out
         if is_tried.sum() >= ENOUGH_TOKENS and is_of_tokens:
             break
@@ -54,7 +58,13 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
         return float((labelled.weights * is_right)[chosen].sum() / labelled.weights[chosen].sum().clamp(min=1))
 
     held_out = accuracy(is_tried)
-    on_new_words = accuracy(is_new)
+    # Answered words are more doubtful than those that are left, so their errors are scaled by the tagger's doubt.
+    doubts = 1 - examples.base.amax(1)
+    doubt_of_new = float(
+        (labelled.weights * doubts[labelled.places])[is_new].sum() / labelled.weights[is_new].sum().clamp(min=1)
+    )
+    ease = float(doubts[examples.unlabelled].mean() + LEAST_DOUBT) / (doubt_of_new + LEAST_DOUBT)
+    on_new_words = 1 - (1 - accuracy(is_new)) * min(1, ease)
     covered, next_covered = _coverage(tagger, answers)
     on_text = held_out if is_of_tokens else covered * ANSWERED_ACCURACY + (1 - covered) * on_new_words
     gain = next_covered * max(0, ANSWERED_ACCURACY - on_new_words)
@@ -62,7 +72,7 @@ def validate(tagger: BaseTagger, answers: Answers) -> Validation | None:
 
 
 def _try_without(
-    examples: Examples, is_held_out: Bool[Tensor, " example"]
+    examples: Examples, mapping: TagMapping, is_held_out: Bool[Tensor, " example"]
 ) -> tuple[Bool[Tensor, " held_out"], Bool[Tensor, " held_out"]]:
     """Say of each held-out example whether it is tagged rightly, and whether its word is new to the other answers."""
     held_out = examples.labelled.select(is_held_out)
@@ -76,7 +86,7 @@ def _try_without(
         answers=Answers(words, sentences, examples.answers.tags),
         labelled=examples.labelled.select(~is_held_out),
     )
-    correction = train_correction(rest, learn_mapping(rest))
+    correction = train_correction(rest, mapping)
     tags = correction.probabilities(examples.tagger, examples.text, examples.base)[held_out.places].argmax(1)
     is_right = held_out.tags_in(correction.mapping.tagset, examples.used_tags).gather(1, tags[:, None])[:, 0]
     return is_right, ~correction.constraints.is_labelled(examples.text)[held_out.places]
