@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from bibletensor.corpus.tagsets import CONTENT_TAGS, FUNCTION_TAGS, MOST_TAGS, UD, tag_groups
+from bibletensor.corpus.text import look_up
 from bibletensor.errors import UserError
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.correction.examples import Examples
@@ -28,6 +29,8 @@ TABLE_WORDS = 3  # A line of the user's table counts as this many answers.
 LEAST_NAMED_SHARE = 0.15
 SHARPNESS = 2  # The tagger's probabilities are raised to this power, or its doubt would count twice in p M.
 CLEARNESS_POWER = 3  # Sheets ask about doubted words, but most unanswered ones are clear cases.
+NEW_WORD_WEIGHT = 0.3  # The tagger knows less of a word that the Bible lacks.
+MOST_WORDS_OF_A_TAG = 40
 USUAL_WEIGHT = 2  # A UD tag goes to the tags for which it is usual, by this weight against 1 for Bayes' rule.
 LEAST_SETTLED_MASS = 0.5
 PRIOR_WORDS = 0.5  # So a tag that one word has is not taken to be sure of its UD tag.
@@ -100,8 +103,7 @@ def learn_mapping(examples: Examples, earlier: TagMapping | None = None) -> TagM
         raise UserError(f"The answers have {len(used)} tags, and the limit is {MOST_TAGS}. Merge some of them.")
 
     sharpened = _normalised(examples.base**SHARPNESS)
-    opinions = sharpened[examples.labelled.places]
-    counts = (opinions * opinions.amax(1, keepdim=True) ** CLEARNESS_POWER).T @ _word_shares(examples)
+    counts = _count_pairs(examples, sharpened[examples.labelled.places])
     table = examples.answers.tags
     stated = [table[tag].upos if tag in table and table[tag].upos else tag for tag in used]
     is_stated = _matches(UD, stated, device)
@@ -125,6 +127,15 @@ def learn_mapping(examples: Examples, earlier: TagMapping | None = None) -> TagM
     weights = torch.where(flags(UD, kept, device)[:, None], _matches(UD, tagset, device), weights)
     upos_of = dict(zip(used + kept, usual + kept, strict=True))
     return TagMapping(UD, tagset, tuple(upos_of[tag] for tag in tagset), weights)
+
+
+def _count_pairs(examples: Examples, opinions: Float[Tensor, "example upos"]) -> Float[Tensor, "upos used_tag"]:
+    """Count the words that have each UD tag and each answer, with most weight on clear cases from the Bible."""
+    text = examples.text
+    is_known = look_up(text.words, examples.tagger.dictionary.word_ids, text.device)[text.tokens] >= 0
+    shares = _word_shares(examples) * torch.where(is_known[examples.labelled.places, None], 1, NEW_WORD_WEIGHT)
+    shares /= (shares.sum(0) / MOST_WORDS_OF_A_TAG).clamp(min=1)
+    return (opinions * opinions.amax(1, keepdim=True) ** CLEARNESS_POWER).T @ shares
 
 
 def _usual_upos(
