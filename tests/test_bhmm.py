@@ -237,9 +237,9 @@ def test_other_tags_that_differ_only_in_case_bring_a_warning(capsys):
 
 
 def test_the_texts_tags_and_the_lexicons_may_have_another_case_than_the_labelled_files():
-    Path("text.txt").write_text(Path("text.txt").read_text().lower())
+    Path("text.pos").write_text(Path("text.txt").read_text().lower())
     Path("lexicon.tsv").write_text("ta\td\nzozun\tn\n")
-    assert quick_run(lexicon="lexicon.tsv")["tags"].keys() == {"D", "N", "V"}
+    assert quick_run(text="text.pos", lexicon="lexicon.tsv")["tags"].keys() == {"D", "N", "V"}
 
 
 @pytest.mark.parametrize(
