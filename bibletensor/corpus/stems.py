@@ -6,14 +6,13 @@ that start with it. If there is none, it is cut to the shortest length. The rule
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 import numpy as np
 import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from bibletensor.corpus.text import Text
+from bibletensor.corpus.text import Text, offsets_of
 
 STEM_LENGTHS = range(4, 13)  # In characters.
 CUTS = (*STEM_LENGTHS, None)  # The ways to cut a word. The last leaves it whole.
@@ -76,16 +75,25 @@ def find_stems(text: Text, least_count: int, beginnings: Int[Tensor, "cut word"]
 def conflate_together(
     texts: Sequence[Text], least_count: int, beginnings: Sequence[Int[Tensor, "cut word"] | None]
 ) -> list[Text]:
-    """Return each text's `find_stems(...).conflated()`, with few operations for each."""
-    *starts, word_count = accumulate((len(text.words) for text in texts), initial=0)
-    numbers = [
-        (number_beginnings(text.words, text.device) if known is None else known) + start * len(CUTS)
-        for text, known, start in zip(texts, beginnings, starts, strict=True)
+    """Return each text's `find_stems(...).conflated()`, with the operations that one text takes."""
+    by_word = [
+        number_beginnings(text.words, text.device) if known is None else known
+        for text, known in zip(texts, beginnings, strict=True)
     ]
-    tokens = torch.cat([text.tokens + start for text, start in zip(texts, starts, strict=True)])
-    _, first_words = _cut_words(tokens.bincount(minlength=word_count), torch.cat(numbers, 1), least_count)
-    by_text = first_words.index_select(0, tokens).split([len(text.tokens) for text in texts])
-    return [replace(text, tokens=found - start) for text, found, start in zip(texts, by_text, starts, strict=True)]
+    numbers = torch.cat(by_word, 1)
+    tokens = torch.cat([text.tokens for text in texts])
+    word_count = numbers.shape[1]
+    token_counts = [len(text.tokens) for text in texts]
+
+    # Each text's words are numbered after those of the texts before it.
+    word_counts = tokens.new_tensor([len(text.words) for text in texts])
+    starts = offsets_of(word_counts)[:-1]
+    numbers += (starts * len(CUTS)).repeat_interleave(word_counts, output_size=word_count)
+    shifts = starts.repeat_interleave(tokens.new_tensor(token_counts), output_size=len(tokens))
+    tokens += shifts
+    _, first_words = _cut_words(tokens.bincount(minlength=word_count), numbers, least_count)
+    by_text = first_words.index_select(0, tokens).sub_(shifts).split(token_counts)
+    return [replace(text, tokens=found) for text, found in zip(texts, by_text, strict=True)]
 
 
 def _cut_words(
