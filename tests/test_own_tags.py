@@ -78,3 +78,17 @@ def test_other_words_that_changed_are_shown(cli, model_file):
     )
     assert "NOUN to ADJ, such as " in line or "VERB to ADV, such as " in line
     assert set(line.partition("such as ")[2].split(", ")) <= set(model.dictionary.words)
+
+
+def test_a_classic_model_of_format_2_keeps_its_answers():
+    model = bibletensor.load(STORED / "answered_perceptron-2.safetensors")
+    assert [tag for _, tag in model.tag(["De", "zee", "zag", "de", "Zee"])] == ["PART", "NOUN", "VERB", "PART", "NOUN"]
+
+
+def test_a_corrected_model_of_format_2_takes_a_further_round_in_own_tags():
+    old = bibletensor.load(STORED / "stacked-corrected-2.safetensors")
+    bibletensor.correct(old, write("words.tsv", "word\tanswer\nblorf\tIDEO\n"), own_tags=True).save("new")
+    new = bibletensor.load("new")
+    assert new.tag(["blorf"]) == [("blorf", "IDEO")]
+    assert old.answers
+    assert all(new.tag([[word]])[0][0][1] in tags for word, tags in old.answers.items())

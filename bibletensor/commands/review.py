@@ -75,7 +75,8 @@ def review(
         raise UserError(f"--words {words} with --sentences {sentences} asks for nothing. Give 1 or more.")
     output = Output(out, overwrite)
     ending = output.choose_format(SHEET_SUFFIXES)
-    inputs = find_gloss_inputs(Path(run), language, gloss and str(gloss), model, resolve_device(device), encoding)
+    other = None if gloss is None else str(gloss)
+    inputs = find_gloss_inputs(Path(run), language, other, model, resolve_device(device), encoding)
     output.require_free([*inputs.files(), *([Path(text)] if text else [])])
     tagger = inputs.model
     if tagger is None:
