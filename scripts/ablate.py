@@ -9,6 +9,7 @@ are used as they are. Those that have a dev file and are not training languages 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -24,7 +25,12 @@ from bibletensor.features import extraction
 from bibletensor.features.hashing import HashTable
 from bibletensor.features.names import ATTACHMENT
 from bibletensor.formats.treebanks import read_treebank
+from bibletensor.pipeline.run_folder import model_path
+from bibletensor.pipeline.sources import supervised_name
 from bibletensor.pipeline.stored_run import StoredRun
+from bibletensor.projection.settings import ProjectionSettings
+from bibletensor.projection.voters import OneHot, Source, word_reliability
+from bibletensor.projection.voting import Votes, count_votes
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.protocol import TrainingLanguage
 from bibletensor.taggers.stacked import augmentation, inputs, network, pretraining, self_training
@@ -48,6 +54,7 @@ class Target(NamedTuple):
 
     model: Model
     bible: Text
+    votes: Votes
     dev: TaggedText
 
 
@@ -60,11 +67,16 @@ ABLATIONS = {
     "romanised votes": Ablation(
         ["romanised_votes", "romanised_vote_mass", "romanised_link_rate"], [(extraction, "ROMANISED_WEIGHT", 0)]
     ),
+    "sound votes": Ablation(
+        ["sound_votes", "sound_vote_mass", "sound_link_rate", "sound_frequency"], [(extraction, "SOUND_WEIGHT", 0)]
+    ),
+    "lexeme": Ablation(["lexeme", "lexeme_mass"]),
     "affixes": Ablation(["affixes", "treebank_affixes"], [(extraction, "AFFIX_WEIGHT", 0)]),
     "treebanks' words": Ablation(["treebank_word", "treebank_mass"], [(extraction, "TREEBANK_WEIGHT", 0)]),
     "similar words": Ablation(["similar_words"]),
     "attachment": Ablation(["attachment", *ATTACHMENT]),
     "link rates": Ablation(["link_rate", "romanised_link_rate"]),
+    "similarity": Ablation(["similarity"]),
     "lengths": Ablation(["length", "romanised_length"]),
     "tags before and after": Ablation(["tags_before", "tags_after"]),
     "mixture": Ablation(["mixture"]),
@@ -73,9 +85,28 @@ ABLATIONS = {
     "mislinking": Ablation(constants=[(augmentation, "MISLINKED_SHARE", 0)]),
     "clitics": Ablation(change=_without_clitics),
     "self-training": Ablation(change=lambda tagger: replace(tagger, self_trained=None)),
+    "its votes": Ablation(constants=[(self_training, "VOTE_SMOOTHING", 1e6)]),
     "its prior": Ablation(constants=[(self_training, "PRIOR_POWER", 0)]),
     "its discount for a relative": Ablation(constants=[(self_training, "HALVING_SIMILARITY", torch.inf)]),
 }
+
+
+def count_again(run: StoredRun, name: str) -> Votes:
+    """Count the votes of a run's sources for a language's tokens, which self-training reads."""
+    voters = [source for source in run.metrics["supervised"] if source != name]
+    ballots = {voter: source_ballots(run, voter) for voter in voters}
+    return count_votes(run.tensor(name, *voters), name, ballots, ProjectionSettings(), by_word=False)
+
+
+@cache
+def source_ballots(run: StoredRun, name: str) -> OneHot:
+    """Tag a source's Bible again, with the model that the run kept."""
+    model = Model.load(model_path(run.folder, supervised_name(name)), run.device)
+    text = run.bible(name).text
+    reliabilities = word_reliability(text, model.dictionary)[text.tokens]
+    return Source(model.tag_ids(text), UD, TaggedText.from_sentences([], UD), reliabilities, name).ballots(
+        screened=True
+    )
 
 
 def read_targets(data: Path, folder: Path, device: torch.device) -> Iterator[tuple[str, Target]]:
@@ -84,7 +115,7 @@ def read_targets(data: Path, folder: Path, device: torch.device) -> Iterator[tup
     for name in run.metrics["rounds"]["k-SRC"]["languages"]:
         if paths := sorted((data / "treebanks").glob(f"{name}-dev.*")):
             dev = read_treebank(paths, UD, []).sample(DEV_TOKENS)
-            yield name, Target(run.model(name), run.bible(name).text, dev)
+            yield name, Target(run.model(name), run.bible(name).text, count_again(run, name), dev)
 
 
 def accuracies(
@@ -102,8 +133,8 @@ def accuracies(
         for module, name, value in [(inputs, "extract", extract), *ablation.constants]:
             patches.enter_context(patch.object(module, name, value))
         pretrained = pretraining.pretrain(languages, generator)
-        for model, bible, dev in targets:
-            tagger, _ = with_self_training(Stacked(model.tagger.tables, pretrained), bible, generator)
+        for model, bible, votes, dev in targets:
+            tagger, _ = with_self_training(Stacked(model.tagger.tables, pretrained), bible, votes, generator)
             scores.append(score_model(replace(model, tagger=ablation.change(tagger)), dev))
     return [fmean(found[key] for found in scores) for key in ("accuracy_12_tags", "accuracy")]
 

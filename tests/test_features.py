@@ -16,10 +16,11 @@ from bibletensor.features.attachment import marker_ballots, measure_attachment
 from bibletensor.features.building import VotedText, build_tables
 from bibletensor.features.contexts import count_contexts
 from bibletensor.features.extraction import extract
-from bibletensor.features.hashing import Form, HashedWords, HashTable, romanise
+from bibletensor.features.hashing import Form, HashedWords, HashTable, spell
 from bibletensor.features.names import ATTACHMENT, MARKER_TAGS, WORD_FEATURES
 from bibletensor.features.treebanks import TreebankSummary
 from bibletensor.features.vocabulary import Vocabulary
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.projection.voting import ballots
 
 CPU = torch.device("cpu")
@@ -48,13 +49,16 @@ def mixed_tags(tables, words):
 
 def test_each_feature_is_what_its_name_says():
     """The word pååka has another value for each feature, so no two can change places unnoticed."""
-    text = Text.from_sentences([["to", "pååka", "ran"]] * 10 + [["to", "paka", "ran"]] * 6 + [["to", "dog", "ran"]] * 8)
-    voted = {"to": ("ADP", 20), "pååka": ("NOUN", 4), "ran": ("VERB", 20), "paka": ("ADJ", 5), "dog": ("PRON", 8)}
+    counts = {"pååka": 10, "paka": 6, "baka": 2, "dog": 6}
+    text = Text.from_sentences([["to", word, "ran"] for word, count in counts.items() for _ in range(count)])
+    voted = {"to": ("ADP", 20), "pååka": ("NOUN", 4), "ran": ("VERB", 20), "paka": ("ADJ", 5), "baka": ("NUM", 1)}
+    voted["dog"] = ("PRON", 6)
     tags, amounts = zip(*voted.values(), strict=True)
     votes = ballots(tag_ids(tags), len(UD)) * torch.tensor(amounts)[:, None]
     attachment = torch.linspace(0.01, 0.14, len(ATTACHMENT)).expand(len(voted), -1)
     treebank = summary_of({"paka": "ADV", "ran": "VERB"} | {f"{letter}aka": "INTJ" for letter in "bcdfghjklm"})
     tables = build_tables(VotedText(text, {"voter": votes}, attachment), Vocabulary.of(text), UD, {"other": treebank})
+    tables = replace(tables, lexemes=Lexemes(text.words, heads=torch.tensor([0, 1, 1, 3, 4, 5])))
     features = {name: values[0] for name, values in extract(tables, Text.from_sentences([["Pååka"]])).items()}
     assert tuple(features) == WORD_FEATURES
 
@@ -63,8 +67,10 @@ def test_each_feature_is_what_its_name_says():
 
     assert features["votes"][UD.index("NOUN")] == pytest.approx(1)
     assert features["romanised_votes"][UD.index("ADJ")] == pytest.approx(5 / 9, abs=1e-3)
+    assert features["sound_votes"][UD.index("NUM")] == pytest.approx(1 / 10, abs=1e-3)
+    assert features["lexeme"][UD.index("VERB")] == pytest.approx(20 / 21 / (20 / 21 + 0.05), abs=1e-3)
     assert 0.5 < features["mixture"][UD.index("NOUN")] < 0.9
-    assert likeliest("affixes") in ("NOUN", "ADJ")
+    assert likeliest("affixes") in ("NOUN", "ADJ", "NUM")
     assert features["affixes"].min() > 0
     assert features["treebank_affixes"][UD.index("INTJ")] > 0.05 > features["affixes"][UD.index("INTJ")]
     assert features["treebank_word"][UD.index("ADV")] == pytest.approx(1, abs=1e-3)
@@ -73,6 +79,11 @@ def test_each_feature_is_what_its_name_says():
     scalars = {
         "vote_mass": 4 / 5,
         "romanised_vote_mass": 9 / 10,
+        "sound_vote_mass": 10 / 11,
+        "sound_link_rate": 10 / 18.1,
+        "sound_frequency": log(1 + 1e4 * 18 / 72) / 3,
+        "similarity": float(tables.similarity) ** 0.5,
+        "lexeme_mass": log(1 + 20 / 21) / 2,
         "link_rate": 4 / 10.1,
         "romanised_link_rate": 9 / 16.1,
         "romanised_frequency": log(1 + 1e4 * 16 / 72) / 3,
@@ -85,6 +96,15 @@ def test_each_feature_is_what_its_name_says():
     assert {name: float(features[name]) for name in scalars} == pytest.approx(scalars, abs=1e-3)
 
 
+def test_a_form_with_no_votes_gets_some_from_the_other_forms_of_its_lexeme(device):
+    text = Text.from_sentences([["sang", "sung", "song"]]).to(device)
+    votes = ballots(torch.tensor([UD.index("VERB"), -1, -1], device=device), len(UD))
+    words = VotedText.without_votes(text, len(UD))._replace(votes={"voter": votes})
+    lexemes = Lexemes(text.words, heads=torch.tensor([0, 0, 2], device=device))
+    tables = build_tables(words, Vocabulary.of(text), UD, {}, lexemes=lexemes)
+    assert tables.mean_votes[:, UD.index("VERB")].tolist() == pytest.approx([1, 0.3 * 0.5 / 1.5, 0], abs=1e-3)
+
+
 def test_a_word_is_found_by_its_languages_casing():
     tables = tables_of({"ışık": "NOUN", "işık": "VERB"}, CPU)
     text = replace(Text.from_sentences([["Işık", "İşık"]]), casing="turkic")
@@ -92,16 +112,24 @@ def test_a_word_is_found_by_its_languages_casing():
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "meet"), [("вода", "voda", True), ("paa", "på", True), ("ba", "pa", False)]
+    ("first", "second", "shared_forms"),
+    [
+        ("вода", "voda", [Form.ROMANISED, Form.SOUNDS]),
+        ("paa", "på", [Form.ROMANISED, Form.SOUNDS]),
+        ("quiçon", "kizon", [Form.SOUNDS]),
+        ("cuvar", "kumar", []),
+    ],
 )
-def test_spellings_meet_when_romanised(first, second, meet):
+def test_spellings_meet_in_their_forms(first, second, shared_forms):
     hashes = HashedWords.of([first, second], CPU).hashes
-    assert [form for form in Form if hashes[0, form] == hashes[1, form]] == [Form.ROMANISED] * meet
+    assert [form for form in Form if hashes[0, form] == hashes[1, form]] == shared_forms
 
 
 @given(st.lists(st.text("aåb-\nЖж9…中 ")))
 def test_words_are_romanised_together_as_they_would_be_alone(words):
-    assert romanise(words) == [re.sub(r"[^a-z0-9]+|(.)(?=\1)", "", anyascii(word).lower()) or word for word in words]
+    assert spell(words)[Form.ROMANISED] == [
+        re.sub(r"[^a-z0-9]+|(.)(?=\1)", "", anyascii(word).lower()) or word for word in words
+    ]
 
 
 @given(st.lists(st.tuples(st.integers(-3, 3), st.integers(0, 9))))

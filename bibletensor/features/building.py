@@ -12,10 +12,12 @@ from bibletensor.features.affixes import affix_batches, fit_affixes, predict_fro
 from bibletensor.features.contexts import count_contexts
 from bibletensor.features.distributions import normalise, sharpen
 from bibletensor.features.hashing import Form, HashTable
+from bibletensor.features.lexemes import LexemeVotes
 from bibletensor.features.names import ATTACHMENT
 from bibletensor.features.tables import FeatureTables
 from bibletensor.features.treebanks import TreebankSummary, WordVotes, lexical_similarity, pool_treebanks, pool_votes
 from bibletensor.features.vocabulary import Clitics, Vocabulary
+from bibletensor.lexicon.lexemes import Lexemes
 
 LEAST_CONTEXT_COUNT = 3  # The contexts of a rarer word are not kept.
 PREDICTED_VOTES = 0.1  # The prediction from a word's affixes counts as this many votes.
@@ -43,6 +45,7 @@ def build_tables(
     tagset: tuple[str, ...],
     treebanks: Mapping[str, TreebankSummary],
     clitics: HashTable | None = None,
+    lexemes: Lexemes | None = None,
     worded_symbols: tuple[str, ...] = (),
 ) -> FeatureTables:
     """Build a language's tables. `treebanks` may have some that do not vote, and lack some that do."""
@@ -51,6 +54,8 @@ def build_tables(
     counts = text.word_counts().float()
     similarity = lexical_similarity(vocabulary, counts, votes, treebanks)
     pooled = pool_votes(votes, similarity)
+    if lexemes is not None:
+        pooled += LexemeVotes(lexemes, pooled).shared()
     mass = pooled.sum(1, keepdim=True)
 
     batches = affix_batches(hashed.affixes, is_capitalised=vocabulary.capital_rates > 0.5)
@@ -73,6 +78,7 @@ def build_tables(
         contexts=HashTable.summed(hashed.hashes[is_kept, Form.ROMANISED], context_columns[is_kept]),
         bigrams=bigrams,
         clitics=clitics or no_clitics,
+        lexemes=lexemes,
         treebanks=pooled_treebanks,
         similarity=similarities.max(),
         capitalised_nouns=_capitalised_nouns(pooled / counts[:, None], vocabulary, tagset),

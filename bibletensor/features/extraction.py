@@ -20,11 +20,14 @@ from bibletensor.runtime.sums import ordered_index_add_
 
 # These are the weights in the mixture, in which a word's own votes weigh 1.
 ROMANISED_WEIGHT = 0.3
+SOUND_WEIGHT = 0.1
 AFFIX_WEIGHT = 0.05
 TREEBANK_WEIGHT = 0.5
 
 SMOOTHING = 3  # This many tokens of no tag are added to counts from the Bible or a treebank.
 LIFT_SMOOTHING = 0.05
+LEXEME_SMOOTHING = 0.05
+LEXEME_LOG_SCALE = 2
 ATTACHMENT_SMOOTHING = 0.01
 ATTACHMENT_SCALE = 3
 FREQUENCY_UNIT = 1e4  # Frequencies are in tokens for this many of the Bible's.
@@ -55,27 +58,38 @@ def extract(tables: FeatureTables, text: Text, hashed: HashedWords | None = None
     treebank_word = tables.treebanks.words.rows(hashed.hashes[:, Form.ROMANISED])
     affixes = predict_from_affixes(hashed.affixes, tables.affixes)
     treebank_affixes = predict_from_affixes(hashed.affixes, tables.treebanks.affixes)
+    lexeme = torch.zeros_like(affixes) if tables.lexeme_votes is None else tables.lexeme_votes.of_other_forms(keys)
+    lexeme.masked_fill_(entries.is_clitic[:, None], 0)
 
     mass = entries.votes.sum(-1)
     sure_votes = sharpen(entries.votes) * saturate(mass)[..., None]
     mixture = sure_votes[:, Form.LOWER_CASE] + ROMANISED_WEIGHT * sure_votes[:, Form.ROMANISED]
+    mixture += SOUND_WEIGHT * sure_votes[:, Form.SOUNDS]
     mixture += AFFIX_WEIGHT * (affixes + treebank_affixes) + TREEBANK_WEIGHT * normalise(treebank_word, SMOOTHING)
     link_rates = link_rate(mass, entries.counts)
+    frequencies = log_frequency(entries.counts, tables.counts.sum())
     return {
         "mixture": normalise(mixture),
         "votes": normalise(entries.votes[:, Form.LOWER_CASE]),
         "romanised_votes": normalise(entries.votes[:, Form.ROMANISED]),
+        "sound_votes": normalise(entries.votes[:, Form.SOUNDS]),
         "affixes": affixes,
         "treebank_word": normalise(treebank_word),
         "treebank_affixes": treebank_affixes,
+        "lexeme": normalise(lexeme, LEXEME_SMOOTHING),
         "similar_words": normalise(similar, SMOOTHING),
         "attachment": attached_tags(attachment, tables.tagset),
         "vote_mass": saturate(mass[:, Form.LOWER_CASE]),
         "romanised_vote_mass": saturate(mass[:, Form.ROMANISED]),
+        "sound_vote_mass": saturate(mass[:, Form.SOUNDS]),
         "link_rate": link_rates[:, Form.LOWER_CASE],
         "romanised_link_rate": link_rates[:, Form.ROMANISED],
-        "romanised_frequency": log_frequency(entries.counts[:, Form.ROMANISED], tables.counts.sum()),
+        "sound_link_rate": link_rates[:, Form.SOUNDS],
+        "romanised_frequency": frequencies[:, Form.ROMANISED],
+        "sound_frequency": frequencies[:, Form.SOUNDS],
         "treebank_mass": (10 * treebank_word.sum(1)).log1p() / LOG_SCALE,
+        "similarity": tables.similarity.sqrt().expand(len(keys)),
+        "lexeme_mass": lexeme.sum(1).log1p() / LEXEME_LOG_SCALE,
         "is_clitic": entries.is_clitic.float(),
         "capitalised": capitalised(text.words, text.device).float(),
         "length": mass.new_tensor(list(map(len, text.words))).clamp(1, LONGEST_WORD).log() - USUAL_LOG_LENGTH,

@@ -1,4 +1,4 @@
-"""Words as hashes: whole, in two forms, and by their affixes. Model files depend on these values."""
+"""Words as hashes: whole, in three forms, and by their affixes. Model files depend on these values."""
 
 import re
 from collections.abc import Sequence
@@ -27,10 +27,11 @@ GAP = "-"  # This stands for whatever is no Latin letter or digit, until doubled
 
 
 class Form(IntEnum):
-    """The forms in which a word is looked up."""
+    """The forms in which a word is looked up, from the most exact to the loosest."""
 
     LOWER_CASE = 0
     ROMANISED = 1
+    SOUNDS = 2  # This finds a word in a Bible whose orthography is older than the text's.
 
 
 class AffixLengths(NamedTuple):
@@ -43,8 +44,12 @@ class AffixLengths(NamedTuple):
 AFFIX_LENGTHS = {
     Form.LOWER_CASE: AffixLengths(suffixes=(1, 2, 3, 4), prefixes=(1, 2)),
     Form.ROMANISED: AffixLengths(suffixes=(1, 2, 3, 4, 5, 6), prefixes=(2, 3, 4, 5, 7)),
+    Form.SOUNDS: AffixLengths(suffixes=(2, 3, 4, 5), prefixes=(4, 5, 6)),
 }
 LAST_TWO_LETTERS = 1  # This is the slot of that affix.
+
+_SILENT_U = re.compile(rb"u(?<=[gq]u)(?=[ei])")
+_SOUND_CLASSES = bytes.maketrans(b"kqszxvwfpdyj", b"cccccbbbbtii")
 
 
 class _LatinLetters(dict[int, str]):
@@ -58,13 +63,27 @@ class _LatinLetters(dict[int, str]):
 _LATIN_LETTERS = _LatinLetters()
 
 
-def romanise(words: Sequence[str]) -> list[str]:
-    """Write words in plain Latin letters, none of them doubled. A word that has no such letter stays as it is."""
-    lines = "\n".join([word.translate(_LATIN_LETTERS) for word in words])
-    letters = np.frombuffer(lines.encode(), np.uint8)
+def _without_doubles(lines: bytes) -> bytes:
+    """Write each run of one letter once, and drop the gaps."""
+    letters = np.frombuffer(lines, np.uint8)
     is_single = (letters != np.append(letters[1:], 0)) & (letters != ord(GAP))
-    spellings = letters[is_single | (letters == ord("\n"))].tobytes().decode().split("\n")
-    return [spelling or word for word, spelling in zip(words, spellings, strict=False)]
+    return letters[is_single | (letters == ord("\n"))].tobytes()
+
+
+def spell(keys: Sequence[str]) -> dict[Form, Sequence[str]]:
+    """Write lower-case words in each form. For speed they are handled as one string, with a line for each word.
+
+    The romanised form has plain Latin letters, none of them doubled. The sounds merge those letters that orthographies
+    often trade for one another. A word of which a form would leave nothing keeps the form before it.
+    """
+    latin = _without_doubles("\n".join([key.translate(_LATIN_LETTERS) for key in keys]).encode())
+    sounds = _without_doubles(_SILENT_U.sub(b"", latin).translate(_SOUND_CLASSES, b"h"))
+
+    def words_of(lines: bytes, fallbacks: Sequence[str]) -> list[str]:
+        return [word or fallback for fallback, word in zip(fallbacks, lines.decode().split("\n"), strict=False)]
+
+    romanised = words_of(latin, keys)
+    return {Form.LOWER_CASE: keys, Form.ROMANISED: romanised, Form.SOUNDS: words_of(sounds, romanised)}
 
 
 def hash_words(words: Sequence[str], device: torch.device) -> Int[Tensor, " word"]:
@@ -73,8 +92,9 @@ def hash_words(words: Sequence[str], device: torch.device) -> Int[Tensor, " word
     return torch.from_numpy(hashes.view(np.int32)).to(device)
 
 
-def hash_affixes(words: Sequence[str], form: int, lengths: AffixLengths) -> Int[Tensor, "word slot"]:
+def _hash_affixes(words: Sequence[str], form: Form) -> Int[Tensor, "word slot"]:
     """Return the bucket of each affix, by a polynomial hash on the host. A word that is too short gets NO_FEATURE."""
+    lengths = AFFIX_LENGTHS[form]
     endings = [word[: -LONGEST_AFFIX - 1 : -1] for word in words]
     buckets = []
     for salt, (strings, sizes) in enumerate([(endings, lengths.suffixes), (words, lengths.prefixes)], 2 * form):
@@ -101,9 +121,9 @@ class HashedWords:
     @classmethod
     def of(cls, keys: Sequence[str], device: torch.device) -> Self:
         """Hash words of any script, which are given by their lower-case keys."""
-        spellings = {Form.LOWER_CASE: keys, Form.ROMANISED: romanise(keys)}
+        spellings = spell(keys)
         hashes = [hash_words(words, device) for words in spellings.values()]
-        affixes = [hash_affixes(words, form, AFFIX_LENGTHS[form]) for form, words in spellings.items()]
+        affixes = [_hash_affixes(words, form) for form, words in spellings.items()]
         lengths = torch.from_numpy(np.fromiter(map(len, spellings[Form.ROMANISED]), np.int32))
         return cls(torch.stack(hashes, 1), torch.cat(affixes, 1).to(device), lengths.to(device))
 

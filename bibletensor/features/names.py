@@ -6,12 +6,14 @@ Features = dict[str, Tensor]  # Each has a row for each word, or for each positi
 
 # Each of these is a distribution over the tags, which is all 0 where there is nothing to go by.
 DISTRIBUTIONS = (
-    "mixture",  # This is a fixed mixture of the next five.
+    "mixture",  # This is a fixed mixture of the next six.
     "votes",  # These are the votes for the word in the Bible.
     "romanised_votes",  # These are the votes for all the words that are romanised as it is.
+    "sound_votes",  # These are the votes for all the words that sound like it.
     "affixes",  # This is predicted from its affixes, as the Bible's words have them.
     "treebank_word",  # These are its tags in the treebanks of similar languages.
     "treebank_affixes",
+    "lexeme",  # These are the tags of the other forms of its lexeme.
     "similar_words",  # These are the tags of the words that have the same neighbours in the Bible.
     "attachment",  # These are the markers of its stronger attachments.
 )
@@ -24,10 +26,15 @@ ATTACHMENT = tuple(f"{side}_attachment_{marker}" for side in ("stronger", "weake
 SCALARS = (
     "vote_mass",  # This says whether the word has many votes.
     "romanised_vote_mass",
+    "sound_vote_mass",
     "link_rate",  # These are its votes for each of its tokens.
     "romanised_link_rate",
+    "sound_link_rate",
     "romanised_frequency",
+    "sound_frequency",
     "treebank_mass",
+    "similarity",  # This is the same for all words: how similar the nearest treebank is.
+    "lexeme_mass",  # This grows with the number of those other forms.
     "is_clitic",  # The Bible writes it as part of other words.
     "capitalised",
     "length",

@@ -9,7 +9,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.features.hashing import Form, HashTable
+from bibletensor.features.lexemes import LexemeVotes
 from bibletensor.features.treebanks import TreebankSummary
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.runtime.records import Stored
 
 
@@ -25,6 +27,7 @@ class FeatureTables:
     contexts: HashTable  # A romanised word has the tags before it, after it and of similar words, and its attachment.
     bigrams: Float[Tensor, "tag+1 tag+1"]  # These sum to 1, and the last tag is the boundary of a verse.
     clitics: HashTable  # A clitic has the columns of `votes`, and then those of `contexts`.
+    lexemes: Lexemes | None  # Its forms are the Bible's words, in the same order.
     treebanks: TreebankSummary
     similarity: Float[Tensor, ""]  # This is the lexical similarity of the nearest treebank.
     capitalised_nouns: float  # This share of the common nouns has a capital inside a sentence.
@@ -35,6 +38,11 @@ class FeatureTables:
         """For each form, the total votes of the words that have it, and then their count."""
         values = torch.cat([self.mean_votes * self.counts[:, None], self.counts[:, None]], 1)
         return {form: HashTable.summed(self.hashes[:, form], values) for form in Form}
+
+    @cached_property
+    def lexeme_votes(self) -> LexemeVotes | None:
+        """The votes of the Bible's words, by lexeme."""
+        return LexemeVotes(self.lexemes, self.mean_votes * self.counts[:, None]) if self.lexemes else None
 
     def to_stored(self) -> Stored:
         """Return the tables as a model file holds them."""
@@ -47,6 +55,7 @@ class FeatureTables:
             "contexts": self.contexts.to_stored(),
             "bigrams": self.bigrams,
             "clitics": self.clitics.to_stored(),
+            "lexemes": self.lexemes and self.lexemes.to_stored(),
             "treebank_words": self.treebanks.words.to_stored(),
             "treebank_affixes": self.treebanks.affixes,
             "similarity": self.similarity,
@@ -66,6 +75,7 @@ class FeatureTables:
             contexts=HashTable.from_stored(stored["contexts"]),
             bigrams=stored["bigrams"],
             clitics=HashTable.from_stored(stored["clitics"]),
+            lexemes=stored["lexemes"] and Lexemes.from_stored(stored["lexemes"]),
             treebanks=TreebankSummary(HashTable.from_stored(stored["treebank_words"]), stored["treebank_affixes"]),
             similarity=stored["similarity"],
             capitalised_nouns=stored["capitalised_nouns"],

@@ -69,7 +69,7 @@ def align_words(context: Context, shared: SharedData) -> SharedData:
 
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
         aligned = store.add([(bibles[first], bibles[second]) for first, second in batch])
-        return [pair and _curves_of(pair) for pair in aligned]
+        return [_curves_of(pair) if pair else None for pair in aligned]
 
     sizes = aligning_bytes(context, missing, shared.tensor)
     live = _LiveCurves(executor.monitor)

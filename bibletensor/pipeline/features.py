@@ -1,7 +1,9 @@
-"""The stages that summarise the treebanks, and build a language's features from those and from its votes."""
+"""The stages that summarise the treebanks, find a language's lexemes, and build its features."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+
+import torch
 
 from bibletensor.alignment.tensor import AlignmentTensor
 from bibletensor.corpus.tagsets import conversion, shape_tags
@@ -12,6 +14,8 @@ from bibletensor.features.hashing import HashTable
 from bibletensor.features.tables import FeatureTables
 from bibletensor.features.treebanks import TreebankSummary
 from bibletensor.features.vocabulary import Segmentation
+from bibletensor.lexicon.induction import find_lexemes
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.pieces import piece_voters
 from bibletensor.pipeline.targets import SharedData
@@ -32,31 +36,30 @@ class FeatureSources:
     segmentations: Mapping[str, Segmentation]
     treebanks: Mapping[str, TreebankSummary]  # These are the sources', and then those that have no Bible.
 
-    def build(self, name: str, projection: Projection) -> FeatureTables:
+    def build(self, name: str, projection: Projection, lexemes: Lexemes) -> FeatureTables:
         """Build a target's tables. The treebanks that have no Bible lend their words too."""
         voters = projection.votes.by_word
         lenders = [other for other in self.treebanks if other in voters or other not in self.shared.sources]
-        words = self.vote_on_markers(self.shared.tensor, name, projection.votes)
-        worded_symbols = _worded_symbols(projection.labels.dictionary)
-        return self.tables(name, words, lenders, self.vote_on_clitics(name, voters), worded_symbols)
+        return build_tables(
+            words=self.vote_on_markers(self.shared.tensor, name, projection.votes),
+            vocabulary=self.segmentations[name].vocabulary,
+            tagset=self.context.tagset,
+            treebanks={lender: self.treebanks[lender] for lender in lenders},
+            clitics=self.vote_on_clitics(name, voters),
+            lexemes=lexemes,
+            worded_symbols=_worded_symbols(projection.labels.dictionary),
+        )
 
-    def tables(
-        self,
-        name: str,
-        words: VotedText,
-        lenders: Collection[str],
-        clitics: HashTable | None,
-        worded_symbols: tuple[str, ...] = (),
-    ) -> FeatureTables:
-        """Build a Bible's tables from its votes, and the treebanks of some languages."""
-        treebanks = {lender: self.treebanks[lender] for lender in lenders}
-        vocabulary = self.segmentations[name].vocabulary
-        return build_tables(words, vocabulary, self.context.tagset, treebanks, clitics, worded_symbols)
+    def find_lexemes(self, name: str, tag_votes: Votes) -> Lexemes:
+        """Group a Bible's words by the links that their tags came by."""
+        bibles = self.shared.tensor.bibles
+        word_votes = torch.stack(list(tag_votes.by_word.values())).sum(0)
+        return find_lexemes(bibles[name], bibles, tag_votes.blocks, word_votes, self.context.tagset)
 
-    def vote(self, tensor: AlignmentTensor, name: str, voters: Collection[str]) -> VotedText:
-        """Count some sources' votes for the tags and the markers of a Bible that is no target."""
+    def vote_on_tags(self, tensor: AlignmentTensor, name: str, voters: Collection[str]) -> Votes:
+        """Count some sources' votes for a Bible that is no target, as `project` does for one that is."""
         ballots = {voter: self.shared.sources[voter].ballots(screened=True) for voter in voters}
-        return self.vote_on_markers(tensor, name, count_votes(tensor, name, ballots, self.context.settings.projection))
+        return count_votes(tensor, name, ballots, self.context.settings.projection)
 
     def vote_on_markers(self, tensor: AlignmentTensor, name: str, tag_votes: Votes) -> VotedText:
         """Count the sources' votes for markers across the links that the tags came by, and measure the attachment."""
@@ -80,7 +83,9 @@ class FeatureSources:
         chosen = piece_voters(name, voters, shared)
         if pieces is None or not chosen:
             return None
-        return clitic_table(self.vote(shared.tensor.with_bibles({name: pieces}), name, chosen), segmentation.clitics)
+        tensor = shared.tensor.with_bibles({name: pieces})
+        voted = self.vote_on_markers(tensor, name, self.vote_on_tags(tensor, name, chosen))
+        return clitic_table(voted, segmentation.clitics)
 
 
 def summarise_treebanks(

@@ -10,13 +10,11 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import class_names
-from bibletensor.corpus.text import NO_TAG, TaggedText, Text, count_pairs
+from bibletensor.corpus.text import NO_TAG, TaggedText, Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.evaluation.scores import Scores, share, without_trained_sentences
-from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.encoding import Probes
@@ -65,7 +63,11 @@ def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], st
     verses = choose_samples(shared.tensor, name, list(voters))
 
     projection = _project(fitting, name, voters, verses)
-    lexemes = _find_lexemes(fitting, bible, projection) if saved_as == name else None
+    lexemes = None
+    features = None
+    if fitting.features is not None:
+        lexemes = fitting.features.find_lexemes(name, projection.votes)
+        features = fitting.features.build(name, projection, lexemes)
     target = TargetData(
         name=name,
         language=shared.languages[name],
@@ -73,9 +75,9 @@ def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], st
         projection=projection,
         raw=added.raw,
         gold=_labelled_text(context, added),
-        features=fitting.features and fitting.features.build(name, projection),
-        encoded=fitting.probes and fitting.probes.encode_bible(name, bible.text),
-        pretrained=fitting.pretraining and fitting.pretraining.for_target(name),
+        features=features,
+        encoded=fitting.probes.encode_bible(name, bible.text) if fitting.probes else None,
+        pretrained=fitting.pretraining.for_target(name) if fitting.pretraining else None,
     )
     log = _log(fitting, name, stage, target.gold)
     fitted = context.settings.tagger.fit(target, _generator(fitting, name, stage), log)
@@ -120,17 +122,6 @@ def _project(fitting: Fitting, name: str, voters: Mapping[str, Voter], samples: 
     if projection.votes.by_token is None or not projection.votes.by_token.any():
         raise UserError(f"No word of {context.inputs.languages[name].bible} could be aligned. Give more verses.")
     return projection
-
-
-def _find_lexemes(fitting: Fitting, bible: Bible, projection: Projection) -> Lexemes | None:
-    """Group a Bible's words by the links that have just voted. The published taggers' recipes do without."""
-    votes = projection.votes
-    if not votes.by_word:
-        return None
-    words = bible.lower_case
-    tagset = fitting.context.tagset
-    tag_counts = count_pairs(words.tokens, projection.labels.labelled.tags, (len(words.words), len(tagset)))
-    return find_lexemes(bible, fitting.shared.tensor.bibles, votes.blocks, tag_counts, tagset)
 
 
 def _labelled_text(context: Context, added: AddedTexts) -> TaggedText | None:

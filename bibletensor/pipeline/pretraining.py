@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from bibletensor.corpus.text import TaggedText
+from bibletensor.features.building import build_tables
 from bibletensor.features.treebanks import lexical_similarity
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.features import FeatureSources
@@ -26,19 +27,21 @@ def group_members(
     shared = features.shared
     for name in group:
         voters = shared.source_voters(name, group)
-        words = features.vote(shared.tensor, name, voters)
-        clitics = features.vote_on_clitics(name, voters)
-
+        votes = features.vote_on_tags(shared.tensor, name, voters)
+        words = features.vote_on_markers(shared.tensor, name, votes)
         vocabulary = features.segmentations[name].vocabulary
         treebanks = {voter: features.treebanks[voter] for voter in voters}
         similarity = lexical_similarity(vocabulary, words.text.word_counts().float(), words.votes, treebanks)
         distant = sorted(voters, key=lambda voter: float(similarity[voter]))[: ceil(DISTANT_SHARE * len(voters))]
-        distant_words = words._replace(votes={voter: words.votes[voter] for voter in distant})
-        yield TrainingLanguage(
-            treebank=treebank_of(name),
-            features=features.tables(name, words, voters, clitics),
-            distant_features=features.tables(name, distant_words, distant, clitics),
-        )
+
+        clitics = features.vote_on_clitics(name, voters)
+        lexemes = features.find_lexemes(name, votes)
+        tables = []
+        for chosen in (voters, distant):
+            voted = words._replace(votes={voter: words.votes[voter] for voter in chosen})
+            lenders = {voter: treebanks[voter] for voter in chosen}
+            tables.append(build_tables(voted, vocabulary, features.context.tagset, lenders, clitics, lexemes))
+        yield TrainingLanguage(treebank_of(name), *tables)
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,14 +34,14 @@ STAGE_VERSIONS = {
     "outlines": 1,
     "treebanks": 1,
     "sources": 2,
-    "lexicons": 2,
-    "pieces": 2,
+    "lexicons": 3,
+    "pieces": 3,
     "links": 4,
     "glosses": 1,
     "tags": 2,
     "features": 1,
     "probes": 2,
-    "networks": 5,
+    "networks": 6,
 }
 LONGEST_WRITE_SECONDS = 600
 RECENT_RESULTS = 4  # This many of the results that are not held stay in memory after their use.

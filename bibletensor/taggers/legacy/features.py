@@ -1,6 +1,5 @@
 """The features of 0.3.0, looked up in the `evidence` of its model files. Their arithmetic must never change."""
 
-import re
 from collections.abc import Sequence
 
 import regex
@@ -11,7 +10,7 @@ from bibletensor.corpus.pieces import Segmenter
 from bibletensor.features.affixes import predict_from_affixes
 from bibletensor.features.distributions import normalise, saturate, sharpen
 from bibletensor.features.extraction import attached_tags, link_rate, log_frequency, log_lift, votes_of_parts
-from bibletensor.features.hashing import AffixLengths, HashedWords, HashTable, hash_affixes, hash_words, romanise
+from bibletensor.features.hashing import HashedWords, HashTable, hash_words
 from bibletensor.features.names import ATTACHMENT, Features
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.stacked.network import FeatureNames
@@ -42,25 +41,6 @@ FORMAT_2_NAMES = FeatureNames(
 # A word has three forms: in lower case, romanised, and with like-sounding letters merged. They prefix features' names.
 _FORMS = ("", "romanised_", "sound_")
 _FORM_WEIGHTS = (1, 0.3, 0.1)
-_AFFIX_LENGTHS = (
-    AffixLengths((1, 2, 3, 4), (1, 2)),
-    AffixLengths((1, 2, 3, 4, 5, 6), (2, 3, 4, 5, 7)),
-    AffixLengths((2, 3, 4, 5), (4, 5, 6)),
-)
-_SILENT_U = re.compile(r"(?<=[gq])u(?=[ei])")
-_SOUND_CLASSES = str.maketrans("kqszxvwfpdyj", "cccccbbbbtii", "h")
-
-
-def hash_three_forms(words: Sequence[str], device: torch.device) -> HashedWords:
-    """Hash words in any case."""
-    lower_case = list(map(str.lower, words))
-    latin = romanise(lower_case)
-    merged = romanise([_SILENT_U.sub("", word).translate(_SOUND_CLASSES) for word in latin])
-    spellings = [lower_case, latin, [sounds or word for word, sounds in zip(latin, merged, strict=True)]]
-    hashes = [hash_words(spelled, device) for spelled in spellings]
-    affixes = [hash_affixes(spelled, form, _AFFIX_LENGTHS[form]) for form, spelled in enumerate(spellings)]
-    lengths = torch.tensor(list(map(len, latin)), device=device)
-    return HashedWords(torch.stack(hashes, 1), torch.cat(affixes, 1).to(device), lengths)
 
 
 def _usage(stored: Stored, hashes: Tensor, exact_hashes: Tensor) -> Tensor:
@@ -110,7 +90,7 @@ class Evidence:
             features["is_clitic"] = is_clitic[:, 0].float()
             features["stem_affixes"] = predict_from_affixes(hashed.affixes, pieces["affixes"])
 
-        mixture = 0
+        mixture = torch.zeros_like(votes[:, 0])
         by_form = [*zip(_FORMS, votes.unbind(1), counts.unbind(1), _FORM_WEIGHTS, strict=True)]
         for prefix, form_votes, form_counts, weight in [
             *by_form,

@@ -8,12 +8,12 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from bibletensor.corpus.text import Text
-from bibletensor.features.hashing import HashTable
+from bibletensor.features.hashing import HashedWords, HashTable
 from bibletensor.features.linear import linear_scores
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.encoder.loading import EncoderName
 from bibletensor.taggers.encoder.probe import Probe
-from bibletensor.taggers.legacy.features import FORMAT_2_NAMES, PREFIXED_CAPITAL, Evidence, hash_three_forms
+from bibletensor.taggers.legacy.features import FORMAT_2_NAMES, PREFIXED_CAPITAL, Evidence
 from bibletensor.taggers.stacked.ensemble import Ensemble
 from bibletensor.taggers.stacked.inputs import TextInputs, allowed_by_shape
 from bibletensor.taggers.stacked.network import FeatureNames, Network, mask_logits
@@ -60,7 +60,7 @@ class LegacyStacked:
 
     def _inputs(self, text: Text) -> TextInputs:
         stored = self._stored
-        hashed = hash_three_forms(text.words, text.device)
+        hashed = HashedWords.of(list(map(str.lower, text.words)), text.device)
         features = self._evidence.extract(text.words, hashed)
         if stored["refines_capitals"]:
             is_prefixed = [PREFIXED_CAPITAL.match(word) is not None for word in text.words]

@@ -12,8 +12,10 @@ MISLINKED_SHARE = 0.3
 FREQUENT = 1.0  # A frequent word has more than this `romanised_frequency`.
 POOR_LINK_RATE = 0.15
 
-_MIXED_FEATURES = ("mixture", "votes", "romanised_votes")
-_REPLACED_FEATURES = ("affixes", "treebank_word", "treebank_affixes", "link_rate", "romanised_link_rate")
+_MIXED_FEATURES = ("mixture", "votes", "romanised_votes", "sound_votes")
+_REPLACED_FEATURES = (
+    "affixes", "treebank_word", "treebank_affixes", "link_rate", "romanised_link_rate", "sound_link_rate",
+)  # fmt: skip
 
 
 def poorly_linked_words(features: Features) -> Features:

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import torch
 
-from bibletensor.corpus.tagsets import UD, tag_groups
+from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError, require_range
 from bibletensor.features.building import VotedText, build_tables
 from bibletensor.features.vocabulary import Vocabulary
+from bibletensor.projection.voting import Votes
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.encoder.probe import EncodedBible
 from bibletensor.taggers.protocol import (
@@ -33,7 +34,7 @@ from bibletensor.taggers.stacked.inputs import TextInputs
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.network_file import SHIPPED_NETWORKS, network_without, read_networks
 from bibletensor.taggers.stacked.pretraining import pretrain
-from bibletensor.taggers.stacked.self_training import TRAINING_TOKENS, self_train
+from bibletensor.taggers.stacked.self_training import TRAINING_TOKENS, self_train, soft_labels
 from bibletensor.taggers.stacked.tagger import Stacked
 from bibletensor.taggers.supervision import Supervision
 
@@ -87,7 +88,7 @@ class StackedSettings(TaggerSettings):
         """Build a target's tagger. The user's answers are not read here, since `Model.corrected` learns from them."""
         assert target.features is not None
         tagger = Stacked(target.features, self._network_for(target, generator))
-        tagger, signals = with_self_training(tagger, target.bible.text, generator, log)
+        tagger, signals = with_self_training(tagger, target.bible.text, target.projection.votes, generator, log)
         scores: dict[str, Any] = {}
         if target.encoded is not None:
             ensemble = fit_ensemble(tagger, target.encoded, shipped_gate(target.language, generator.device))
@@ -126,15 +127,18 @@ class StackedSettings(TaggerSettings):
 
 
 def with_self_training(
-    tagger: Stacked, bible: Text, generator: torch.Generator, log: Log = no_log
+    tagger: Stacked, bible: Text, votes: Votes, generator: torch.Generator, log: Log = no_log
 ) -> tuple[Stacked, dict[str, float]]:
     """Self-train on a sample of the Bible. Also return the estimate's signals."""
-    sample = bible.sample(TRAINING_TOKENS)
+    assert votes.by_token is not None
+    verses = bible.within(bible.scattered(), TRAINING_TOKENS)
+    sample = bible.select(verses).compact()
+    mean_votes = votes.by_token[bible.token_ids(verses)] / votes.unanimous
     inputs = TextInputs.of(sample, tagger.tables)
     probabilities = tagger.logits(sample, inputs).softmax(1)
     free_tokens = inputs.is_free[inputs.token_positions].nonzero().squeeze(1)
     slots = inputs.lexical_slots(torch.arange(len(inputs.words), device=sample.device))
-    labels = probabilities[free_tokens] @ tag_groups(tagger.tables.tagset, sample.device)
+    labels = soft_labels(probabilities, mean_votes, tagger.tables.tagset)[free_tokens]
     weights = self_train(slots[inputs.token_positions[free_tokens]], labels, generator, log)
     return replace(tagger, self_trained=weights), measure_signals(tagger.tables, probabilities)
 

@@ -31,7 +31,8 @@ WINDOW_POSITIONS = 24
 LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.4
 LABEL_SMOOTHING = 0.1
-WORD_DROPOUT = 0.4  # With the distant voters, each form of this share of the words is not found in the Bible.
+# With the distant voters, these shares of the words are not found in the Bible in lower case, romanised, and as sounds.
+WORD_DROPOUT = (0.4, 0.4, 0.1)
 UNCASED_SHARE = 0.3
 
 
@@ -47,7 +48,8 @@ def make_examples(language: TrainingLanguage, generator: torch.Generator) -> lis
     treebank = language.treebank.sample(TREEBANK_TOKENS)
     text = treebank.text
     hashed = HashedWords.of(list(map(text.key, text.words)), text.device)
-    is_dropped = torch.rand(len(text.words), 1, generator=generator, device=text.device) < WORD_DROPOUT
+    draws = torch.rand(len(text.words), 1, generator=generator, device=text.device)
+    is_dropped = draws < draws.new_tensor(WORD_DROPOUT)
     both = [
         TextInputs.of(text, language.features, hashed),
         TextInputs.of(

@@ -1,8 +1,11 @@
 """Self-training: the network labels the Bible, and a logistic regression on the language's own words learns from that.
 
 The network was trained in other languages, so it leans on their habits: that an unknown word is a noun, for one. The
-regression knows only the language's own words, affixes and neighbours. It predicts the groups g of the 12 universal
-tags. In tagging, each tag's probability is multiplied by
+regression knows only the language's own words, affixes and neighbours. Token i is labelled with
+
+    q_i(g) ∝ P_network(g | i) (votes_i(g) + 0.1),
+
+over the groups g of the 12 universal tags. In tagging, each tag's probability is multiplied by
 
     (P_Bible(g | i) + 0.03) ^ (1 / (1 + κ / 0.06)) / (P_Bible(g) + 0.03) ^ 0.45
 
@@ -16,6 +19,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.tagsets import tag_groups
+from bibletensor.features.distributions import normalise
 from bibletensor.features.hashing import BUCKETS
 from bibletensor.features.linear import NO_FEATURE, Adagrad, FeatureBatch, linear_scores
 from bibletensor.taggers.protocol import Log, no_log
@@ -27,10 +31,19 @@ MOST_EPOCHS = 2
 LEARNING_RATE = 0.05
 DAMPING = 0.4
 FEATURE_DROPOUT = 0.3  # The affixes must also learn to do without the word.
+VOTE_SMOOTHING = 0.1
 FLOOR = 0.03
 HALVING_SIMILARITY = 0.06
 PRIOR_POWER = 0.45
 LOGGED_STEPS = 5
+
+
+def soft_labels(
+    probabilities: Float[Tensor, "token tag"], votes: Float[Tensor, "token tag"], tagset: tuple[str, ...]
+) -> Float[Tensor, "token group"]:
+    """Return q, from the network's probabilities and the mean voter's votes."""
+    groups = tag_groups(tagset, votes.device)
+    return normalise((probabilities @ groups) * (votes @ groups + VOTE_SMOOTHING))
 
 
 def self_train(

@@ -12,6 +12,7 @@ from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
 from bibletensor.features.linear import linear_scores
 from bibletensor.features.tables import FeatureTables
+from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.stacked.ensemble import Ensemble
 from bibletensor.taggers.stacked.inputs import Batch, TextInputs
@@ -64,6 +65,11 @@ class Stacked:
         slots = inputs.lexical_slots(positions)
         lexical_logits = 0 if self.lexical_weights is None else linear_scores(slots, self.lexical_weights).float()
         return self.adjusted(self.network(batch, lexical_logits).context.logits[0], batch, slots)
+
+    @property
+    def lexemes(self) -> Lexemes | None:
+        """The lexemes that its features use. Its model need not store them again."""
+        return self.tables.lexemes
 
     @property
     def encoder_name(self) -> str | None:
