@@ -31,6 +31,8 @@ def is_unordered(name, args, kwargs):
     floats = [tensor for tensor in tensors if tensor.is_floating_point()]
     if not floats:
         return False
+    if name.endswith("backward") and any(kind in name for kind in ("convolution", "attention", "rnn")):
+        return True
     if name in SPARSE_PRODUCTS:
         return any(tensor.layout != torch.strided for tensor in floats)
     if name == "cumsum":
