@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from time import thread_time
 from typing import Any
 from unittest.mock import patch
@@ -15,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 from triton.runtime.jit import JITFunction
 
 from bibletensor.runtime import devices
-from bibletensor.runtime.kernels import Kernel
+from bibletensor.runtime.kernels import KERNELS, Kernel
 
 # The host waits for these operations, to learn a value or the size of the result.
 WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", "bincount", "masked_select", "equal"}
@@ -132,9 +133,18 @@ def as_on_a_gpu() -> AbstractContextManager[object]:
     return patch.object(devices, "WIDE_TYPES", {"cpu", "cuda"})
 
 
+def _finish_imports() -> None:
+    """Import now what the first counted operations would, so that its time is not scaled up with theirs."""
+    for kernel in KERNELS.values():
+        import_module(kernel.module)
+    with Counter(Counts()):
+        torch.zeros(())
+
+
 @contextmanager
 def counting(counts: Counts) -> Iterator[Counter]:
     """Give the enclosed work a GPU's batches, and count what it asks of the device."""
+    _finish_imports()
     counter = Counter(counts)
     on_host: WeakSet[torch.UntypedStorage] = WeakSet()
     plain_tolist = Tensor.tolist
