@@ -10,6 +10,6 @@ The words used throughout:
   or the null word.
 - A *cell* is one source token and one target token of a verse, and a *pair* is a source word and a target word.
 - A *block* holds the cells of verses of like length, padded, with a verse to a *column*.
-- A *group* is consecutive blocks that take a step together. On a CPU it is a single block.
+- A *group* is consecutive blocks that take a step together.
 - A *slot* is the place of a token, or of padding, along one side of a block.
 """

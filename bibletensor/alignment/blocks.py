@@ -26,6 +26,7 @@ MOST_TILE_COLUMNS = 32
 VECTOR_COLUMNS = 16  # A tile that is at least this wide is a multiple of it, and so fills a kernel's lanes.
 WIDTH_BITS = TILE_WIDTHS[-1].bit_length()
 MOST_GROUP_BLOCKS = 128
+GROUP_FACTOR = 2  # A group has up to this many times the cells of the largest block.
 
 
 class BlockShape(NamedTuple):
@@ -94,7 +95,8 @@ def _tight_blocks(source_lengths: Int[Tensor, "verse"], target_lengths: Int[Tens
     shapes = []
     for sources, targets in zip(source_bands, target_bands, strict=True):
         shapes += _cut_band(sources, targets, most_cells)
-    return Layout([[shape] for shape in shapes], columns=order.argsort(), members=torch.zeros_like(order))
+    groups = _group_blocks(shapes, GROUP_FACTOR * most_cells)
+    return Layout(groups, columns=order.argsort(), members=torch.zeros_like(order))
 
 
 def _cut_band(
@@ -149,7 +151,7 @@ def _tiled_blocks(
 
     sorted_columns = ragged_range(offsets_of(bucket_columns)[:-1], bucket_sizes, len(order))
     return Layout(
-        groups=_group_blocks(shapes, most_cells),
+        groups=_group_blocks(shapes, GROUP_FACTOR * most_cells),
         columns=torch.empty_like(order).scatter_(0, order, sorted_columns),
         members=bucket_members.repeat_interleave(bucket_columns, output_size=block_columns.total()),
     )

@@ -44,8 +44,6 @@ def position_grids(
 
 
 def _views(values: Tensor, sizes: Sequence[tuple[int, ...]]) -> list[Tensor]:
-    if len(sizes) == 1:  # A CPU's blocks are so small that a split would cost a share of their time.
-        return [values.view(sizes[0])]
     pieces = values.split([prod(size) for size in sizes])
     return [piece.view(size) for piece, size in zip(pieces, sizes, strict=True)]
 

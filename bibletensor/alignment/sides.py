@@ -84,9 +84,11 @@ def _number_words(texts: Sequence[Text]) -> tuple[Lexicon, Int[Tensor, "token"]]
     """Number the words that the texts use. Return their lexicon, and each token's number in it."""
     # For a start, each text's words follow its padding word in their own order.
     starts = list(accumulate((1 + len(text.words) for text in texts), initial=0))
-    tokens = torch.cat([text.tokens + (start + 1) for text, start in zip(texts, starts[:-1], strict=True)])
-    counts = tokens.new_zeros(starts[-1]).scatter_add_(0, tokens, tokens.new_ones(()).expand_as(tokens))
+    tokens = torch.cat([text.tokens for text in texts])
     padding = tokens.new_tensor(starts)
+    sizes = tokens.new_tensor([len(text.tokens) for text in texts])
+    tokens += 1 if len(texts) == 1 else (padding[:-1] + 1).repeat_interleave(sizes, output_size=len(tokens))
+    counts = tokens.new_zeros(starts[-1]).scatter_add_(0, tokens, tokens.new_ones(()).expand_as(tokens))
     members = torch.repeat_interleave(padding.diff(), output_size=len(counts))
 
     sorting_counts = counts.index_fill(0, padding[:-1], PADDING_COUNT)

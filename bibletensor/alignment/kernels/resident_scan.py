@@ -37,7 +37,7 @@ VARIANTS = (Variant(16, 32, 1), Variant(32, 32, 2), Variant(64, 16, 4))  # These
 
 
 @jit
-def resident_kernel(
+def resident_kernel(  # type: ignore[no-untyped-def]
     table, row_count, lengths, counts, cell_count, scales, inverse_nulls, all_weights,
     posteriors, departures, rescalings, jump_counts, log_odds, jump_unit,
     POSITIONS: tl.constexpr, LANES: tl.constexpr,
