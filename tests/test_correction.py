@@ -145,6 +145,13 @@ def test_a_whole_tagset_replaces_that_of_ud_and_survives_a_biased_round(model):
     assert accuracy(first.corrected(right_answers(BY_TAG["NOUN"], OWN)), OWN) > accuracy(first, OWN) - 0.5
 
 
+def test_punctuation_keeps_its_tag_when_one_mark_is_answered_as_a_word(model, monkeypatch):
+    answers = right_answers(FUNCTION_WORDS + [word for tag in OWN for word in BY_TAG[tag][:15]], OWN)
+    monkeypatch.setitem(TRUTH, "'", "PUNCT")
+    corrected = model.corrected(Answers(answers.words | {"'": ("pro",)}, []))
+    assert corrected.tag(["'", "."]) == [("'", "pro"), (".", "PUNCT")]
+
+
 def test_only_the_tags_that_were_renamed_go(model):
     names = {"NOUN": "N", "VERB": "V"}
     corrected = model.corrected(right_answers(BY_TAG["NOUN"][:30] + BY_TAG["VERB"][:30], names))

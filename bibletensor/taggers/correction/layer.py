@@ -102,10 +102,13 @@ class Correction:
         is_chosen = (self.mapping.weights == 1)[best]  # This flags the tagger's choice, if that tag has stayed.
         logits += (is_unanswered & is_chosen.any(1))[:, None] * self.weights.shift
         is_listed = ~self.constraints.word_weights(text).all(1)
-        is_held = is_chosen & (is_unanswered | is_listed)[:, None]
-        probabilities = _redistributed(constrained, logits, self.weights.is_learned) * (1 + (HOLD - 1) * is_held)
+        is_content_word = flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[best]
+        # A listed content word is held twice over, against the weight that its answer's first tag has.
+        holds = HOLD ** ((is_unanswered | is_listed).float() + (is_listed & is_content_word))
+        probabilities = _redistributed(constrained, logits, self.weights.is_learned)
+        probabilities *= torch.where(is_chosen, holds[:, None], 1)
 
-        is_guarded = is_unanswered & flags(self.mapping.base_tagset, CONTENT_TAGS, text.device)[best]
+        is_guarded = is_unanswered & is_content_word
         is_function_tag = flags(self.mapping.upos, FUNCTION_TAGS, text.device)
         ceilings = BELOW * probabilities.masked_fill(is_function_tag, 0).amax(1, keepdim=True)
         capped = torch.where(is_guarded[:, None] & is_function_tag, probabilities.minimum(ceilings), probabilities)

@@ -202,10 +202,11 @@ def _replaced_tags(
         or 2 * answered_votes[is_function].sum() > votes[:, is_function].sum()
     )
     is_mostly_new = 2 * len(set(used) - set(UD)) > len(used) or not {used[noun_tag], used[verb_tag]} & set(UD)
-    if has_function_tags and is_mostly_new:
-        return tuple(tag for tag in UD if tag != "PUNCT" or tag in upos or counts[UD.index(tag)].any())
     is_answered = is_stated.any(1) | flags(UD, ("NOUN", "VERB"), votes.device) | (2 * answered_votes > votes.sum(0))
-    return tuple(tag for tag, flag in zip(UD, is_answered.tolist(), strict=True) if flag and tag not in used)
+    answered = [tag for tag, flag in zip(UD, is_answered.tolist(), strict=True) if flag]
+    if has_function_tags and is_mostly_new:
+        return tuple(tag for tag in UD if tag != "PUNCT" or tag in (*upos, *answered))
+    return tuple(tag for tag in answered if tag not in used)
 
 
 def _labelled_words(examples: Examples) -> list[int]:
