@@ -131,7 +131,7 @@ class GlossedBible:
 
     @cached_property
     def _word_glosses(self) -> dict[int, list[str]]:
-        return self._by_sense(self.glossary.rank(self.words.tokens, MOST_GLOSSES, inflected=True))
+        return self._by_sense(self.glossary.settled().rank(self.words.tokens, MOST_GLOSSES, inflected=True))
 
     @cached_property
     def _usual_glosses(self) -> list[int]:

@@ -1,6 +1,6 @@
 """The glosses of senses, words and tokens, from the partners that a Bible's tokens have in its translation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ REGULAR_SHARE = 0.5  # A lexeme's gloss is regular if it is the partner of this 
 UNUSUAL_SHARE = 0.2  # and a partner is unusual below this share.
 STRONG_ASSOCIATION = 0.75  # These are shares of the tokens of a partner's lexeme.
 WEAK_ASSOCIATION = 0.25
+UNIQUE_ASSOCIATION = 0.1  # Below this, a partner that a lexeme has just once belongs to other words.
+RARE_COUNT = 2  # A form this rare has no usual gloss but its lexeme's.
 FUNCTION_WORD_SHARE = 0.002  # A lexeme with this share of a Bible's tokens is taken for a function word.
 COMMONER = 2.0  # A pronoun is at least this many times commoner than the name that it stands for.
 
@@ -96,13 +98,19 @@ class Glossary:
     def token_glosses(self) -> TokenGlosses:
         """Each token's partner, or its usual gloss if it has none or if the translation seems to lack the word.
 
-        That is so where a doubtful partner is unusual for the lexeme, and where a pronoun stands for a name or a noun.
+        That is so where a partner is unusual for the lexeme and is either doubtful or another word's, and where a
+        pronoun stands for a name or a noun.
         """
         partners, is_doubtful = self.partners
-        usual = self.usual_glosses[self.text.tokens]
+        is_rare = (self.text.word_counts() <= RARE_COUNT) & (self.lexeme_glosses != NO_LINK)
+        usual = torch.where(is_rare, self.lexeme_glosses, self.usual_glosses)[self.text.tokens]
         is_regular = self._share_with(usual) >= REGULAR_SHARE
         is_content_word = self._lexeme_counts < FUNCTION_WORD_SHARE * len(self.text.tokens)
-        is_stray = is_doubtful & (self._share_with(partners) < UNUSUAL_SHARE) & (is_regular | is_content_word)
+        is_unique = self._lexeme_links.at(self._lexeme_keys(partners)) == 1
+        is_suspect = is_doubtful | (
+            is_unique & is_regular & is_content_word & (self._associations < UNIQUE_ASSOCIATION)
+        )
+        is_stray = is_suspect & (self._share_with(partners) < UNUSUAL_SHARE) & (is_regular | is_content_word)
 
         counts = self._other_lexeme_counts
         least_counts = (COMMONER * counts[usual]).clamp(min=FUNCTION_WORD_SHARE * len(self.other.tokens))
@@ -111,6 +119,10 @@ class Glossary:
 
         is_linked = (partners != NO_LINK) & ~((is_stray | is_pronoun) & (usual != NO_LINK) & (usual != partners))
         return TokenGlosses(torch.where(is_linked, partners, usual), is_linked)
+
+    def settled(self) -> "Glossary":
+        """Return a glossary whose partners are these token glosses, so that its lists leave the stray ones out."""
+        return replace(self, partners=self.partners._replace(words=self.token_glosses.words))
 
     @cached_property
     def _lexemes(self) -> Int[Tensor, " token"]:
