@@ -54,7 +54,7 @@ def held_out_examples(training: TrainingSet, group: Group, encoder: EncoderName)
     generator = seeded(context.cache.device, context.settings.seed)
     members = dict(zip(group, training.members(group), strict=True))
     others = [name for name in group if name not in shared.sources]
-    for half in (others[::2], others[1::2]):
+    for half in filter(None, (others[::2], others[1::2])):
         rest = [name for name in group if name not in half]
         network = pretrain((members[name] for name in rest), generator)
         sizes = {name: TREEBANK_TOKENS if name in shared.sources else SAMPLE_TOKENS for name in rest}

@@ -30,6 +30,7 @@ pytest.importorskip("transformers")
 from encoders import NEW_WORDS, edit_json, sample_tags, save_encoder
 
 CPU = torch.device("cpu")
+SOURCES = ["deu", "eng", "spa"]
 NEW_SENTENCE = ["de", "zwoeg", "zee", "blorft", "prak", "."]
 
 
@@ -191,6 +192,18 @@ def test_every_training_language_has_a_shipped_gate_that_it_had_no_part_in():
     assert [set(fit["languages"].split()) for fit in fits] == [network.languages for network in networks]
     for language in networks[0].languages:
         assert not torch.equal(shipped_gate(language, CPU), shipped_gate("qaa", CPU))
+
+
+def test_the_script_fits_a_gate_for_each_fold(data, folder):
+    rows = ["language treebank votes fold", "nld nld-dev.conllu no a", "ita ita-dev.conllu no b"]
+    rows += [f"{language} {language}-train.conllu yes {fold}" for language, fold in zip(SOURCES, "abc", strict=True)]
+    Path("teachers.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    script = Path(__file__).parents[1] / "scripts/fit_gates.py"
+    options = ["--teachers", "teachers.tsv", "--out", "gates.json", "--books", "all", "--cache", "cache"]
+    subprocess.run([sys.executable, script, ".", *options, "--encoder", folder / "encoder"], check=True)
+    fits = json.loads(Path("gates.json").read_text())
+    assert [len(fit["languages"].split()) for fit in fits] == [5, 3, 3, 4]
+    assert all(tuple(fit["weights"]) == SIGNALS and any(fit["weights"]["constant"]) for fit in fits)
 
 
 def test_the_real_encoder_tags_modern_dutch_that_the_samples_bible_lacks(light, tmp_path):
