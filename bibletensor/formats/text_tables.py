@@ -34,6 +34,7 @@ def text_columns(table: Table) -> list[int]:
 def read_text_table(table: Table, report: Report) -> Iterator[TextRow]:
     """Read the column that is headed as text. With no header, it must be the only one besides any numbers."""
     if table.header and text_columns(table):
+        header_number = table.header.number
         column = table.choose(text_columns(table), "text", "text")
         table = replace(
             table, rows=[_rejoined(row, column, table) if column == table.width - 1 else row for row in table.rows]
@@ -41,8 +42,8 @@ def read_text_table(table: Table, report: Report) -> Iterator[TextRow]:
         for row in table.rows:
             table.require_width(row)
         table.report(report, TITLES, (f"row {row.number}" for row in table.titles))
-        if any(row.number < table.header.number and not row.is_blank for row in table.rows):
-            table.report(report, LATE_HEADER, [f"row {table.header.number}"])
+        if any(row.number < header_number and not row.is_blank for row in table.rows):
+            table.report(report, LATE_HEADER, [f"row {header_number}"])
     else:
         table, column = _unheaded(table)
 

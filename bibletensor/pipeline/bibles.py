@@ -206,7 +206,7 @@ def describe_losses(described: Mapping[str, Any], targets: Sequence[str]) -> lis
         return lines
 
     lines = {name: found for name in described if (found := lines_of(name))}
-    choices = (list(lines), [name for name in targets if name in lines], [])
+    choices: list[list[str]] = [list(lines), [name for name in targets if name in lines], []]
     shown = next(names for names in choices if len(names) <= 1 or sum(len(lines[name]) for name in names) <= MOST_LINES)
     listed = [line for name in shown for line in lines[name]]
     if unshown := [name for name in lines if name not in shown]:
