@@ -26,7 +26,7 @@ from bibletensor.lexicon.clustering import cluster
 from bibletensor.lexicon.glosses import Glossary
 from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
-from bibletensor.lexicon.meanings import find_meanings
+from bibletensor.lexicon.meanings import UNIT_LENGTH, find_meanings
 from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
 from bibletensor.runtime.records import Records, encode
 
@@ -130,12 +130,13 @@ def test_cosines_are_those_of_the_dense_vectors():
     bible = tensor.bibles["own"]
     spellings = Spellings.of(bible.lower_case.words, CPU)
     meanings = find_meanings(bible, spellings, tensor.bibles, {"other": tensor.block("own", "other", mutual=True)})
-    concepts, weights = (values.transpose(0, 1).flatten(1) for values in meanings[:2])
-    dense = torch.zeros(len(concepts), int(concepts.max()) + 1).scatter_add_(1, concepts.long(), weights)
-    first, second = torch.randint(len(dense), (2, 5000))
+    slots = meanings.concepts.shape[1]
+    concepts = meanings.concepts.long() * slots + torch.arange(slots)
+    dense = torch.zeros(len(concepts), int(concepts.max()) + 1).scatter_(1, concepts, meanings.weights / UNIT_LENGTH)
+    first, second = pairs = torch.randint(len(dense), (2, 5000))
     expected = (dense[first] * dense[second]).sum(1)
     assert expected.max() > 0.5
-    torch.testing.assert_close(meanings.cosines(first, second), expected)
+    torch.testing.assert_close(meanings.cosines(pairs), expected)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -17,7 +17,7 @@ _WORD_CHARACTER = regex.compile(r"[\p{L}\p{So}\p{Co}]")  # Some scripts' words a
 
 def is_word(token: str) -> bool:
     """Say whether a token belongs in a word list, as digits and punctuation do not."""
-    return bool(_WORD_CHARACTER.search(token))
+    return token[:1].isalpha() or bool(_WORD_CHARACTER.search(token))
 
 
 def is_punctuation(token: str) -> bool:

@@ -16,13 +16,18 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from bibletensor.alignment.keys import unpack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
+from bibletensor.lexicon.tables import pick
 from bibletensor.runtime.devices import batch_elements
 
-MOST_LETTERS = 31  # Longer forms are compared by this many letters. A position then fits five bits.
-POSITIONS = MOST_LETTERS + 1
+POSITION_BITS = 5
+POSITIONS = 1 << POSITION_BITS
+MOST_LETTERS = POSITIONS - 1  # Longer forms are compared by this many letters.
+ROOT_LETTERS = 4
 HASH_BASE = 0x2545F4914F6CDD1D  # Hashes are polynomials in this odd number, modulo 2⁶⁴.
 LETTER_BUCKETS = 48  # Letters are told apart by their frequency rank, modulo this.
+MASK_BITS = 12  # A set of letters is held in bit masks of this size, so that a small table has each one's weight.
 LEAST_RARITY = 0.1
 
 
@@ -31,6 +36,13 @@ class Stems(NamedTuple):
 
     lengths: Int[Tensor, " pair"]
     starts: Int[Tensor, "side pair"]
+
+
+class Ngrams(NamedTuple):
+    """Each form's runs of letters, with equal numbers for equal runs."""
+
+    offsets: Int[Tensor, " form+1"]
+    numbers: Int[Tensor, " ngram"]
 
 
 class Cut(NamedTuple):
@@ -68,56 +80,73 @@ class Spellings:
         powers = np.array([pow(HASH_BASE, length, 1 << 64) for length in range(POSITIONS)], dtype=np.uint64)
         return torch.from_numpy(powers.view(np.int64)).to(self.letters.device)
 
+    @cached_property
+    def _suffix_hashes(self) -> Int[Tensor, "form position+1"]:
+        positions = torch.arange(self._prefix_hashes.shape[1], device=self.letters.device)
+        powers = pick(self._powers, (self.lengths[:, None] - positions).clamp_(min=0))
+        return self._prefix_hashes.gather(1, self.lengths[:, None]) - self._prefix_hashes * powers
+
+    def prefixes(self, forms: Int[Tensor, "*shape"], ends: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:
+        """Hash what comes before a position in each form. An empty string's hash is 0."""
+        return pick(self._prefix_hashes.view(-1), ends.add(forms, alpha=self._prefix_hashes.shape[1]))
+
+    def suffixes(self, forms: Int[Tensor, "*shape"], starts: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:
+        """Hash what is left of each form from a position on."""
+        return pick(self._suffix_hashes.view(-1), starts.add(forms, alpha=self._suffix_hashes.shape[1]))
+
     def cut(self, forms: Int[Tensor, "*shape"], starts: Int[Tensor, "*shape"], ends: Int[Tensor, "*shape"]) -> Cut:
         """Cut forms before and after their stems."""
-        lengths = self.lengths[forms]
-        rows = forms * self._prefix_hashes.shape[1]
-        to_start, to_end, whole = (self._prefix_hashes.take(rows + position) for position in (starts, ends, lengths))
-        stems = to_end - to_start * self._powers[ends - starts]
-        suffixes = whole - to_end * self._powers[lengths - ends]
-        return Cut(to_start, stems, suffixes)
+        prefixes = self.prefixes(forms, starts)
+        stems = self.prefixes(forms, ends) - prefixes * pick(self._powers, ends - starts)
+        return Cut(prefixes, stems, self.suffixes(forms, ends))
 
-    def ngrams(self, length: int) -> tuple[Int[Tensor, " form+1"], Int[Tensor, " ngram"]]:
-        """Number the runs of so many letters, with equal numbers for equal runs. Return each form's offset too."""
-        counts = (self.lengths - length + 1).clamp(min=0)
+    @cached_property
+    def roots(self) -> Ngrams:
+        """The runs of ROOT_LETTERS letters that are found more than once."""
+        counts = (self.lengths - ROOT_LETTERS + 1).clamp(min=0)
         starts = ragged_range(torch.zeros_like(counts), counts)
-        hashes = self.cut(torch.repeat_interleave(counts), starts, starts + length).stems
-        return offsets_of(counts), hashes.unique(return_inverse=True)[1]
+        hashes = self.cut(torch.repeat_interleave(counts), starts, starts + ROOT_LETTERS).stems
+        _, ngrams, totals = hashes.unique(return_inverse=True, return_counts=True)
+        is_shared = pick(totals > 1, ngrams)
+        return Ngrams(pick(offsets_of(is_shared), offsets_of(counts)), pick(offsets_of(totals > 1), ngrams[is_shared]))
 
     def common_stems(self, pairs: Int[Tensor, "side pair"]) -> Stems:
         """Find each pair's longest common substring, and of equally long ones the first.
 
         Pairs go in batches of like length, so that a few long words do not slow all the others.
         """
-        widths, order = self.lengths[pairs].amax(0).byte().sort(stable=True)
+        widths, order = torch.maximum(*pick(self.lengths.byte(), pairs)).sort(stable=True)
         step = batch_elements(pairs.device) // POSITIONS
         letters = self.letters.short()
         codes = torch.empty_like(order, dtype=torch.int16)
         for batch, batch_widths in zip(order.split(step), widths.cpu().split(step), strict=True):
             if len(batch):
-                first, second = letters[pairs[:, batch], : max(1, int(batch_widths[-1]))].transpose(1, 2).contiguous()
-                codes[batch] = _longest_runs(first, second)
-        lengths = codes.long() // POSITIONS**2
-        last_letters = MOST_LETTERS - torch.stack([codes // POSITIONS, codes]).long() % POSITIONS
-        return Stems(lengths, last_letters + 1 - lengths)
+                width = max(1, int(batch_widths[-1]))
+                first, second = (letters.index_select(0, pick(side, batch))[:, :width].T.contiguous() for side in pairs)
+                codes.scatter_(0, batch, _longest_runs(first, second))
+        lengths, *earliness = unpack_key(codes, 3, POSITION_BITS)
+        return Stems(lengths.long(), (POSITIONS - lengths - torch.stack(earliness)).long())
 
     def shared_letters(self, pairs: Int[Tensor, "side pair"]) -> Float[Tensor, " pair"]:
         """Return the larger share of either form's letters that the other has too, with rare letters counting more.
 
         Their order is ignored, so this sees a root whose vowels change.
         """
-        is_letter = self.letters > 0
-        _, alphabet_ids, counts = self.letters.unique(return_inverse=True, return_counts=True)
-        buckets = counts.argsort(descending=True, stable=True).argsort() % LETTER_BUCKETS
-        in_form = torch.zeros(len(self.letters), LETTER_BUCKETS, dtype=torch.int64, device=pairs.device)
-        in_form.scatter_add_(1, buckets[alphabet_ids], is_letter.long())
-        rarities = (len(in_form) / in_form.sum(0).clamp(min=1)).log().clamp(min=0) + LEAST_RARITY
-        shares = torch.nn.functional.normalize(in_form * rarities, p=1, dim=1)
-        parts = []
-        for batch in pairs.split(batch_elements(pairs.device) // LETTER_BUCKETS, dim=1):
-            first, second = (shares.index_select(0, forms) for forms in batch)
-            parts.append(torch.maximum((first * second.sign()).sum(1), (second * first.sign()).sum(1)))
-        return torch.cat(parts)
+        ranks = self.letters.flatten().bincount().argsort(descending=True, stable=True).argsort()
+        buckets = (ranks % LETTER_BUCKETS).index_fill_(0, ranks.new_zeros(1), LETTER_BUCKETS)  # This is the padding's.
+        has_letter = self.letters.new_zeros(len(self.letters), LETTER_BUCKETS + 1)
+        has_letter = has_letter.scatter_(1, pick(buckets, self.letters), 1)[:, :LETTER_BUCKETS]
+        rarities = (len(has_letter) / has_letter.sum(0, dtype=torch.int32).clamp(min=1)).log() + LEAST_RARITY
+        bits = torch.arange(MASK_BITS, dtype=torch.int32, device=pairs.device)
+        every_mask = (torch.arange(1 << MASK_BITS, device=pairs.device)[:, None] >> bits) & 1
+        shared = rarities.new_zeros(pairs.shape[1])
+        totals = rarities.new_zeros(len(has_letter))
+        for columns, column_rarities in zip(has_letter.split(MASK_BITS, 1), rarities.split(MASK_BITS), strict=True):
+            masks = (columns << bits).sum(1, dtype=torch.int32)
+            mask_weights = (every_mask * column_rarities).sum(1)
+            shared += pick(mask_weights, torch.bitwise_and(*pick(masks, pairs)))
+            totals += pick(mask_weights, masks)
+        return shared / torch.minimum(*pick(totals, pairs)).clamp_(min=LEAST_RARITY)
 
 
 def _longest_runs(first: Int[Tensor, "position pair"], second: Int[Tensor, "position pair"]) -> Int[Tensor, " pair"]:
@@ -125,19 +154,22 @@ def _longest_runs(first: Int[Tensor, "position pair"], second: Int[Tensor, "posi
 
     The run that ends at positions (i, j) is one longer than that at (i - 1, j - 1) if the letters there are equal.
     """
-    second = second.masked_fill(second == 0, -1)  # The paddings must not match.
-    runs = first.new_zeros(len(second) + 1, second.shape[1])
+    second = second - second.clone().eq_(0)  # One padding becomes -1, as the two must not match.
+    width = len(second)
+    diagonals = first.new_zeros(len(first) + width, second.shape[1])
     best = torch.zeros_like(second)
+    scratch = torch.empty_like(second)
     for position, letters in enumerate(first):
-        runs[1:] = (runs[:-1] + POSITIONS**2).mul_(second == letters)
-        torch.maximum(best, runs[1:] + (MOST_LETTERS - position) * POSITIONS, out=best)
-    earliness = MOST_LETTERS - torch.arange(len(second), dtype=best.dtype, device=best.device)
+        runs = diagonals[len(first) - position :][:width]
+        runs.add_(POSITIONS**2).mul_(torch.eq(second, letters, out=scratch))
+        torch.maximum(best, torch.add(runs, (MOST_LETTERS - position) * POSITIONS, out=scratch), out=best)
+    earliness = MOST_LETTERS - torch.arange(width, dtype=best.dtype, device=best.device)
     return best.add_(earliness[:, None]).amax(0)
 
 
 def unordered_hash(hashes: Int[Tensor, "side pair"]) -> Int[Tensor, " pair"]:
     """Hash each two hashes into one that does not depend on their order."""
-    return scrambled(hashes).sum(0)
+    return torch.add(*scrambled(hashes))
 
 
 def scrambled(hashes: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import offsets_of, ragged_range
+from bibletensor.lexicon.tables import pick
 from bibletensor.runtime.devices import batch_elements
 
 LONGEST_PASSAGE = 400  # A translation of more words is many verses merged, and is not searched.
@@ -25,15 +26,15 @@ def verse_cells(
 ) -> Iterator[Cells]:
     """Pair each wanted token with every choice in its passage, in batches of bounded size that split no token."""
     passages, other_passages = bible.shared_passages(other)
-    is_kept = is_choice[other_passages.tokens]
+    is_kept = pick(is_choice, other_passages.tokens)
     choices = other_passages.tokens[is_kept]
-    offsets = offsets_of(is_kept.long())[other_passages.text.offsets]
-    passage_ids = passages.text.sentence_ids()
-    is_searched = other_passages.text.lengths <= LONGEST_PASSAGE
-    counts = (offsets.diff() * is_searched)[passage_ids] * is_wanted[passages.tokens]
+    offsets = pick(offsets_of(is_kept), other_passages.text.offsets)
+    wanted = pick(is_wanted, passages.tokens).nonzero().squeeze(1)
+    passage_ids = pick(passages.text.sentence_ids(), wanted)
+    counts = pick(offsets.diff() * (other_passages.text.lengths <= LONGEST_PASSAGE), passage_ids)
 
     batch_ids = offsets_of(counts)[:-1] // batch_elements(counts.device)
     sizes = batch_ids.unique_consecutive(return_counts=True)[1].tolist()
-    columns = (column.split(sizes) for column in (passages.tokens, offsets[passage_ids], counts))
+    columns = (column.split(sizes) for column in (pick(passages.tokens, wanted), pick(offsets, passage_ids), counts))
     for tokens, starts, lengths in zip(*columns, strict=True):
         yield Cells(tokens.repeat_interleave(lengths), choices.index_select(0, ragged_range(starts, lengths)))

@@ -11,7 +11,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from bibletensor.lexicon.tables import sum_by
+from bibletensor.alignment.keys import pack_key, unpack_key
+from bibletensor.lexicon.tables import pair_keys, pick, select_pairs, sum_by
 
 DENSITY_POWER = 0.2
 MOST_ROUNDS = 40
@@ -33,27 +34,28 @@ def cluster(
     precedence = sizes * node_count + nodes
     clusters = nodes
     edge_counts = torch.ones_like(weights)
+    node_bits = node_count.bit_length()
     for _ in range(MOST_ROUNDS):
-        densities = edge_counts / clusters.bincount(minlength=node_count)[edges].prod(0)
-        similarities = weights / edge_counts * densities**DENSITY_POWER
+        pair_counts = torch.mul(*pick(clusters.bincount(minlength=node_count).float(), edges))
+        similarities = weights / edge_counts * (edge_counts / pair_counts).log_().mul_(DENSITY_POWER).exp_()
         close = (similarities > threshold).nonzero().squeeze(1)
-        close = close[may_join(edges[:, close])]
+        close = close[may_join(select_pairs(edges, close))]
         if not len(close):
             break
 
         # A key is a similarity's bits, and then a neighbour. So the greatest one names the nearest neighbour.
-        close_edges = edges[:, close]
-        keys = similarities[close].view(torch.int32).long() * node_count + close_edges.flip(0)
-        best_keys = nodes.scatter_reduce(0, close_edges.flatten(), keys.flatten(), "amax")
-        nearest = best_keys % node_count
-        renaming = torch.where(nearest[nearest] == nodes, precedence[nearest].maximum(precedence) % node_count, nodes)
-        clusters = renaming[clusters]
+        close_edges = select_pairs(edges, close)
+        keys = pack_key(pick(similarities, close).view(torch.int32).long(), close_edges.flip(0), bits=node_bits)
+        _, nearest = unpack_key(nodes.scatter_reduce(0, close_edges.flatten(), keys.flatten(), "amax"), 2, node_bits)
+        leaders = pick(precedence, nearest).maximum(precedence) % node_count
+        renaming = torch.where(pick(nearest, nearest) == nodes, leaders, nodes)
+        clusters = pick(renaming, clusters)
 
         # A cluster with no close neighbour is taken to be finished, which keeps later rounds small.
-        lower, upper = renaming[edges].aminmax(dim=0)
-        kept = ((nearest != nodes)[edges].all(0) & (lower != upper)).nonzero().squeeze(1)
-        merged, groups = (lower * node_count + upper)[kept].unique(return_inverse=True)
-        edges = torch.stack([merged // node_count, merged % node_count])
-        weights = sum_by(groups, weights[kept], len(merged))
-        edge_counts = sum_by(groups, edge_counts[kept], len(merged))
+        first, second = pick(renaming, edges)
+        kept = (torch.logical_and(*pick(nearest != nodes, edges)) & (first != second)).nonzero().squeeze(1)
+        merged, groups = pick(pair_keys(first, second, node_bits), kept).unique(return_inverse=True)
+        edges = torch.stack(unpack_key(merged.long(), 2, node_bits))
+        weights = sum_by(groups, pick(weights, kept), len(merged))
+        edge_counts = sum_by(groups, pick(edge_counts, kept), len(merged))
     return clusters

@@ -15,11 +15,11 @@ from bibletensor.lexicon.headwords import capitalised_spellings, choose_headword
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import find_meanings
 from bibletensor.lexicon.pairs import Pairs, compare_forms
-from bibletensor.lexicon.tables import Features, logits, sum_by
+from bibletensor.lexicon.tables import Features, logits, pick, select_pairs, sum_by
 from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
 LEAST_EDGE = 0.03  # A pair that is less likely than this to be one lexeme is left out of the graph.
-LEAST_SIMILARITY = 0.18  # Clusters are joined down to this.
+LEAST_SIMILARITY = 0.19  # Clusters are joined down to this.
 COMMON_SHARE = 0.002  # A form with this share of the tokens may be a function word.
 COSINE_PER_SHARE = 8.0
 HIGHEST_LEAST_COSINE = 0.15
@@ -44,8 +44,7 @@ def find_lexemes(
     text = bible.lower_case
     pairs = describe_pairs(bible, sources, blocks, tag_votes, tagset)
     heads = group_forms(text, pairs, PAIR_WEIGHTS)
-    names = capitalised_spellings(bible.text)
-    return Lexemes(text.words, heads, {text.words[word]: name for word, name in names.items()})
+    return Lexemes(text.words, heads, {text.words[word]: name for word, name in pairs.names.items()})
 
 
 def describe_pairs(
@@ -58,9 +57,8 @@ def describe_pairs(
     """Return the pairs of forms that `find_lexemes` judges, with all their features."""
     text = bible.lower_case
     spellings = Spellings.of(text.words, text.device)
-    is_name = torch.zeros(len(text.words), dtype=torch.bool, device=text.device)
-    is_name[list(capitalised_spellings(bible.text))] = True
-    pairs = compare_forms(text, spellings, find_meanings(bible, spellings, sources, blocks), is_name)
+    meanings = find_meanings(bible, spellings, sources, blocks)
+    pairs = compare_forms(text, spellings, meanings, capitalised_spellings(bible.text))
     if tag_votes is not None:
         pairs.features.update(_verb_features(pairs.forms, tag_votes, tagset))
     return pairs
@@ -74,19 +72,22 @@ def group_forms(text: Text, pairs: Pairs, weights: Mapping[str, float]) -> Int[T
     """
     counts = text.word_counts()
     linked_meanings = pairs.meanings.by_links()
+    shares = counts / len(text.tokens)
+    least_cosines = (COSINE_PER_SHARE * shares).clamp(max=HIGHEST_LEAST_COSINE) * (shares >= COMMON_SHARE)
 
     def may_join(leaders: Int[Tensor, "side edge"]) -> Bool[Tensor, " edge"]:
-        shares = counts[leaders].amax(0) / len(text.tokens)
-        is_allowed = shares < COMMON_SHARE
-        common = (~is_allowed).nonzero().squeeze(1)
-        least_cosines = (COSINE_PER_SHARE * shares[common]).clamp(max=HIGHEST_LEAST_COSINE)
-        return is_allowed.index_copy_(0, common, linked_meanings.cosines(*leaders[:, common]) >= least_cosines)
+        least = torch.maximum(*pick(least_cosines, leaders))
+        is_allowed = least == 0
+        common = least.nonzero().squeeze(1)
+        cosines = linked_meanings.cosines(select_pairs(leaders, common))
+        return is_allowed.index_copy_(0, common, cosines >= pick(least, common))
 
     probabilities = logits(pairs.features, weights).sigmoid()
-    is_edge = probabilities > LEAST_EDGE
-    edges = pairs.forms[:, is_edge]
-    leaders = cluster(counts, edges, probabilities[is_edge], LEAST_SIMILARITY, may_join)
-    inner_weights = probabilities[is_edge] * (leaders[edges[0]] == leaders[edges[1]])
+    likely = (probabilities > LEAST_EDGE).nonzero().squeeze(1)
+    edges = select_pairs(pairs.forms, likely)
+    probabilities = pick(probabilities, likely)
+    leaders = cluster(counts, edges, probabilities, LEAST_SIMILARITY, may_join)
+    inner_weights = probabilities * torch.eq(*pick(leaders, edges))
     return choose_headwords(text, leaders, sum_by(edges.flatten(), inner_weights.repeat(2), len(counts)))
 
 
@@ -96,5 +97,8 @@ def _verb_features(
     """Verbs have more forms than other words, and a noun that is made from a verb is another lexeme."""
     verb_columns = [column for column, tag in enumerate(tagset) if tag in VERB_TAGS]
     verb_shares = (tag_votes[:, verb_columns].sum(1) / tag_votes.sum(1)).nan_to_num(USUAL_VERB_SHARE)
-    less, more = verb_shares[pairs].aminmax(dim=0)
-    return {"both_verbs": less - USUAL_VERB_SHARE, "one_verb": more - less - USUAL_VERB_DIFFERENCE}
+    first, second = pick(verb_shares, pairs)
+    return {
+        "both_verbs": first.minimum(second) - USUAL_VERB_SHARE,
+        "one_verb": (first - second).abs() - USUAL_VERB_DIFFERENCE,
+    }

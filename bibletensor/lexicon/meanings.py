@@ -1,62 +1,62 @@
 """What each form means, as a sparse vector of the concepts that it stands for in the sources.
 
 A concept is the first five letters of a source's word. If a share s of a form's tokens is linked with a concept, its
-weight is √s times the concept's rarity. Two sources also give the concepts of the form's root.
+weight is √s times the concept's rarity. The first source also gives the concepts of the form's root.
 """
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Int16
 from torch import Tensor
 
-from bibletensor.alignment.tensor import TokenLinks
+from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.text import Text
 from bibletensor.lexicon.affixes import Spellings
-from bibletensor.lexicon.roots import ConceptWeights, root_concepts, sample_tokens, token_concepts
-from bibletensor.lexicon.tables import Totals, best_in_groups, sum_by
+from bibletensor.lexicon.roots import ConceptWeights, TokenSample, root_concepts, word_concepts
+from bibletensor.lexicon.tables import Totals, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
 
 MOST_TOKENS = 40  # This many of a form's tokens, from all over the Bible, show its meaning well enough.
-MOST_SOURCES = 20  # More would cost time and memory, and say nothing new.
-ROOT_SOURCES = 2
-ROOT_WEIGHT = 5.0
+MOST_SOURCES = 6  # These are the ones with the most links. More would cost time, and say nothing new.
+ROOT_WEIGHT = 7.0
 GRAMMATICAL_SHARE = 0.006  # A concept that is linked with this share of the forms, such as "they", is grammar,
 GRAMMATICAL_FORMS = 6  # if those are more than these few.
 TRUSTED_COUNT = 100  # A form that is much commoner than this may be such a word itself.
-LEAST_SLOTS = 3  # A form keeps at least this many concepts of each source.
-LEAST_CONCEPTS = 6  # With few sources it keeps more of each, to have this many in all.
+
+LEAST_SLOT_BITS = 2  # Each source has at least 2² slots,
+LEAST_SLOTS = 8  # and few sources have more, to have about this many in all.
+CONCEPT_BITS = 15
+WEIGHT_UNITS = 256  # A weight is a whole number of these fractions, and fits the 16 bits that a concept leaves.
+UNIT_LENGTH = 160  # The product of two rounded vectors of this length fits 15 bits.
 
 
 class Meanings(NamedTuple):
-    """Each form's weightiest concepts in each source. An empty slot has a weight of 0."""
+    """Each form's weightiest concepts. An empty slot has a weight of 0.
 
-    concepts: Int[Tensor, "slot form column"]  # Concepts of different sources have different numbers.
-    weights: Float[Tensor, "slot form column"]  # A form's weights are a unit vector, unless it has no link.
-    specificity: Float[Tensor, " form"]  # This is the length that its links alone give that vector.
+    Each source has a few slots, and a concept may lie only in one of them. So two forms are compared slot by slot.
+    """
+
+    concepts: Int16[Tensor, "form slot"]  # These are numbered within their slot.
+    weights: Int16[Tensor, "form slot"]  # A form's weights have the length UNIT_LENGTH, unless it has no link.
+    specificity: Float[Tensor, " form"]  # This is the length that its links alone gave them at first.
     source_count: int
+    link_slots: int  # The slots after these have the concepts of roots.
 
     def by_links(self) -> "Meanings":
         """Return the meanings without the concepts of roots, which say little of short and common words."""
-        columns = slice(self.source_count)
-        weights = (self.weights[..., columns] / self.weights[..., columns].norm(dim=(0, 2))[:, None]).nan_to_num()
-        return self._replace(concepts=self.concepts[..., columns].contiguous(), weights=weights)
+        slots = slice(self.link_slots)
+        return self._replace(concepts=self.concepts[:, slots], weights=_normalised(self.weights[:, slots].float()))
 
-    def cosines(self, first: Int[Tensor, " pair"], second: Int[Tensor, " pair"]) -> Float[Tensor, " pair"]:
+    def cosines(self, pairs: Int[Tensor, "side pair"]) -> Float[Tensor, " pair"]:
         """Return how alike the meanings of each two forms are, from 0 to 1."""
-        slots, _, columns = self.concepts.shape
-        step = max(1, batch_elements(first.device) // (slots * columns))
-        parts = []
-        for these, those in zip(first.split(step), second.split(step), strict=True):
-            concepts = self.concepts.index_select(1, these)
-            matched_weights = torch.zeros_like(concepts, dtype=self.weights.dtype)
-            for other_concepts, other_weights in zip(self.concepts, self.weights, strict=True):
-                is_match = concepts == other_concepts.index_select(0, those)
-                matched_weights.addcmul_(is_match, other_weights.index_select(0, those))
-            parts.append(matched_weights.mul_(self.weights.index_select(1, these)).sum(0).sum(1))
-        return torch.cat(parts)
+        products = []
+        for first, second in pairs.split(max(1, batch_elements(pairs.device) // self.concepts.shape[1]), dim=1):
+            matches = self.concepts.index_select(0, first).eq_(self.concepts.index_select(0, second))
+            matches.mul_(self.weights.index_select(0, first)).mul_(self.weights.index_select(0, second))
+            products.append(matches.sum(1, dtype=torch.int16))
+        return torch.cat(products) / UNIT_LENGTH**2
 
 
 def find_meanings(
@@ -64,47 +64,56 @@ def find_meanings(
 ) -> Meanings:
     """Describe a Bible's lower-case words, given its block of the alignment tensor for each source."""
     text = bible.lower_case
+    sample = TokenSample.of(text, MOST_TOKENS)
     link_counts = torch.stack([block.values().count_nonzero() for block in blocks.values()]).tolist()
     names = [name for _, name in sorted(zip(link_counts, blocks, strict=True), reverse=True)[:MOST_SOURCES]]
-    root_names = names[:ROOT_SOURCES]
-    slots = max(LEAST_SLOTS, LEAST_CONCEPTS // len(names))
-    shape = (slots, len(text.words), len(names) + len(root_names))
-    concepts = torch.zeros(shape, dtype=torch.int32, device=text.device)
-    weights = torch.zeros(shape, device=text.device)
+    slot_bits = max(LEAST_SLOT_BITS, (LEAST_SLOTS // len(names)).bit_length() - 1)
+    link_slots = len(names) << slot_bits
+
+    # An entry is a weight and then a concept, so a slot's greatest entry is its weightiest concept.
+    entries = text.tokens.new_zeros(len(text.words), link_slots + (1 << slot_bits), dtype=torch.int32)
 
     def fill(column: int, found: ConceptWeights, scale: float) -> None:
-        kept, ranks = best_in_groups(found.forms, found.weights, slots)
-        concepts[ranks, found.forms[kept], column] = (found.concepts[kept] * shape[2] + column).int()
-        weights[ranks, found.forms[kept], column] = found.weights[kept] * scale
+        concepts, slots = unpack_key(found.concepts, 2, slot_bits)
+        places = slots.add_(found.forms, alpha=entries.shape[1]).add_(column << slot_bits)
+        weights = (found.weights * (scale * WEIGHT_UNITS)).int()
+        offered = pack_key(weights, concepts.int() & ((1 << CONCEPT_BITS) - 1), bits=CONCEPT_BITS)
+        entries.view(-1).scatter_reduce_(0, places, offered, "amax")
 
-    tokens = sample_tokens(text, MOST_TOKENS)
+    counts = text.word_counts()
+    least_trust = counts / (counts + TRUSTED_COUNT)
     for column, name in enumerate(names):
-        fill(column, _linked_concepts(text, tokens, sources[name], blocks[name]), len(names) ** -0.5)
-    specificity = weights.square().sum((0, 2)).sqrt()
-    for column, name in enumerate(root_names, len(names)):
-        fill(column, root_concepts(bible, spellings, sources[name]), ROOT_WEIGHT * len(root_names) ** -0.5)
-    lengths = weights.square().sum((0, 2)).sqrt()
-    return Meanings(concepts, weights / torch.where(lengths > 0, lengths, 1)[:, None], specificity, len(names))
+        fill(column, _linked_concepts(sample, least_trust, sources[name], blocks[name]), len(names) ** -0.5)
+    fill(len(names), root_concepts(bible, spellings, sources[names[0]]), ROOT_WEIGHT)
+    whole_weights, concepts = unpack_key(entries, 2, CONCEPT_BITS)
+    weights = whole_weights.float()
+    specificity = weights[:, :link_slots].norm(dim=1) / WEIGHT_UNITS
+    return Meanings(concepts.short(), _normalised(weights), specificity, len(names), link_slots)
 
 
-def _linked_concepts(text: Text, tokens: Int[Tensor, " sampled"], source: Bible, block: Tensor) -> ConceptWeights:
-    """Weigh the concepts that some tokens of each form are linked with."""
-    form_count = len(text.words)
+def _normalised(weights: Float[Tensor, "form slot"]) -> Int16[Tensor, "form slot"]:
+    """Scale each row to UNIT_LENGTH in place, and round it."""
+    return weights.mul_(UNIT_LENGTH / weights.norm(dim=1, keepdim=True).clamp_(min=1)).round_().short()
+
+
+def _linked_concepts(
+    sample: TokenSample, least_trust: Float[Tensor, " form"], source: Bible, block: Tensor
+) -> ConceptWeights:
+    """Weigh the concepts that the sampled tokens of each form are linked with."""
+    form_count = len(sample.sizes)
     concept_count = len(source.lower_case.words)
-    token_forms = text.tokens[tokens]
-    links = TokenLinks.of(block, tokens)
+    concept_bits = concept_count.bit_length()
+    linked = pick(block.values(), sample.tokens).nonzero().squeeze(1)
+    tokens = pick(sample.tokens, linked)
+    partner_words = pick(source.lower_case.tokens, pick(block.col_indices(), tokens))
+    keys = pack_key(pick(sample.forms, linked), pick(word_concepts(source), partner_words), bits=concept_bits)
+    links = Totals.of(keys, pick(block.values(), tokens).float())
+    forms, concepts = unpack_key(links.keys, 2, concept_bits)
     sure_weight = block.values().max()  # An unweighted vote leaves each link a weight of 1.
-    token_shares = links.weights / (token_forms.bincount()[token_forms] * sure_weight)
-    keys = token_forms * concept_count + token_concepts(source)[links.partners]
-    linked = links.weights.nonzero().squeeze(1)
-    shares = Totals.of(keys[linked], token_shares[linked])
+    weights = (links.sums / pick(sample.sizes * sure_weight.float(), forms)).sqrt_()
 
-    concepts = shares.keys % concept_count
-    weights = shares.sums.sqrt()
     totals = sum_by(concepts, weights, concept_count)
     damping = 1 + (totals / (GRAMMATICAL_SHARE * form_count + GRAMMATICAL_FORMS)).square()
     rarities = (form_count / (1 + totals)).log().clamp(min=0)
-    forms = shares.keys // concept_count
-    counts = text.word_counts()[forms]
-    trust = torch.maximum(1 / damping[concepts], counts / (counts + TRUSTED_COUNT))
-    return ConceptWeights(forms, concepts, weights * rarities[concepts] * trust)
+    trust = torch.maximum(pick(1 / damping, concepts), pick(least_trust, forms))
+    return ConceptWeights(forms, concepts, weights * pick(rarities, concepts) * trust)

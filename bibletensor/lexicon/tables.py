@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 
-from bibletensor.corpus.text import ragged_range
+from bibletensor.alignment.keys import pack_key
+from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.runtime.sums import ordered_index_add_
 
 Features = dict[str, Float[Tensor, " item"]]
@@ -23,17 +24,25 @@ def logits(features: Features, weights: Mapping[str, float]) -> Float[Tensor, " 
     return total
 
 
-def sum_by(
-    groups: Int[Tensor, " item"], values: Float[Tensor, "item *column"], size: int
-) -> Float[Tensor, "group *column"]:
+def pick(values: Shaped[Tensor, " value"], indices: Int[Tensor, "*shape"]) -> Shaped[Tensor, "*shape"]:
+    """Return `values[indices]`, for indices that are not negative. On a CPU this is three times as fast."""
+    return values.index_select(0, indices.flatten()).view(indices.shape)
+
+
+def select_pairs(pairs: Int[Tensor, "side pair"], chosen: Int[Tensor, " chosen"]) -> Int[Tensor, "side chosen"]:
+    """Return `pairs[:, chosen]`, as fast as `pick` does."""
+    return torch.stack([side.index_select(0, chosen) for side in pairs])
+
+
+def pair_keys(first: Int[Tensor, " pair"], second: Int[Tensor, " pair"], bits: int) -> Int[Tensor, " pair"]:
+    """Pack each two numbers into one key, the lower first. Keys are int32 if they fit, as those sort twice as fast."""
+    keys = pack_key(first.minimum(second), first.maximum(second), bits=bits)
+    return keys.int() if 2 * bits < torch.iinfo(torch.int32).bits else keys
+
+
+def sum_by(groups: Int[Tensor, " item"], values: Float[Tensor, " item"], size: int) -> Float[Tensor, " group"]:
     """Add up the values of each group from 0 to `size`."""
-    return ordered_index_add_(values.new_zeros(size, *values.shape[1:]), groups, values)
-
-
-def sum_of_others(keys: Int[Tensor, " item"], values: Float[Tensor, "item *column"]) -> Float[Tensor, "item *column"]:
-    """Sum the values of the other items that have each item's key, so that nothing is evidence for itself."""
-    distinct, groups = keys.unique(return_inverse=True)
-    return (sum_by(groups, values, len(distinct)).index_select(0, groups) - values).clamp_(min=0)
+    return ordered_index_add_(values.new_zeros(size), groups, values)
 
 
 class Totals(NamedTuple):
@@ -53,7 +62,7 @@ class Totals(NamedTuple):
         if not len(self.keys):
             return self.sums.new_zeros(keys.shape)
         positions = torch.searchsorted(self.keys, keys.contiguous()).clamp_(max=len(self.keys) - 1)
-        return self.sums[positions] * (self.keys[positions] == keys)
+        return pick(self.sums, positions) * (pick(self.keys, positions) == keys)
 
 
 class Ranking(NamedTuple):
@@ -67,7 +76,7 @@ def best_in_groups(groups: Int[Tensor, " item"], scores: Float[Tensor, " item"],
     """Keep up to `most` items of each group. Scores are not negative, and a tie goes to the earlier item."""
     score_bits = scores.float().view(torch.int32)  # Such floats are in the same order as their bits.
     order = ((groups << 32) - score_bits).argsort(stable=True)
-    sizes = groups[order].unique_consecutive(return_counts=True)[1]
-    ranks = ragged_range(torch.zeros_like(sizes), sizes)
-    is_kept = ranks < most
-    return Ranking(order[is_kept], ranks[is_kept])
+    sizes = pick(groups, order).unique_consecutive(return_counts=True)[1]
+    kept_sizes = sizes.clamp(max=most)
+    items = pick(order, ragged_range(offsets_of(sizes)[:-1], kept_sizes))
+    return Ranking(items, ragged_range(torch.zeros_like(sizes), kept_sizes))

@@ -1,17 +1,18 @@
 """The weights of the three regressions. scripts/fit_lexicon.py writes this file."""
 
 PAIR_WEIGHTS = {
-    "meaning": 0.395,
-    "specificity": -0.216,
-    "frequency": 0.172,
-    "shared_letters": 2.338,
-    "is_contained": -1.308,
-    "alternation": 0.375,
-    "affix_meaning": 3.882,
-    "productivity": 0.164,
-    "both_verbs": 0.733,
-    "one_verb": -0.58,
-    "bias": -0.418,
+    "meaning": 0.302,
+    "specificity": -0.195,
+    "frequency": 0.201,
+    "shared_letters": 1.523,
+    "is_contained": -1.107,
+    "differs_at_both_ends": -0.936,
+    "alternation": 0.275,
+    "affix_meaning": 4.646,
+    "productivity": 0.122,
+    "both_verbs": 0.569,
+    "one_verb": -0.572,
+    "bias": -1.096,
 }
 
 UNSEEN_WEIGHTS = {
