@@ -1,7 +1,7 @@
 """What a round of answers changed in a model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from bibletensor.formats.sheets import SHEET_SUFFIXES
 from bibletensor.formats.tables import read_tables
 from bibletensor.formats.tsv import unprotect
 from bibletensor.runtime.files import format_suffix
-from bibletensor.taggers.correction.examples import usual_spellings, word_windows
+from bibletensor.taggers.correction.examples import WINDOWS_OF_AN_ANSWER, usual_spellings, word_windows
 from bibletensor.taggers.model import Model
 
 MOST_COMPARED_WORDS = 20_000
@@ -45,7 +45,8 @@ def compare(before: Model, after: Model, files: Sequence[Path] = (), encoding: s
     tagger = after.base_tagger
     spellings = dict(zip(after.answers, usual_spellings(tagger, after.given), strict=True))
     answered = [word for word, tags in after.answers.items() if before.answers.get(word) != tags]
-    was = dict(zip(answered, _usual_tags(before, [spellings[word] for word in answered]), strict=True))
+    (earlier_tags,) = _usual_tags([before], [spellings[word] for word in answered], WINDOWS_OF_AN_ANSWER)
+    was = dict(zip(answered, earlier_tags, strict=True))
     was |= {key(word): tag for path in files for word, tag in _shown_tags(path, encoding) if tag in before.tagset}
     of_answered = [Change(word, was[word], " ".join(after.answers[word])) for word in answered]
 
@@ -55,7 +56,7 @@ def compare(before: Model, after: Model, files: Sequence[Path] = (), encoding: s
     most = MOST_COMPARED_WORDS if before.encoder is None else MOST_ENCODED_WORDS
     words = [word for word in ranked if key(word) not in after.answers][:most]
     others = defaultdict(list)
-    for change in map(Change, words, _usual_tags(before, words, 1), _usual_tags(after, words, 1)):
+    for change in map(Change, words, *_usual_tags([before, after], words, 1)):
         if _is_news(change, after):
             others[change.before, change.after].append(change.word)
     earlier_sentences = set(map(tuple, before.labelled))
@@ -74,14 +75,22 @@ def _is_news(change: Change, after: Model) -> bool:
     return change.before != change.after and not is_renamed
 
 
-def _usual_tags(model: Model, words: list[str], contexts: int = 3) -> list[str]:
-    """Return the tag that a model most often gives each word in the contexts that it has kept."""
+def _usual_tags(models: Sequence[Model], words: list[str], contexts: int) -> Iterator[list[str]]:
+    """Give the tag that each version of a model most often gives each word, in the contexts that it has kept."""
     if not words:
-        return []
-    windows = word_windows(model.base_tagger, words, contexts)
-    tags = model.tag_ids(windows.text)[windows.places]
-    counts = count_pairs(windows.owners, tags, (len(words), len(model.tagset)))
-    return [model.tagset[tag] for tag in counts.argmax(1).tolist()]
+        yield from ([] for _ in models)
+        return
+    windows = word_windows(models[0].base_tagger, words, contexts)
+    text = models[0].tokeniser.looked_up(windows.text)
+    by_tagger = {}  # Versions mostly share their tagger, which then runs once.
+    for model in models:
+        tagger = model.base_tagger
+        if id(model.tagger) not in by_tagger:
+            by_tagger[id(model.tagger)] = tagger.probabilities(text)
+        base = by_tagger[id(model.tagger)]
+        probabilities = model.correction.probabilities(tagger, text, base) if model.correction else base
+        counts = count_pairs(windows.owners, probabilities[windows.places].argmax(1), (len(words), len(model.tagset)))
+        yield [model.tagset[tag] for tag in counts.argmax(1).tolist()]
 
 
 def _shown_tags(path: Path, encoding: str | None) -> Iterable[tuple[str, str]]:

@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 from jaxtyping import Int
@@ -17,7 +19,7 @@ from bibletensor.formats.tables import print_problem, report_places
 from bibletensor.runtime.files import describe
 from bibletensor.taggers.model import Model
 
-STREAMED_TOKENS = 50_000  # About this many are tagged at a time.
+STREAMED_TOKENS = 200_000  # About this many are tagged at a time.
 UNSPLIT = "phrases that are tagged as one word, as their script cannot be split without spaces or U+200B; the first"
 
 
@@ -91,5 +93,5 @@ def tag_file(
 
 
 def _unsplit_phrase(sentences: Sequence[Sentence]) -> str | None:
-    forms = dict.fromkeys(row[FORM] for sentence in sentences for row in sentence.words)
+    forms = dict.fromkeys(map(itemgetter(FORM), chain.from_iterable(sentence.words for sentence in sentences)))
     return next(filter(is_unsplit, forms), None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from bibletensor.corpus.splitting import GoldToken
@@ -182,14 +183,13 @@ def new_sentence(
     name: str, forms: Sequence[str], spaced: Sequence[bool], words_of: Callable[[str], Sequence[str]] | None = None
 ) -> Sentence:
     """Make an untagged sentence from its tokens. `words_of` gives the words of any that are multiword tokens."""
-    tokens = list(zip(forms, spaced, strict=True))
-    text = "".join([f"{form} " if space else form for form, space in tokens]).rstrip()
+    text = "".join([f"{form} " if space else form for form, space in zip(forms, spaced, strict=True)]).rstrip()
     comments = [[f"# sent_id = {name}"], [f"# text = {text}"]]
     if words_of is None:
-        words = [_new_row(str(number), form, space) for number, (form, space) in enumerate(tokens, 1)]
+        words = list(map(_new_row, map(str, count(1)), forms, spaced))
         return Sentence(comments + words, words)
     sentence = Sentence(comments)
-    for form, space in tokens:
+    for form, space in zip(forms, spaced, strict=True):
         first = len(sentence.words) + 1
         parts = words_of(form)
         if len(parts) > 1:

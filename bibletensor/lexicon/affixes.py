@@ -18,14 +18,13 @@ from torch import Tensor
 
 from bibletensor.alignment.keys import unpack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
-from bibletensor.lexicon.tables import pick
+from bibletensor.lexicon.tables import HASH_BASE, pick
 from bibletensor.runtime.devices import batch_elements
 
 POSITION_BITS = 5
 POSITIONS = 1 << POSITION_BITS
 MOST_LETTERS = POSITIONS - 1  # Longer forms are compared by this many letters.
 ROOT_LETTERS = 4
-HASH_BASE = 0x2545F4914F6CDD1D  # Hashes are polynomials in this odd number, modulo 2⁶⁴.
 LETTER_BUCKETS = 48  # Letters are told apart by their frequency rank, modulo this.
 MASK_BITS = 12  # A set of letters is held in bit masks of this size, so that a small table has each one's weight.
 LEAST_RARITY = 0.1

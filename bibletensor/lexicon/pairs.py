@@ -7,10 +7,10 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import HASH_BASE, Spellings, scrambled, unordered_hash
+from bibletensor.lexicon.affixes import Spellings, scrambled, unordered_hash
 from bibletensor.lexicon.candidates import find_candidates
 from bibletensor.lexicon.meanings import Meanings
-from bibletensor.lexicon.tables import Features, pick, select_pairs, sum_by
+from bibletensor.lexicon.tables import Features, hash_buckets, pick, select_pairs, sum_by
 
 LEAST_SHARED_LETTERS = 0.65  # This quick test drops many of the candidates, and very few likely ones.
 SHORT_FORM = 4  # A form of up to this many letters may have a stem of one letter. Longer ones need two.
@@ -73,8 +73,8 @@ def compare_forms(text: Text, spellings: Spellings, meanings: Meanings, names: d
 
 def _sum_of_others(hashes: Int[Tensor, " item"], values: Float[Tensor, " item"]) -> Float[Tensor, " item"]:
     """Sum the values of the other items that have each item's hash, so that nothing is evidence for itself."""
-    bits = (BUCKETS_PER_ITEM * len(hashes)).bit_length()
-    buckets = ((hashes * HASH_BASE) >> (64 - bits)) & ((1 << bits) - 1)
+    bits = (BUCKETS_PER_ITEM * len(hashes) + 1).bit_length()
+    buckets = hash_buckets(hashes, bits)
     return (pick(sum_by(buckets, values, 1 << bits), buckets) - values).clamp_(min=0)
 
 

@@ -23,7 +23,7 @@ from bibletensor.corpus.text import Text
 from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.cells import Cells, verse_cells
 from bibletensor.lexicon.roots import root_concepts, token_concepts
-from bibletensor.lexicon.tables import Features, Totals, logits, sum_by
+from bibletensor.lexicon.tables import Features, HashedTotals, Totals, logits, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
 
 LANDMARK_POSTERIOR = 0.3  # A neighbour's link shows where to look if it is this likely.
@@ -102,7 +102,7 @@ class PartnerModel:
         self._other_shares = other.mutual_shares(own)
         self._concepts = token_concepts(other.bible)
         roots = root_concepts(own.bible, Spellings.of(own.text.words, own.text.device), other.bible)
-        self._roots = Totals.of(self._key(roots.forms, roots.concepts), roots.weights)
+        self._roots = HashedTotals(Totals.of(self._key(roots.forms, roots.concepts), roots.weights))
 
         # A token's landmarks are the partners of the nearest tokens before and after it that are surely linked.
         tokens = torch.arange(len(own.lexemes), device=own.text.device)
@@ -133,7 +133,7 @@ class PartnerModel:
         forward = own_posteriors * (link_distances == 0)
         reverse = other_posteriors * (of_partner(other.links.partners) == tokens)
 
-        def links_elsewhere(links: Totals, own_ids: Tensor, other_ids: Tensor) -> Tensor:
+        def links_elsewhere(links: HashedTotals, own_ids: Tensor, other_ids: Tensor) -> Tensor:
             found = links.at(self._key(of_token(own_ids), of_partner(other_ids)))
             return (found - (forward + reverse) / 2).clamp_(min=0)
 
@@ -178,11 +178,12 @@ class PartnerModel:
         return Partners(self._other.words_at(best), best_odds < winning_odds[best])
 
     def _key(self, own_ids: Int[Tensor, " item"], other_ids: Int[Tensor, " item"]) -> Int[Tensor, " item"]:
-        return own_ids * len(self._other.heads) + other_ids
+        return other_ids.add(own_ids, alpha=len(self._other.heads))
 
-    def _count_links(self, own_ids: Int[Tensor, " token"], other_ids: Int[Tensor, " other_token"]) -> Totals:
+    def _count_links(self, own_ids: Int[Tensor, " token"], other_ids: Int[Tensor, " other_token"]) -> HashedTotals:
         """Sum the posteriors of the links between each two ids, as the mean of both directions."""
         own, other = self._own, self._other
         forward = self._key(own_ids, other_ids[own.links.partners])
         reverse = self._key(own_ids[other.links.partners], other_ids)
-        return Totals.of(torch.cat([forward, reverse]), torch.cat([own.posteriors, other.posteriors]) / 2)
+        posteriors = torch.cat([own.posteriors, other.posteriors])
+        return HashedTotals(Totals.of(torch.cat([forward, reverse]), posteriors / 2))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from jaxtyping import Float, Int, Shaped
 from torch import Tensor
+from torch.nn.functional import pad
 
 from bibletensor.alignment.keys import pack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
@@ -14,6 +15,8 @@ from bibletensor.runtime.sums import ordered_index_add_
 Features = dict[str, Float[Tensor, " item"]]
 
 BIAS = "bias"
+HASH_BASE = 0x2545F4914F6CDD1D  # Hashes are polynomials in this odd number, modulo 2⁶⁴.
+BUCKETS_PER_KEY = 4
 
 
 def logits(features: Features, weights: Mapping[str, float]) -> Float[Tensor, " item"]:
@@ -63,6 +66,33 @@ class Totals(NamedTuple):
             return self.sums.new_zeros(keys.shape)
         positions = torch.searchsorted(self.keys, keys.contiguous()).clamp_(max=len(self.keys) - 1)
         return pick(self.sums, positions) * (pick(self.keys, positions) == keys)
+
+
+class HashedTotals:
+    """Totals for millions of lookups. Only the few keys whose bucket holds several need a binary search."""
+
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
+        self._bits = (BUCKETS_PER_KEY * len(totals.keys) + 1).bit_length()
+        buckets = hash_buckets(totals.keys, self._bits)
+        # Place 0 stands for an empty bucket, and place 1 for a crowded one. No key is negative.
+        self._keys = pad(totals.keys, (2, 0), value=-1)
+        self._sums = pad(totals.sums, (2, 0))
+        places = torch.arange(2, len(self._keys), dtype=torch.int32, device=buckets.device)
+        places.masked_fill_(pick(buckets.bincount(), buckets) > 1, 1)
+        self._places = places.new_zeros(1 << self._bits).scatter_(0, buckets, places)
+
+    def at(self, keys: Int[Tensor, " item"]) -> Float[Tensor, " item"]:
+        """Do as `Totals.at` does."""
+        places = pick(self._places, hash_buckets(keys, self._bits))
+        sums = pick(self._sums, places).mul_(pick(self._keys, places) == keys)
+        crowded = (places == 1).nonzero().squeeze(1)
+        return sums.index_copy_(0, crowded, self._totals.at(pick(keys, crowded)))
+
+
+def hash_buckets(keys: Int[Tensor, " item"], bits: int) -> Int[Tensor, " item"]:
+    """Scatter keys over the numbers of so many bits, by multiplicative hashing."""
+    return (keys * HASH_BASE).bitwise_right_shift_(64 - bits).bitwise_and_((1 << bits) - 1)
 
 
 class Ranking(NamedTuple):

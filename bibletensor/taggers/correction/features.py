@@ -4,6 +4,7 @@ A feature's scale is the prior standard deviation of its weights.
 """
 
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
@@ -19,6 +20,7 @@ WORD_SLOT = 0
 NEIGHBOUR_SLOTS = 2
 DISTANCES = (-1, 1, -2, 2)
 LONGEST_LENGTH = 10
+REMEMBERED_WORDS = 8192  # Training and each fold of its validation name the features of the same words.
 
 NEIGHBOUR_TAG_SCALE = 0.7
 USAGE_SCALE = 1.2
@@ -58,19 +60,33 @@ def script(word: str) -> str:
 
 def spelling_features(text: Text, form: str) -> list[str]:
     """Name a word's features, in the order of `SLOTS`."""
-    key = text.key(form)
-    names = {
-        "word": [f"w:{key}"],
-        "shape": [f"shape:{shape(form)}", f"script:{script(form)}"],
-        "length": [f"length:{min(len(key), LONGEST_LENGTH)}"],
-        "short affixes": suffixes(key, longest=3) + prefixes(key, longest=2),
-        "long affixes": suffixes(key, longest=5, shortest=4) + prefixes(key, longest=5, shortest=3),
-        "letters": [f"l:{letter}" for letter in dict.fromkeys(key)],
-        "inner n-grams": [f"g:{key[at : at + size]}" for size in (2, 3) for at in range(1, len(key) - size)],
-        "for the next word": [f"-1w:{key}", f"-1s:{key[-2:]}"],
-        "for the previous word": [f"+1w:{key}", f"+1s:{key[-2:]}"],
-    }
-    return [name for kind, (slots, _, _) in TEMPLATES.items() for name in (names[kind] + [""] * slots)[:slots]]
+    return _spelling_features(form, text.key(form))
+
+
+@lru_cache(REMEMBERED_WORDS)
+def _spelling_features(form: str, key: str) -> list[str]:
+    inner_ngrams = [f"g:{key[at : at + size]}" for size in (2, 3) for at in range(1, len(key) - size)]
+    return [
+        f"w:{key}",
+        f"shape:{shape(form)}",
+        f"script:{script(form)}",
+        f"length:{min(len(key), LONGEST_LENGTH)}",
+        *suffixes(key, longest=3),
+        *prefixes(key, longest=2),
+        *suffixes(key, longest=5, shortest=4),
+        *prefixes(key, longest=5, shortest=3),
+        *_filled("letters", [f"l:{letter}" for letter in dict.fromkeys(key)]),
+        *_filled("inner n-grams", inner_ngrams),
+        f"-1w:{key}",
+        f"-1s:{key[-2:]}",
+        f"+1w:{key}",
+        f"+1s:{key[-2:]}",
+    ]
+
+
+def _filled(template: str, names: list[str]) -> list[str]:
+    slots = TEMPLATES[template].slots
+    return (names + [""] * slots)[:slots]
 
 
 class TokenFeatures(NamedTuple):
