@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, run_sums
 from bibletensor.features.contexts import token_positions, with_boundaries
@@ -85,6 +86,17 @@ class TextInputs(NamedTuple):
             self.features, self.allowed, self.words[windows], self.has_mixed_case[windows], self.bigrams[None]
         )
 
+    def distinct_positions(self) -> tuple[Iterator[Batch], Int[Tensor, " position"]]:
+        """Return batches that have one position for each distinct set of features, and each position's place there."""
+        keys = pack_key(self.words, self.has_mixed_case, ~self.is_free.roll(1), bits=1)
+        distinct, places = keys.unique(return_inverse=True)
+
+        def batch(window: Int[Tensor, " position"]) -> Batch:
+            words, mixed, opens = unpack_key(window[None], 3, bits=1)
+            return gather(self.features, self.allowed, words, mixed.bool(), self.bigrams[None], opens.bool())
+
+        return map(batch, distinct.split(batch_elements(keys.device) // ELEMENTS_FOR_A_POSITION)), places
+
     def chunks(self) -> Iterator[Chunk]:
         """Cut the text into chunks, so that the network's memory does not grow with it."""
         length = len(self.words)
@@ -116,14 +128,19 @@ def gather(
     words: Int[Tensor, "window position"],
     has_mixed_case: Bool[Tensor, "window position"],
     bigrams: Float[Tensor, "window tag+1 tag+1"],
+    opens_clause: Bool[Tensor, "window position"] | None = None,
 ) -> Batch:
-    """Read the features at some windows, and add the POSITIONAL_FEATURES. A window's first position gets wrong ones."""
+    """Read the features at some windows, and add the POSITIONAL_FEATURES.
+
+    Unless `opens_clause` is given, a window's first position gets wrong ones.
+    """
 
     def at_words(values: Tensor) -> Tensor:
         return values.index_select(0, words.flatten()).unflatten(0, words.shape)
 
     gathered = {name: at_words(values) for name, values in features.items()}
-    opens_clause = gathered["is_fixed"].roll(1, 1)
+    if opens_clause is None:
+        opens_clause = gathered["is_fixed"].roll(1, 1)
     # A capital says nothing in a sentence that is all in capitals.
     gathered["capitalised"] = gathered["capitalised"] * has_mixed_case
     gathered["opens_clause"] = opens_clause.float()

@@ -54,6 +54,10 @@ class LayerOutput(NamedTuple):
     logits: Float[Tensor, "window position tag"]
     hidden: Float[Tensor, "window position hidden"]
 
+    def select(self, positions: Int[Tensor, " chosen"]) -> "LayerOutput":
+        """Return a copy of some positions of the only window."""
+        return LayerOutput(*(values[0].index_select(0, positions)[None] for values in self))
+
 
 class NetworkOutput(NamedTuple):
     """What both layers give. The context layer's logits are the network's."""
@@ -85,7 +89,7 @@ class GatedLayer(nn.Module):
     ) -> LayerOutput:
         """Update the logits. The features are joined along their last axis."""
         distributions, tags = logarithms.shape[-2:]
-        hidden = self.hidden(torch.cat(features, -1)).relu()
+        hidden = self.hidden(torch.cat(features, -1)).relu_()
         bias, gates = self.output(dropout(hidden, HIDDEN_DROPOUT, generator)).split([tags, distributions], -1)
         return LayerOutput(logits + bias + (GATE_SCALE * gates[..., None] * logarithms).sum(-2), hidden)
 
@@ -142,20 +146,28 @@ class Network(nn.Module):
         self, batch: Batch, lexical_logits: Tensor | float = 0, generator: torch.Generator | None = None
     ) -> NetworkOutput:
         """Return the logits. `lexical_logits` are added to the word layer's, and a `generator` turns dropout on."""
+        word = self.word_layer(batch, lexical_logits, generator)
+        return NetworkOutput(word, self.context_layer(word, batch, generator))
+
+    def word_layer(
+        self, batch: Batch, lexical_logits: Tensor | float = 0, generator: torch.Generator | None = None
+    ) -> LayerOutput:
+        """Run the first layer, which reads each position by itself."""
         distributions = torch.stack([batch.features[name] for name in self.names.distributions], -2)
         scalars = torch.stack([batch.features[name] for name in self.names.scalars], -1)
         word_lifts = WORD_LIFT_SCALE * torch.cat([batch.features[name] for name in NEIGHBOURS], -1)
         word_lifts = dropout(word_lifts, WORD_LIFT_DROPOUT, generator, whole_vectors=True)
         logarithms = (distributions + PROBABILITY_FLOOR).log()
         features = [distributions.sqrt().flatten(-2), scalars, word_lifts]
-        word = self.word(logarithms[..., 0, :] + lexical_logits, features, logarithms, generator)
+        return self.word.forward(logarithms[..., 0, :] + lexical_logits, features, logarithms, generator)
 
+    def context_layer(self, word: LayerOutput, batch: Batch, generator: torch.Generator | None = None) -> LayerOutput:
+        """Run the second layer on the output of the first."""
         predicted = mask_logits(word.logits, batch.allowed).softmax(-1)
         lifts = _context_lifts(predicted, batch)
         neighbours = dropout(_neighbours(predicted), NEIGHBOUR_DROPOUT, generator, whole_vectors=True)
         features = [word.hidden, predicted[..., :-1], CONTEXT_LIFT_SCALE * lifts.flatten(-2), neighbours]
-        context = self.context(word.logits + BASE_CONTEXT_GATE * lifts.sum(-2), features, lifts, generator)
-        return NetworkOutput(word, context)
+        return self.context.forward(word.logits + BASE_CONTEXT_GATE * lifts.sum(-2), features, lifts, generator)
 
     def _stored_weights(self) -> dict[str, Tensor]:
         return {

@@ -16,7 +16,7 @@ from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.stacked.ensemble import Ensemble
 from bibletensor.taggers.stacked.inputs import Batch, TextInputs
-from bibletensor.taggers.stacked.network import Network, mask_logits
+from bibletensor.taggers.stacked.network import LayerOutput, Network, mask_logits
 from bibletensor.taggers.stacked.self_training import self_trained_logits
 
 USUAL_CAPITALISED_NOUNS = 0.1  # Even where only names have capitals, this share of the words voted NOUN has one.
@@ -37,7 +37,14 @@ class Stacked:
     def logits(self, text: Text, inputs: TextInputs | None = None) -> Float[Tensor, "token tag"]:
         """Return each token's logits, with -∞ for the tags that its shape rules out. Pass its inputs if at hand."""
         inputs = inputs or TextInputs.of(text, self.tables)
-        by_chunk = [self._window_logits(inputs, chunk.positions)[chunk.inside] for chunk in inputs.chunks()]
+        batches, places = inputs.distinct_positions()  # The word layer need not see a word twice.
+        words = LayerOutput(
+            *(torch.cat(parts, 1) for parts in zip(*map(self.network.word_layer, batches), strict=True))
+        )
+        by_chunk = [
+            self._window_logits(inputs, positions, words.select(places[positions]))[inside]
+            for positions, inside in inputs.chunks()
+        ]
         logits = torch.cat(by_chunk).index_select(0, inputs.token_positions)
         if self.ensemble is not None:
             logits = self.ensemble.logits(text, inputs.features, logits)
@@ -60,11 +67,14 @@ class Stacked:
             logits = logits + self_trained_logits(self.self_trained, slots, batch, tables.similarity, tables.tagset)
         return discount_capitals(logits, batch, tables.capitalised_nouns, tables.tagset)
 
-    def _window_logits(self, inputs: TextInputs, positions: Int[Tensor, " position"]) -> Float[Tensor, "position tag"]:
+    def _window_logits(
+        self, inputs: TextInputs, positions: Int[Tensor, " position"], word: LayerOutput
+    ) -> Float[Tensor, "position tag"]:
         batch = inputs.batch(positions)
         slots = inputs.lexical_slots(positions)
-        lexical_logits = 0 if self.lexical_weights is None else linear_scores(slots, self.lexical_weights).float()
-        return self.adjusted(self.network(batch, lexical_logits).context.logits[0], batch, slots)
+        if self.lexical_weights is not None:
+            word.logits.add_(linear_scores(slots, self.lexical_weights))
+        return self.adjusted(self.network.context_layer(word, batch).logits[0], batch, slots)
 
     @property
     def lexemes(self) -> Lexemes | None:
