@@ -28,6 +28,7 @@ from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import UNIT_LENGTH, find_meanings
 from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
+from bibletensor.lexicon.tables import HashedTotals, Totals
 from bibletensor.runtime.records import Records, encode
 
 CPU = torch.device("cpu")
@@ -211,6 +212,21 @@ def test_an_unusual_partner_gives_way_to_the_usual_gloss_only_if_it_is_doubtful(
     glosses, is_linked = Glossary(own, torch.arange(1), other, torch.arange(3), partners).token_glosses
     assert [other.words[word] for word in glosses] == ["body"] * 28 + ["corpse", "body"]
     assert is_linked.tolist() == [True] * 29 + [False]
+
+
+def test_a_word_that_is_seldom_translated_does_not_borrow_its_neighbours_gloss():
+    own = Text.from_sentences([["waliogopa", "mno"]] * 20 + [["mno"]] * 80)
+    other = Text.from_sentences([["afraid"]] * 20)
+    partners = Partners(torch.full_like(own.tokens, NO_LINK), own.tokens == 1)
+    partners.words[own.tokens == 0] = partners.words[1] = 0
+    glosses = Glossary(own, torch.arange(2), other, torch.arange(1), partners).token_glosses.words
+    assert glosses[:2].tolist() == [0, NO_LINK]
+
+
+def test_hashed_totals_are_the_sorted_ones():
+    keys = torch.randint(5000, (3000,))
+    totals = Totals.of(keys, torch.rand(3000))
+    assert HashedTotals(totals).at(torch.arange(6000)).equal(totals.at(torch.arange(6000)))
 
 
 @pytest.mark.parametrize(

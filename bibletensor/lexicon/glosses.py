@@ -12,7 +12,7 @@ from bibletensor.alignment.links import NO_LINK
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.headwords import headword_merits
 from bibletensor.lexicon.partners import Partners
-from bibletensor.lexicon.tables import Totals, best_in_groups
+from bibletensor.lexicon.tables import HashedTotals, Totals, best_in_groups
 
 LEAST_SHARE = 0.1  # A gloss is listed if it has this share of a sense's partners.
 LEAST_USUAL_SHARE = 0.25  # It can stand in for a missing partner if this share of the sense's tokens have it.
@@ -20,7 +20,8 @@ REGULAR_SHARE = 0.5  # A lexeme's gloss is regular if it is the partner of this 
 UNUSUAL_SHARE = 0.2  # and a partner is unusual below this share.
 STRONG_ASSOCIATION = 0.75  # These are shares of the tokens of a partner's lexeme.
 WEAK_ASSOCIATION = 0.25
-UNIQUE_ASSOCIATION = 0.1  # Below this, a partner that a lexeme has just once belongs to other words.
+LEAST_ASSOCIATION = 0.1  # Below this, a partner that a lexeme seldom has belongs to other words.
+CHANCE_SHARE = 0.02  # A partner that fewer of a lexeme's tokens have is no gloss, even if there is no other.
 RARE_COUNT = 2  # A form this rare has no usual gloss but its lexeme's.
 FUNCTION_WORD_SHARE = 0.002  # A lexeme with this share of a Bible's tokens is taken for a function word.
 COMMONER = 2.0  # A pronoun is at least this many times commoner than the name that it stands for.
@@ -99,17 +100,16 @@ class Glossary:
         """Each token's partner, or its usual gloss if it has none or if the translation seems to lack the word.
 
         That is so where a partner is unusual for the lexeme and is either doubtful or another word's, and where a
-        pronoun stands for a name or a noun.
+        pronoun stands for a name or a noun. A token whose partner is borrowed from its neighbour may get no gloss.
         """
         partners, is_doubtful = self.partners
         is_rare = (self.text.word_counts() <= RARE_COUNT) & (self.lexeme_glosses != NO_LINK)
         usual = torch.where(is_rare, self.lexeme_glosses, self.usual_glosses)[self.text.tokens]
         is_regular = self._share_with(usual) >= REGULAR_SHARE
         is_content_word = self._lexeme_counts < FUNCTION_WORD_SHARE * len(self.text.tokens)
-        is_unique = self._lexeme_links.at(self._lexeme_keys(partners)) == 1
-        is_suspect = is_doubtful | (
-            is_unique & is_regular & is_content_word & (self._associations < UNIQUE_ASSOCIATION)
-        )
+        links = self._lexeme_links.at(self._lexeme_keys(partners))
+        belongs_elsewhere = self._associations < LEAST_ASSOCIATION
+        is_suspect = is_doubtful | ((links == 1) & is_regular & is_content_word & belongs_elsewhere)
         is_stray = is_suspect & (self._share_with(partners) < UNUSUAL_SHARE) & (is_regular | is_content_word)
 
         counts = self._other_lexeme_counts
@@ -117,7 +117,9 @@ class Glossary:
         owns_gloss = is_regular & (self._association_with(usual) >= STRONG_ASSOCIATION)
         is_pronoun = owns_gloss & (counts[partners] >= least_counts) & (self._associations < WEAK_ASSOCIATION)
 
-        is_linked = (partners != NO_LINK) & ~((is_stray | is_pronoun) & (usual != NO_LINK) & (usual != partners))
+        is_borrowed = is_doubtful & (links < CHANCE_SHARE * self._lexeme_counts) & belongs_elsewhere
+        gives_way = is_borrowed | ((is_stray | is_pronoun) & (usual != NO_LINK))
+        is_linked = (partners != NO_LINK) & ~(gives_way & (usual != partners))
         return TokenGlosses(torch.where(is_linked, partners, usual), is_linked)
 
     def settled(self) -> "Glossary":
@@ -137,8 +139,8 @@ class Glossary:
         return self.other_heads[self.other.tokens].bincount(minlength=len(self.other_heads))[self.other_heads]
 
     @cached_property
-    def _lexeme_links(self) -> Totals:
-        return Totals.of(self._lexeme_keys(self.partners.words), (self.partners.words != NO_LINK).float())
+    def _lexeme_links(self) -> HashedTotals:
+        return HashedTotals(Totals.of(self._lexeme_keys(self.partners.words), (self.partners.words != NO_LINK).float()))
 
     @cached_property
     def _associations(self) -> Float[Tensor, " token"]:

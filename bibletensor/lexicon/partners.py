@@ -25,10 +25,12 @@ from bibletensor.lexicon.cells import Cells, verse_cells
 from bibletensor.lexicon.roots import root_concepts, token_concepts
 from bibletensor.lexicon.tables import Features, HashedTotals, Totals, logits, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
+from bibletensor.runtime.devices import batch_elements
 
 LANDMARK_POSTERIOR = 0.3  # A neighbour's link shows where to look if it is this likely.
 LEAST_SHARE = 0.003  # This keeps the logarithm of a share finite.
 LEAST_ODDS = 0.3  # A partner is shown if it is at least this likely, against there being none.
+SURE_ODDS = 100.0  # Up to half of all links are this likely. Another word hardly ever beats one, so none is tried.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +113,8 @@ class PartnerModel:
         after = torch.where(is_sure, tokens, len(tokens) - 1).flip(0).cummin(0).values.flip(0).roll(-1)
         self._landmarks = own.links.partners[torch.stack([before, after])]
 
-    def cells(self, is_wanted: Bool[Tensor, " token"] | None = None) -> Iterator[Cells]:
-        """Give the cells of all tokens, or of those that are wanted, in batches of bounded size."""
-        is_wanted = self._own.is_glossable() if is_wanted is None else is_wanted
+    def cells(self, is_wanted: Bool[Tensor, " token"]) -> Iterator[Cells]:
+        """Give the cells of some tokens, in batches of bounded size."""
         return verse_cells(self._own.bible, self._other.bible, is_wanted, self._other.is_glossable())
 
     def features(self, cells: Cells) -> Features:
@@ -169,8 +170,20 @@ class PartnerModel:
         """Give each token the word of its translation that scores best, unless that is unlikely."""
         best = torch.full_like(self._own.lexemes, NO_LINK)
         best_odds = torch.full_like(self._own.posteriors, LEAST_ODDS)
-        for cells in self.cells():
-            odds = logits(self.features(cells), weights).exp_()
+
+        def odds_of(cells: Cells) -> Float[Tensor, " cell"]:
+            return logits(self.features(cells), weights).exp_()
+
+        is_glossable = self._own.is_glossable()
+        links = self._own.links.partners
+        is_linked = is_glossable & (links != NO_LINK) & self._other.is_glossable()[links]
+        for tokens in is_linked.nonzero().squeeze(1).split(batch_elements(links.device)):
+            odds = odds_of(Cells(tokens, links[tokens]))
+            is_sure = odds >= SURE_ODDS
+            best[tokens] = torch.where(is_sure, links[tokens], NO_LINK)
+            best_odds[tokens] = torch.where(is_sure, odds, LEAST_ODDS)
+        for cells in self.cells(is_glossable & (best == NO_LINK)):
+            odds = odds_of(cells)
             best_odds.scatter_reduce_(0, cells.tokens, odds, "amax")
             is_best = odds == best_odds.index_select(0, cells.tokens)
             best.scatter_reduce_(0, cells.tokens, cells.partners.masked_fill(~is_best, NO_LINK), "amax")
