@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import bibletensor
 from bibletensor import BhmmSettings
 from bibletensor.cli.configuration import launch
+from bibletensor.corpus.affixes import INDUCTIONS, SUFFIXES
 from bibletensor.corpus.text import Text
 from bibletensor.data.discovery import SAMPLE
 from bibletensor.formats.tagged import read_tagged
@@ -22,7 +23,6 @@ from bibletensor.reporting.monitor import LiveMonitor
 from bibletensor.taggers.bayesian.emitter import Emitter
 from bibletensor.taggers.bayesian.inference import Inference
 from bibletensor.taggers.bayesian.prediction import Predictor
-from bibletensor.taggers.bayesian.suffixes import INDUCTIONS, splits
 
 STEMS = ["".join(letters) for letters in product("bdgklm", "aeiou", "prs")]
 FILES = ["labelled=labelled.txt", "text=text.txt", "unlabelled=words.txt", "sweeps=20", "out=run"]
@@ -51,8 +51,8 @@ def test_suffixes_are_induced(induction):
 
 
 def test_no_suffix_starts_with_a_combining_mark():
-    assert list(splits("ঘরের")) == [("ঘ", "রের"), ("ঘরে", "র")]
-    assert list(splits("cafe\u0301")) == [("c", "afe\u0301"), ("ca", "fe\u0301"), ("caf", "e\u0301")]
+    assert SUFFIXES.splits("ঘরের")[::-1] == [("ঘ", "রের"), ("ঘরে", "র")]
+    assert SUFFIXES.splits("cafe\u0301")[::-1] == [("c", "afe\u0301"), ("ca", "fe\u0301"), ("caf", "e\u0301")]
 
 
 @pytest.mark.parametrize(("only", "symbols"), [(False, ["sting", "\ting", "xyz"]), (True, ["\ting", "\ting", "xyz"])])

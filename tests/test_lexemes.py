@@ -21,13 +21,13 @@ from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.edits import Edits
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
-from bibletensor.lexicon.affixes import MOST_LETTERS, Spellings
 from bibletensor.lexicon.clustering import cluster
 from bibletensor.lexicon.glosses import Glossary
 from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import UNIT_LENGTH, find_meanings
 from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
+from bibletensor.lexicon.spellings import MOST_LETTERS, Spellings
 from bibletensor.lexicon.tables import HashedTotals, Totals
 from bibletensor.runtime.records import Records, encode
 
@@ -185,10 +185,10 @@ def test_a_new_form_joins_the_lexeme_of_its_stem_after_the_lexemes_are_stored():
 def test_lemmas_keep_the_capitals_of_names_and_take_a_persons_headword():
     forms = ["walk", "walks", "talk", "talks", "mark", "peter", "peters", "be", "is"]
     lexemes = Lexemes(forms, torch.tensor([0, 0, 2, 2, 4, 5, 5, 7, 8]), {"peter": "Peter"})
-    text = Text.from_sentences([["Walks", "PETERS", "Bush", "Bush", "is", "«", "3.5"]])
-    is_name = torch.tensor([False, True, True, False, False, False, False])
+    text = Text.from_sentences([["Walks", "PETERS", "Bush", "Bush", "is", "«", "3.5", "Mark"]])
+    is_name = torch.tensor([False, True, True, False, False, False, False, True])
     lemmas = lexemes.lemmas(text, Tokeniser(), is_name, Edits({"is": "be"}))
-    assert lemmas == ["walk", "Peter", "Bush", "bush", "be", "«", "3.5"]
+    assert lemmas == ["walk", "Peter", "Bush", "bush", "be", "«", "3.5", "Mark"]
 
 
 def test_a_name_keeps_its_gloss_where_the_translation_has_a_pronoun():

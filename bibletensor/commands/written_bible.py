@@ -11,18 +11,18 @@ from functools import cached_property
 from typing import Self
 
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 from torch import Tensor
 
 from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.orthography import tokenise_verses
 from bibletensor.corpus.references import Verse, book_of, format_reference
 from bibletensor.corpus.text import Text
 from bibletensor.corpus.tokeniser import Tokeniser
 from bibletensor.errors import UserError
 from bibletensor.formats.bibles import BibleFiles
+from bibletensor.lexicon.headwords import UsualSpellings, best_spellings
 from bibletensor.runtime.cache import Cache, Key, stage_key
 from bibletensor.runtime.digests import file_digest
 from bibletensor.verses.renumbering import find_renumbering
@@ -74,23 +74,13 @@ class WrittenBible:
     @cached_property
     def spellings(self) -> list[str]:
         """Each word's usual spelling. A capital at the start of a verse or after a mark hardly counts."""
-        is_mark = torch.tensor([is_punctuation(form) for form in self.forms.words], dtype=torch.int64)
-        may_open_sentence = self.forms.shifted(is_mark[self.forms.tokens], distance=-1, outside=1).bool()
-        inner_counts = self.forms.tokens[~may_open_sentence].bincount(minlength=len(self.forms.words))
-        is_lower_case = torch.tensor([form == form.lower() for form in self.forms.words], dtype=torch.int64)
-        return self._best_forms(2 * inner_counts + is_lower_case)
+        return UsualSpellings.of(self.forms, self.bible.lower_case).forms
 
     @cached_property
     def lower_spellings(self) -> list[str]:
         """Each word's commonest spelling in lower case, as word lists show it. Its key may have other letters."""
-        return list(map(self.bible.text.key, self._best_forms(self.forms.word_counts())))
-
-    def _best_forms(self, merits: Int[Tensor, " form"]) -> list[str]:
-        """Choose the written form of greatest merit for each word of `bible.lower_case`."""
-        words = torch.zeros_like(merits).scatter_(0, self.forms.tokens, self.bible.lower_case.tokens)
-        order = merits.argsort(stable=True)
-        best = dict(zip(words[order].tolist(), order.tolist(), strict=True))
-        return [self.forms.words[best[word]] for word in range(len(best))]
+        best = best_spellings(self.forms, self.bible.lower_case, self.forms.word_counts())
+        return [self.bible.text.key(self.forms.words[form]) for form in best.tolist()]
 
 
 def read_written(files: BibleFiles, books: list[int], tokeniser: Tokeniser | None, cache: Cache) -> WrittenBible:

@@ -1,22 +1,18 @@
-"""Clitics and affixes, learned from a text's vocabulary, and words cut into pieces at them.
+"""Words cut into pieces at the clitics and affixes of their text's vocabulary.
 
-As in Keshava and Pitler (2006), a beginning or ending is an affix if what is left without it is often a word too.
 A prefix is written with a space after it, and a suffix with a space before it, so neither is taken for a free word.
 """
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import numpy as np
+from bibletensor.corpus.affixes import AffixShape
 
-from bibletensor.corpus.text import intern
-
-LONGEST_AFFIX = 5
-SHORTEST_STEM = 2
+SHAPES = [AffixShape(longest=5, shortest_stem=2, is_prefix=is_prefix) for is_prefix in (True, False)]
 MOST_AFFIXES = 25  # This many prefixes are kept, and as many suffixes.
 MOST_EXAMINED_WORDS = 20_000  # The commonest words show the affixes well enough.
 LEAST_STEMS = 8  # An affix must leave a word this many times more often than chance would.
@@ -40,22 +36,11 @@ def _bare(word: str) -> str:
     return word
 
 
-def _affix_lengths(word: str) -> range:
-    return range(1, min(LONGEST_AFFIX, len(word) - SHORTEST_STEM) + 1)
-
-
-def _best_affixes(
-    affixes: Sequence[str], stems: Sequence[str], known: Mapping[str, int], least_score: float
-) -> tuple[str, ...]:
-    """Rank affixes by how many of their stems are words, less the number that stems of those lengths give by chance."""
-    if not stems:
-        return ()
-    is_word = np.array([_bare(stem) in known for stem in stems], dtype=np.float64)
-    lengths = np.array(list(map(len, stems)))
-    chance = np.bincount(lengths, is_word) / np.bincount(lengths).clip(min=1)
-    distinct, numbers = intern(affixes)
-    scores = dict(zip(distinct, np.bincount(numbers.numpy(), is_word - chance[lengths]).tolist(), strict=True))
-
+def _best_affixes(shape: AffixShape, words: Sequence[str], known: Container[str]) -> tuple[str, ...]:
+    """Rank the affixes of some words by how many more of their stems are known than chance would give."""
+    counts = shape.count(words, lambda stem, _: _bare(stem) in known)
+    scores = {affix: count.above_chance for affix, count in counts.items()}
+    least_score = max(LEAST_STEMS, LEAST_STEM_SHARE * len(words))
     kept: list[str] = []
     for affix in sorted(scores, key=scores.__getitem__, reverse=True):
         if scores[affix] < least_score or len(kept) == MOST_AFFIXES:
@@ -81,13 +66,7 @@ class Segmenter:
         counts: Counter[str] = Counter()
         for word in words:
             counts[_bare(word)] += word_counts[word]
-        examined = words[:MOST_EXAMINED_WORDS]
-        least_score = max(LEAST_STEMS, LEAST_STEM_SHARE * len(examined))
-        cuts = [(word, size) for word in examined for size in _affix_lengths(word)]
-        beginnings = [word[:size] for word, size in cuts]
-        endings = [word[-size:] for word, size in cuts]
-        prefixes = _best_affixes(beginnings, [word[size:] for word, size in cuts], counts, least_score)
-        suffixes = _best_affixes(endings, [word[:-size] for word, size in cuts], counts, least_score)
+        prefixes, suffixes = (_best_affixes(shape, words[:MOST_EXAMINED_WORDS], counts) for shape in SHAPES)
         return cls(prefixes, suffixes, dict(counts))
 
     def cut(self, word: str) -> Pieces:
@@ -126,7 +105,7 @@ class Segmenter:
         prefixes, stem, suffixes = pieces
         if not (stem.startswith(self.prefixes) or stem.endswith(self.suffixes)):
             return
-        for size in _affix_lengths(stem):
+        for size in SHAPES[0].sizes(stem):
             if stem[:size] in self._prefix_set:
                 yield Pieces([*prefixes, stem[:size]], stem[size:], suffixes)
             if stem[-size:] in self._suffix_set:

@@ -1,13 +1,17 @@
 """Which form of a lexeme is its headword, and how that is spelled."""
 
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
 import torch
 from jaxtyping import Float, Int, Num
 from torch import Tensor
 
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import MOST_LETTERS
-from bibletensor.lexicon.tables import best_in_groups
+from bibletensor.lexicon.spellings import MOST_LETTERS
+from bibletensor.lexicon.tables import best_in_groups, pick
 
 LETTER_COST = 5.0  # A headword that is one letter longer than another form must be this many times commoner.
 
@@ -27,13 +31,30 @@ def choose_headwords(
     return torch.empty_like(clusters).index_copy_(0, clusters[best], best)[clusters]
 
 
-def capitalised_spellings(text: Text) -> dict[int, str]:
-    """Spell the words of `text.keyed` that mostly have a capital, not counting the tokens that may open a sentence."""
-    words = torch.zeros_like(text.word_counts()).scatter_(0, text.tokens, text.keyed.tokens)
-    has_capital = text.tokens.new_tensor([form != form.lower() for form in text.words])
-    is_word = text.tokens.new_tensor([form[-1:].isalpha() or not is_punctuation(form) for form in text.words])
-    follows_word = text.shifted(is_word[text.tokens], distance=-1, outside=0).bool()
-    inner_counts = text.tokens[follows_word].bincount(minlength=len(text.words))
-    best = best_in_groups(words, 2 * inner_counts + 1 - has_capital, 1).items
-    names = best[(has_capital * inner_counts)[best] > 0]
-    return {word: text.words[form] for word, form in zip(words[names].tolist(), names.tolist(), strict=True)}
+def best_spellings(forms: Text, keys: Text, merits: Num[Tensor, " form"]) -> Int[Tensor, " key"]:
+    """Choose the form of greatest merit for each word of `keys`, which has the same tokens under their keys."""
+    key_of_form = torch.zeros_like(merits, dtype=torch.int64).scatter_(0, forms.tokens, keys.tokens)
+    return best_in_groups(key_of_form, merits, 1).items
+
+
+class UsualSpellings(NamedTuple):
+    """How each word is mostly written where it does not open a sentence, or else in lower case if it ever is."""
+
+    forms: list[str]
+    is_name: list[bool]  # That form has a capital, and is found inside a sentence.
+
+    @classmethod
+    def of(cls, forms: Text, keys: Text) -> Self:
+        """Spell the words of `keys`. Any token at the start of a verse or after a mark may open a sentence."""
+        has_capital, is_mark = (
+            torch.from_numpy(np.array(flags, dtype=np.bool_)).to(forms.device)
+            for flags in ([form != form.lower() for form in forms.words], list(map(is_punctuation, forms.words)))
+        )
+        may_open_sentence = forms.shifted(pick(is_mark, forms.tokens), distance=-1, outside=True)
+        inner_counts = forms.tokens[~may_open_sentence].bincount(minlength=len(forms.words))
+        best = best_spellings(forms, keys, 2 * inner_counts + ~has_capital)
+        return cls([forms.words[form] for form in best.tolist()], (has_capital & (inner_counts > 0))[best].tolist())
+
+    def names(self) -> dict[int, str]:
+        """Spell only the names."""
+        return dict(compress(enumerate(self.forms), self.is_name))

@@ -9,12 +9,12 @@ from torch import Tensor
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.clustering import cluster
-from bibletensor.lexicon.headwords import capitalised_spellings, choose_headwords
+from bibletensor.lexicon.headwords import UsualSpellings, choose_headwords
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import find_meanings
 from bibletensor.lexicon.pairs import Pairs, compare_forms
+from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import Features, logits, pick, select_pairs, sum_by
 from bibletensor.lexicon.weights import PAIR_WEIGHTS
 
@@ -58,7 +58,7 @@ def describe_pairs(
     text = bible.lower_case
     spellings = Spellings.of(text.words, text.device)
     meanings = find_meanings(bible, spellings, sources, blocks)
-    pairs = compare_forms(text, spellings, meanings, capitalised_spellings(bible.text))
+    pairs = compare_forms(text, spellings, meanings, UsualSpellings.of(bible.text, text).names())
     if tag_votes is not None:
         pairs.features.update(_verb_features(pairs.forms, tag_votes, tagset))
     return pairs

@@ -55,15 +55,22 @@ class Lexemes:
     def lemmas(self, text: Text, tokeniser: Tokeniser, is_name: Bool[Tensor, " token"], edits: Edits) -> list[str]:
         """Spell the headword of each token of a text as it was typed, or the one that a person gave it.
 
-        A name that the Bible lacks stays as it is, and so does a token that is no word.
+        A name that the Bible lacks stays as it is, and so does a token that is no word. Any other name keeps its
+        capital, even if the Bible has the word only in lower case or at the start of a sentence.
         """
         keys = list(map(tokeniser.key, text.words))
         as_word = []
         as_name = []
         for typed, key, head in zip(text.words, keys, self.headwords(keys), strict=True):
-            lemma = edits.headword(key, head) or (self.capitalised.get(head, head) if is_word(key) else typed)
-            as_word.append(lemma)
-            as_name.append(lemma if key in self.form_ids else edits.headword(key, key) or typed)
+            lemma = self.capitalised.get(head, head) if is_word(key) else typed
+            given = edits.headword(key, head)
+            as_word.append(given or lemma)
+            if key not in self.form_ids:
+                as_name.append(edits.headword(key, key) or typed)
+            elif head in self.capitalised or not typed[:1].isupper() or head[:1] != tokeniser.key(typed[0]):
+                as_name.append(given or lemma)
+            else:
+                as_name.append(given or typed[:1] + lemma[1:])
         choices = as_word + as_name
         return list(map(choices.__getitem__, (text.tokens + is_name * len(keys)).tolist()))
 

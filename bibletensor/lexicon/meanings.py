@@ -13,8 +13,8 @@ from torch import Tensor
 
 from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
-from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.roots import ConceptWeights, TokenSample, root_concepts, word_concepts
+from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import Totals, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
 

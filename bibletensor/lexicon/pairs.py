@@ -7,9 +7,9 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import Spellings, scrambled, unordered_hash
 from bibletensor.lexicon.candidates import find_candidates
 from bibletensor.lexicon.meanings import Meanings
+from bibletensor.lexicon.spellings import Spellings, scrambled, unordered_hash
 from bibletensor.lexicon.tables import Features, hash_buckets, pick, select_pairs, sum_by
 
 LEAST_SHARED_LETTERS = 0.65  # This quick test drops many of the candidates, and very few likely ones.

@@ -20,9 +20,9 @@ from bibletensor.alignment.tensor import TokenLinks
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.glosses import is_punctuation
 from bibletensor.corpus.text import Text
-from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.cells import Cells, verse_cells
 from bibletensor.lexicon.roots import root_concepts, token_concepts
+from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import Features, HashedTotals, Totals, logits, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
 from bibletensor.runtime.devices import batch_elements

@@ -15,8 +15,8 @@ from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.stems import CUTS
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
-from bibletensor.lexicon.affixes import Spellings
 from bibletensor.lexicon.cells import verse_cells
+from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import pick, sum_by
 from bibletensor.runtime.devices import batch_elements
 

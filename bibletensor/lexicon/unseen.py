@@ -16,7 +16,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.lexicon.affixes import Spellings, scrambled
+from bibletensor.lexicon.spellings import Spellings, scrambled
 from bibletensor.lexicon.tables import Features, Totals, best_in_groups, logits, sum_by
 from bibletensor.lexicon.weights import UNSEEN_WEIGHTS
 

@@ -9,13 +9,13 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.corpus.affixes import longest_suffix
 from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.corpus.text import intern
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
 from bibletensor.runtime.sums import ordered_index_add_
 from bibletensor.taggers.bayesian.guesser import Guesser
-from bibletensor.taggers.bayesian.suffixes import longest_suffix
 
 LEAST_GUESS = 1e-3  # A tag that is guessed less likely than this is not considered.
 SUFFIX_MARK = "\t"  # No word holds a tab, so no suffix is taken for a word.

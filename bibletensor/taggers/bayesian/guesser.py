@@ -9,12 +9,12 @@ from typing import Self
 from jaxtyping import Float
 from torch import Tensor
 
+from bibletensor.corpus.affixes import longest_suffix
 from bibletensor.corpus.casing import Casing, lower_case
 from bibletensor.features import spelling
 from bibletensor.features.linear import FeatureBatch, FeatureIndex, Objective, linear_scores, minimise
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
-from bibletensor.taggers.bayesian.suffixes import longest_suffix
 
 PARADIGM_SUFFIXES = 12  # This many of the best induced suffixes are tried on the end of each word.
 SHORTEST_STEM = 2  # Relatives share at least this many first letters.

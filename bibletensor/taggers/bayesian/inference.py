@@ -10,6 +10,7 @@ from jaxtyping import Float, Int, UInt8
 from torch import Tensor
 
 from bibletensor.chain.ngrams import interpolate, tag_trigrams
+from bibletensor.corpus.affixes import INDUCTIONS
 from bibletensor.corpus.text import TaggedText, Text, count_pairs
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.runtime.records import Stored
@@ -20,7 +21,6 @@ from bibletensor.taggers.bayesian.guesser import Guesser
 from bibletensor.taggers.bayesian.prediction import FixedTags, Prediction, Predictor
 from bibletensor.taggers.bayesian.sampler import Counts, Sampler, State, Tags
 from bibletensor.taggers.bayesian.settings import BayesianSettings
-from bibletensor.taggers.bayesian.suffixes import INDUCTIONS
 from bibletensor.taggers.bayesian.tagger import BayesianHmm
 from bibletensor.taggers.protocol import Log
 

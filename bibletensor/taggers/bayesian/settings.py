@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bibletensor.corpus.affixes import INDUCTIONS
 from bibletensor.errors import UserError, require_choice, require_range
 from bibletensor.taggers.bayesian.draws import LEAST_PRIOR, MOST_PRIOR
-from bibletensor.taggers.bayesian.suffixes import INDUCTIONS
 
 
 @dataclass(frozen=True)
