@@ -28,7 +28,7 @@ from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import UNIT_LENGTH, find_meanings
 from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
 from bibletensor.lexicon.spellings import MOST_LETTERS, Spellings
-from bibletensor.lexicon.tables import HashedTotals, Totals
+from bibletensor.lexicon.tables import HashedTotals, Totals, pack_pairs, unpack_pairs
 from bibletensor.runtime.records import Records, encode
 
 CPU = torch.device("cpu")
@@ -221,6 +221,12 @@ def test_a_word_that_is_seldom_translated_does_not_borrow_its_neighbours_gloss()
     partners.words[own.tokens == 0] = partners.words[1] = 0
     glosses = Glossary(own, torch.arange(2), other, torch.arange(1), partners).token_glosses.words
     assert glosses[:2].tolist() == [0, NO_LINK]
+
+
+@pytest.mark.parametrize("bits", [3, 15, 16, 17, 31])
+def test_pairs_are_unpacked_whether_or_not_their_keys_use_the_signs_bit(bits):
+    pairs = torch.randint(1 << bits, (2, 200))
+    assert unpack_pairs(pack_pairs(*pairs, bits), bits).equal(pairs.sort(0).values)
 
 
 def test_hashed_totals_are_the_sorted_ones():

@@ -17,12 +17,12 @@ _WORD_CHARACTER = regex.compile(r"[\p{L}\p{So}\p{Co}]")  # Some scripts' words a
 
 def is_word(token: str) -> bool:
     """Say whether a token belongs in a word list, as digits and punctuation do not."""
-    return token[:1].isalpha() or bool(_WORD_CHARACTER.search(token))
+    return bool(_WORD_CHARACTER.search(token))
 
 
 def is_punctuation(token: str) -> bool:
     """Say whether a token is neither a word nor a number."""
-    return not is_word(token) and not any(map(str.isalnum, token))
+    return not (token[:1].isalpha() or is_word(token) or any(map(str.isalnum, token)))
 
 
 class Example(NamedTuple):

@@ -12,7 +12,7 @@ from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.glosses import is_word
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.meanings import Meanings
-from bibletensor.lexicon.tables import best_in_groups, pair_keys, pick, select_pairs
+from bibletensor.lexicon.tables import best_in_groups, pack_pairs, pick, select_pairs, unpack_pairs
 
 LEADING_CONCEPTS = 8  # A form is compared with others that share one of its weightiest concepts.
 ANCHORS = 5  # Of those, it meets the next in alphabetical order, and these few that stand most surely for the concept.
@@ -29,15 +29,15 @@ class _Entries(NamedTuple):
 
 def find_candidates(text: Text, meanings: Meanings) -> Int[Tensor, "side pair"]:
     """List distinct pairs of the words of a lower-case text."""
-    words = [form for form, word in enumerate(text.words) if is_word(word)]
+    words = [form for form, word in enumerate(text.words) if word[:1].isalpha() or is_word(word)]
     alphabetical = _sorted(words, text.words, text.device)
     rhyming = _sorted(words, [word[::-1] for word in text.words], text.device)
     found = list(_sharing_concepts(_leading_concepts(alphabetical, meanings), text.word_counts()))
     for distance in range(1, NEIGHBOURS + 1):
         found += [(forms[:-distance], forms[distance:]) for forms in (alphabetical, rhyming)]
     form_bits = len(text.words).bit_length()
-    keys = torch.cat([pair_keys(first, second, form_bits) for first, second in found]).unique()
-    pairs = torch.stack(unpack_key(keys.long(), 2, form_bits))
+    keys = torch.cat([pack_pairs(first, second, form_bits) for first, second in found]).unique()
+    pairs = unpack_pairs(keys, form_bits)
     return select_pairs(pairs, (pairs[0] != pairs[1]).nonzero().squeeze(1))
 
 

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from bibletensor.alignment.keys import pack_key, unpack_key
-from bibletensor.lexicon.tables import pair_keys, pick, select_pairs, sum_by
+from bibletensor.lexicon.tables import pack_pairs, pick, select_pairs, sum_by, unpack_pairs
 
 DENSITY_POWER = 0.2
 MOST_ROUNDS = 40
@@ -54,8 +54,8 @@ def cluster(
         # A cluster with no close neighbour is taken to be finished, which keeps later rounds small.
         first, second = pick(renaming, edges)
         kept = (torch.logical_and(*pick(nearest != nodes, edges)) & (first != second)).nonzero().squeeze(1)
-        merged, groups = pick(pair_keys(first, second, node_bits), kept).unique(return_inverse=True)
-        edges = torch.stack(unpack_key(merged.long(), 2, node_bits))
+        merged, groups = pick(pack_pairs(first, second, node_bits), kept).unique(return_inverse=True)
+        edges = unpack_pairs(merged, node_bits)
         weights = sum_by(groups, pick(weights, kept), len(merged))
         edge_counts = sum_by(groups, pick(edge_counts, kept), len(merged))
     return clusters

@@ -15,7 +15,7 @@ from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
 from bibletensor.lexicon.roots import ConceptWeights, TokenSample, root_concepts, word_concepts
 from bibletensor.lexicon.spellings import Spellings
-from bibletensor.lexicon.tables import Totals, pick, sum_by
+from bibletensor.lexicon.tables import Totals, narrowed, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
 
 MOST_TOKENS = 40  # This many of a form's tokens, from all over the Bible, show its meaning well enough.
@@ -107,8 +107,8 @@ def _linked_concepts(
     tokens = pick(sample.tokens, linked)
     partner_words = pick(source.lower_case.tokens, pick(block.col_indices(), tokens))
     keys = pack_key(pick(sample.forms, linked), pick(word_concepts(source), partner_words), bits=concept_bits)
-    links = Totals.of(keys, pick(block.values(), tokens).float())
-    forms, concepts = unpack_key(links.keys, 2, concept_bits)
+    links = Totals.of(narrowed(keys, form_count.bit_length() + concept_bits), pick(block.values(), tokens).float())
+    forms, concepts = unpack_key(links.keys.long(), 2, concept_bits)
     sure_weight = block.values().max()  # An unweighted vote leaves each link a weight of 1.
     weights = (links.sums / pick(sample.sizes * sure_weight.float(), forms)).sqrt_()
 

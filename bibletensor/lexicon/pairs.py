@@ -9,7 +9,7 @@ from torch import Tensor
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.candidates import find_candidates
 from bibletensor.lexicon.meanings import Meanings
-from bibletensor.lexicon.spellings import Spellings, scrambled, unordered_hash
+from bibletensor.lexicon.spellings import Spellings, scrambled
 from bibletensor.lexicon.tables import Features, hash_buckets, pick, select_pairs, sum_by
 
 LEAST_SHARED_LETTERS = 0.65  # This quick test drops many of the candidates, and very few likely ones.
@@ -51,12 +51,12 @@ def compare_forms(text: Text, spellings: Spellings, meanings: Meanings, names: d
     stem_lengths = pick(stems.lengths, kept)
     starts = select_pairs(stems.starts, kept)
 
-    prefixes = spellings.prefixes(pairs, starts)
-    suffixes = spellings.suffixes(pairs, starts + stem_lengths)
+    prefixes = scrambled(spellings.prefixes(pairs, starts))
+    suffixes = scrambled(spellings.suffixes(pairs, starts + stem_lengths))
     cosines = meanings.cosines(pairs)
     support = cosines * (stem_lengths >= TELLING_STEM)
     trusted_cosines = cosines * meanings.source_count / (meanings.source_count + PRIOR_SOURCES)
-    alternations = unordered_hash(scrambled(prefixes) + suffixes)
+    alternations = (prefixes ^ (suffixes << 1)).sum(0)  # A sum of hashes stands for a pair in either order.
     features = {
         "meaning": (cosines + LEAST_COSINE).log(),
         "specificity": torch.minimum(*pick(meanings.specificity, pairs)),
@@ -80,7 +80,7 @@ def _sum_of_others(hashes: Int[Tensor, " item"], values: Float[Tensor, " item"])
 
 def _mean_of_others(affixes: Int[Tensor, "side pair"], cosines: Float[Tensor, " pair"]) -> Float[Tensor, " pair"]:
     """Say how well swapping one affix for the other keeps the meaning of other words."""
-    swaps = unordered_hash(affixes)
+    swaps = affixes.sum(0)
     sums, counts = (_sum_of_others(swaps, values) for values in (cosines, torch.ones_like(cosines)))
     return (sums + PRIOR_PAIRS * PRIOR_COSINE) / (counts + PRIOR_PAIRS)
 

@@ -17,7 +17,7 @@ from bibletensor.corpus.stems import CUTS
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
 from bibletensor.lexicon.cells import verse_cells
 from bibletensor.lexicon.spellings import Spellings
-from bibletensor.lexicon.tables import pick, sum_by
+from bibletensor.lexicon.tables import narrowed, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
 
 CONCEPT_LETTERS = 5
@@ -124,8 +124,9 @@ def _verse_concepts(bible: Bible, source: Bible) -> ConceptWeights:
     is_uncommon = pick(concepts.bincount() < max(COMMON_COUNT, COMMON_SHARE * len(concepts)), concepts)
     cells = verse_cells(bible, source, is_sampled, is_uncommon)
     keys = [pack_key(pick(concepts, partners), pick(text.tokens, own), bits=form_bits) for own, partners in cells]
-    pairs, counts = torch.cat([concepts[:0], *keys]).unique(return_counts=True)
-    concepts, forms = unpack_key(pairs, 2, form_bits)
+    key_bits = form_bits + len(source.lower_case.words).bit_length()
+    pairs, counts = narrowed(torch.cat([concepts[:0], *keys]), key_bits).unique(return_counts=True)
+    concepts, forms = unpack_key(pairs.long(), 2, form_bits)
     shares = (counts / pick(sample.sizes, forms)).clamp_(max=1)
     kept = (shares >= LEAST_SHARE).nonzero().squeeze(1)
     return ConceptWeights(pick(forms, kept), pick(concepts, kept), pick(shares, kept))

@@ -106,8 +106,9 @@ class Spellings:
         starts = ragged_range(torch.zeros_like(counts), counts)
         hashes = self.cut(torch.repeat_interleave(counts), starts, starts + ROOT_LETTERS).stems
         _, ngrams, totals = hashes.unique(return_inverse=True, return_counts=True)
-        is_shared = pick(totals > 1, ngrams)
-        return Ngrams(pick(offsets_of(is_shared), offsets_of(counts)), pick(offsets_of(totals > 1), ngrams[is_shared]))
+        is_root = totals > 1
+        is_kept = pick(is_root, ngrams)
+        return Ngrams(pick(offsets_of(is_kept), offsets_of(counts)), pick(offsets_of(is_root), ngrams[is_kept]))
 
     def common_stems(self, pairs: Int[Tensor, "side pair"]) -> Stems:
         """Find each pair's longest common substring, and of equally long ones the first.
@@ -166,12 +167,7 @@ def _longest_runs(first: Int[Tensor, "position pair"], second: Int[Tensor, "posi
     return best.add_(earliness[:, None]).amax(0)
 
 
-def unordered_hash(hashes: Int[Tensor, "side pair"]) -> Int[Tensor, " pair"]:
-    """Hash each two hashes into one that does not depend on their order."""
-    return torch.add(*scrambled(hashes))
-
-
 def scrambled(hashes: Int[Tensor, "*shape"]) -> Int[Tensor, "*shape"]:
     """Mix a hash's bits, so that sums of such hashes do not collide as sums of polynomials do."""
     mixed = hashes * HASH_BASE
-    return (mixed ^ (mixed >> 29)) * HASH_BASE
+    return mixed.bitwise_xor_(mixed >> 29).mul_(HASH_BASE)

@@ -17,6 +17,7 @@ Features = dict[str, Float[Tensor, " item"]]
 BIAS = "bias"
 HASH_BASE = 0x2545F4914F6CDD1D  # Hashes are polynomials in this odd number, modulo 2⁶⁴.
 BUCKETS_PER_KEY = 4
+INT32_BITS = 32
 
 
 def logits(features: Features, weights: Mapping[str, float]) -> Float[Tensor, " item"]:
@@ -37,10 +38,19 @@ def select_pairs(pairs: Int[Tensor, "side pair"], chosen: Int[Tensor, " chosen"]
     return torch.stack([side.index_select(0, chosen) for side in pairs])
 
 
-def pair_keys(first: Int[Tensor, " pair"], second: Int[Tensor, " pair"], bits: int) -> Int[Tensor, " pair"]:
-    """Pack each two numbers into one key, the lower first. Keys are int32 if they fit, as those sort twice as fast."""
-    keys = pack_key(first.minimum(second), first.maximum(second), bits=bits)
-    return keys.int() if 2 * bits < torch.iinfo(torch.int32).bits else keys
+def narrowed(keys: Int[Tensor, " item"], bits: int) -> Int[Tensor, " item"]:
+    """Return keys of so many bits as int32 if they fit, which sorts twice as fast."""
+    return keys.int() if bits < INT32_BITS else keys
+
+
+def pack_pairs(first: Int[Tensor, " pair"], second: Int[Tensor, " pair"], bits: int) -> Int[Tensor, " pair"]:
+    """Pack each two numbers into one key, the lower first. Keys need only differ, so they may use the sign's bit."""
+    return narrowed(pack_key(first.minimum(second), first.maximum(second), bits=bits), 2 * bits - 1)
+
+
+def unpack_pairs(keys: Int[Tensor, " pair"], bits: int) -> Int[Tensor, "side pair"]:
+    """Undo `pack_pairs`."""
+    return torch.stack([keys >> bits, keys]).bitwise_and_((1 << bits) - 1).long()
 
 
 def sum_by(groups: Int[Tensor, " item"], values: Float[Tensor, " item"], size: int) -> Float[Tensor, " group"]:
