@@ -66,7 +66,7 @@ class _CountingExecutor(Executor):
     def __reduce__(self) -> tuple[Any, ...]:
         return Executor, ("cpu", GPU_GIGABYTES)
 
-    def _run(self, stage: str, work: Work[Any], watch: Watcher | None) -> Any:
+    def _run(self, stage: str, work: Work[Any], watch: Watcher | None, started: Any = None) -> Any:
         counts = Counts()
 
         def charged(batch: list[Any]) -> list[Any]:

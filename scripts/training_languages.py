@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bibletensor import DataSettings, TrainSettings
 from bibletensor.corpus.text import TaggedText
-from bibletensor.pipeline.alignments import align_words
+from bibletensor.pipeline.alignments import align_words, plan_alignment
 from bibletensor.pipeline.bibles import match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_files
 from bibletensor.pipeline.features import FeatureSources, summarise_treebanks
@@ -83,9 +83,11 @@ def open_training_set(options: argparse.Namespace) -> Iterator[TrainingSet]:
         shared = choose_targets(context, bibles, prepare_sources(context, bibles), read_texts(context, bibles))
         shared = replace(shared, groups=groups)
         segmentations = segment(context, shared)
-        shared = align_words(context, shared)
+        assert segmentations is not None
         align_pieces(context, shared, segmentations)
-        features = summarise_treebanks(context, shared, segmentations, read_relatives(context))
+        shared = align_words(context, shared, plan_alignment(context, shared))
+        summaries = summarise_treebanks(context, shared.sources, read_relatives(context))
+        features = FeatureSources(context, shared, segmentations, summaries)
         raise_failures(executor.failures)
         treebanks = {name: read_training_treebank(context, name, bibles[name].tokeniser) for name in rows}
         yield TrainingSet(groups, treebanks, features)

@@ -18,11 +18,7 @@ from torch.utils._pytree import tree_map_only
 from bibletensor.chain.viterbi import decode_bigrams
 from bibletensor.runtime.kernels import Kernel, compile_ahead
 
-EXACT_KERNELS = {
-    "decode_bigrams",
-    "decode_trigram_batch",
-    "best_monotone_matching",
-}  # Their trials have ties on purpose.
+EXACT_KERNELS = {"decode_bigrams", "decode_trigram_batch"}  # Their trials have ties on purpose.
 
 
 @pytest.mark.skipif(find_spec("triton") is None, reason="needs Triton")

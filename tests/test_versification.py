@@ -1,6 +1,7 @@
 """Verse matching, renumbering and the choice of the pivot."""
 
 import random
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from bibletensor.formats.bibles import BibleFiles
 from bibletensor.verses.losses import long_verse_problems
 from bibletensor.verses.matching import best_monotone_matching
 from bibletensor.verses.pivot import choose_pivot
-from bibletensor.verses.renumbering import find_renumbering, renumber, renumber_together
+from bibletensor.verses.renumbering import find_renumbering, renumber
 from bibletensor.verses.scoring import NO_MATCH
 
 PSALMS = book_number("PSA")
@@ -143,15 +144,12 @@ def test_a_declared_bridge_covers_its_verses_however_short_it_is(english, transl
     assert renumber(bible, make_bible(english)).digest == bible.digest
 
 
-def test_under_a_gpus_batching_bibles_are_matched_together_as_they_are_alone(english, translation, as_gpu):
-    moved = {place + (place > psalm(15, 1)): text for place, text in translation.items()}
-    short = {place: text for place, text in translation.items() if place < psalm(3, 1)}
-    bibles = [(make_bible(verses), "") for verses in (moved, short, translation)]
-    pivot = make_bible(english)
-    with as_gpu():
-        together = renumber_together(bibles, pivot)
-        assert [bible.digest for bible in together] == [renumber(bible, pivot).digest for bible, _ in bibles]
-    assert list(map(verses_of, together)) == [translation, short, translation]
+def test_a_renumbered_bible_keeps_its_casing(english, translation):
+    moved = make_bible({place + (place > psalm(15, 1)): text for place, text in translation.items()})
+    turkic = replace(moved, text=replace(moved.text, casing="turkic"))
+    result = renumber(turkic, make_bible(english))
+    assert result.renumbering
+    assert result.text.key("Irmak") == "ırmak"
 
 
 def test_every_verse_is_either_kept_or_reported_by_its_reference(english, translation):

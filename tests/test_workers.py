@@ -13,6 +13,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import bibletensor
+from bibletensor.alignment.store import LinkStore
 from bibletensor.errors import RunStopped, UserError
 from bibletensor.features.vocabulary import Segmentation
 from bibletensor.formats.bibles import BibleFiles
@@ -136,8 +137,8 @@ def test_one_process_feeds_a_gpu_while_workers_that_cannot_see_it_do_text(as_gpu
     with as_gpu(), Executor("cpu", gigabytes=100) as executor:
         assert executor.fill_ahead(cuts, sizes)
         done, _ = executor.map("Feeding", feed, {"a": LARGE, "b": LARGE})
-        assert executor.fill("Cutting", cuts, sizes, text=True) == ["a", "b"]
-    assert executor.failures == {"bad": ["Mend it."]}
+        with pytest.raises(UserError, match="Mend it"):
+            cuts["bad"]
     for feeder, found in done.values():
         assert feeder == os.getpid() != found["process"]
         assert found["gpus"] == "-1"
@@ -224,10 +225,10 @@ def test_many_light_fits_are_left_to_a_gpus_workers(cli, as_gpu, monkeypatch, ma
     text_stages = set()
     run = Executor._run
 
-    def recording(executor, stage, work, watch):
+    def recording(executor, stage, work, *rest):
         if work.is_text:
             text_stages.add(stage)
-        return run(executor, stage, work, watch)
+        return run(executor, stage, work, *rest)
 
     monkeypatch.setattr(Executor, "_run", recording)
     monkeypatch.setattr("bibletensor.pipeline.rounds.MANY_TARGETS", many)
@@ -257,4 +258,29 @@ def test_a_gpus_run_reads_cuts_and_fits_in_workers_and_a_bad_bible_costs_no_othe
     assert list(metrics["failures"]) == ["ita"]
     assert metrics["models"][:4] == ["deu", "eng", "nld", "spa"]
     assert metrics["mean_accuracy"] > 80
-    assert in_feeder == ["read"]  # Only the bad Bible is tried again here, for its message.
+    assert in_feeder == []
+
+
+def test_a_target_is_trained_while_a_gpu_aligns_the_others_and_gets_the_same_model(as_gpu, monkeypatch):
+    def models(name):
+        settings = bibletensor.TrainSettings(
+            sources=["eng", "deu"], memory=100, device="cpu", out=name, cache=name + "2"
+        )
+        with as_gpu():
+            assert bibletensor.train(settings, quiet=True)["failures"] == {}
+        return {path.name: path.read_bytes() for path in Path(name).glob("models/*")}
+
+    monkeypatch.setattr("bibletensor.runtime.runner.LARGE_STAGE_BYTES", 0)
+    monkeypatch.setattr("bibletensor.pipeline.rounds.MANY_TARGETS", 2)
+    monkeypatch.setattr("bibletensor.runtime.memory.MOST_BATCH_JOBS", 1)
+    with monkeypatch.context() as patches:
+        patches.setattr("bibletensor.pipeline.train.prepare_training", lambda _: None)
+        in_turn = models("in_turn")
+
+    def align_the_last_target_late(store, pairs, add=LinkStore.add):
+        if any(bible.file.endswith("spa.txt") and bible.text.words[0].istitle() for pair in pairs for bible in pair):
+            waiter()("overlapping/models/deu.safetensors")
+        return add(store, pairs)
+
+    monkeypatch.setattr(LinkStore, "add", align_the_last_target_late)
+    assert models("overlapping") == in_turn

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from jaxtyping import Int64
+from jaxtyping import Int, Int64
 from torch import Tensor
 
 from bibletensor.corpus.cleaning import CleanedVerses, clean_verses
@@ -35,6 +35,9 @@ class Passages(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Bible:
     """One translation's verses as tokens, with the tokeniser that was learned from them."""
+
+    # These take work on strings, so the cache keeps them, and the process that feeds a GPU does none.
+    stored_properties: ClassVar[tuple[str, ...]] = ("digest", "word_keys", "beginnings")
 
     text: Text  # It has a sentence for each verse, and none is empty.
     references: Int64[Tensor, "verse"]  # These rise.
@@ -71,12 +74,18 @@ class Bible:
         return digest.hexdigest()
 
     @cached_property
-    def lower_case(self) -> Text:
-        """Return the text with each word as its key, as it is aligned."""
-        return self.text.keyed
+    def word_keys(self) -> Text:
+        """Return a text of one sentence, which has the key of each word in turn."""
+        return Text.from_sentences([list(map(self.text.key, self.text.words))]).to(self.text.device)
 
     @cached_property
-    def beginnings(self) -> Tensor:
+    def lower_case(self) -> Text:
+        """Return the text with each word as its key, as it is aligned."""
+        keys = self.word_keys
+        return replace(self.text, words=keys.words, tokens=keys.tokens.index_select(0, self.text.tokens))
+
+    @cached_property
+    def beginnings(self) -> Int[Tensor, "cut word"]:
         """Number the beginnings of the lower-case words, which serve as their stems."""
         return number_beginnings(self.lower_case.words, self.text.device)
 
@@ -92,6 +101,8 @@ class Bible:
 
     def to(self, device: torch.device) -> Self:
         """Return this Bible with its tensors on a device."""
+        if self.text.device == device:
+            return self
         return replace(
             self, text=self.text.to(device), references=self.references.to(device), ends=self.ends.to(device)
         )

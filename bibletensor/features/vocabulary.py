@@ -72,26 +72,20 @@ class Clitics:
         return cls(ids, hash_words(list(clitics), pieces.device), _has_letter(pieces))
 
 
-def _in_pieces(bible: Bible, pieces_by_word: Text) -> Bible:
-    return replace(bible, text=replace(bible.lower_case.spelled_out(pieces_by_word), casing=bible.text.casing))
-
-
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     """A Bible's words, and their pieces."""
 
     vocabulary: Vocabulary
-    pieces_by_word: Text  # It has a sentence for each lower-case word.
     clitics: Clitics
+    in_pieces: Bible | None  # Its tokens are pieces. It is None if there is no clitic that needs their votes.
 
     @classmethod
     def of(cls, bible: Bible) -> Self:
         """Learn a Bible's affixes, and cut its words at them."""
         words = bible.lower_case
         segmenter = Segmenter.learn(dict(zip(words.words, words.word_counts().tolist(), strict=True)))
-        pieces_by_word = Text.from_sentences(map(segmenter.split, words.words)).to(words.device)
-        return cls(Vocabulary.of(bible.text), pieces_by_word, Clitics.of(_in_pieces(bible, pieces_by_word).lower_case))
-
-    def in_pieces(self, bible: Bible) -> Bible | None:
-        """Return the Bible with its pieces for tokens, or None if it has no clitic that needs their votes."""
-        return _in_pieces(bible, self.pieces_by_word) if len(self.clitics.pieces) else None
+        by_word = Text.from_sentences(map(segmenter.split, words.words)).to(words.device)
+        in_pieces = replace(bible, text=words.spelled_out(by_word))
+        clitics = Clitics.of(in_pieces.lower_case)
+        return cls(Vocabulary.of(bible.text), clitics, in_pieces if len(clitics.pieces) else None)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import permutations
+from math import inf
 from statistics import fmean
+from typing import NamedTuple
 
 import torch
 
@@ -17,6 +20,7 @@ from bibletensor.pipeline.targets import SharedData, voters_of
 from bibletensor.runtime.cache import Cache
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.failures import raise_failures
+from bibletensor.runtime.head_start import HeadStart
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.sizes import cell_bytes
 
@@ -51,17 +55,33 @@ def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
     return LINK_BYTES * sum(tokens(first, second) + tokens(second, first) for first, second in pairs)
 
 
-def align_words(context: Context, shared: SharedData) -> SharedData:
-    """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
+class Plan(NamedTuple):
+    """The pairs that a run reads, and those of them that the cache lacks."""
 
-    The second step reads back the pairs that the first did not align. It awaits those that another run on this cache
-    has taken, and aligns singly those that are damaged or whose batch failed.
-    """
-    executor = context.executor
-    bibles = shared.tensor.bibles
+    pairs: list[Pair]
+    missing: list[Pair]
+
+
+def plan_alignment(context: Context, shared: SharedData) -> Plan:
+    """Find what is left to align, tell the user, and check that the disk has room for it."""
     pairs = wanted_pairs(context, shared)
     missing = missing_pairs(context, pairs, shared.tensor)
     announce(context, len(missing), len(pairs) - len(missing), link_bytes(missing, shared.tensor))
+    return Plan(pairs, missing)
+
+
+def align_words(context: Context, shared: SharedData, plan: Plan, training: HeadStart[str] | None = None) -> SharedData:
+    """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
+
+    A target's `training` starts as soon as its own pairs are aligned. The second step reads back the pairs that the
+    first did not align. It awaits those that another run on this cache has taken, and aligns singly those that are
+    damaged or whose batch failed.
+    """
+    executor = context.executor
+    bibles = shared.tensor.bibles
+    pairs, missing = plan
+    if training:
+        missing = _longest_training_first(missing, shared)
     store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
 
     def read_curves(pair: Pair) -> Curves:
@@ -73,7 +93,14 @@ def align_words(context: Context, shared: SharedData) -> SharedData:
 
     sizes = aligning_bytes(context, missing, shared.tensor)
     live = _LiveCurves(executor.monitor)
-    fresh, _ = executor.map_batches("Aligning", align_batch, sizes, len(pairs), watch=live.add)
+    waiting = _WaitingTargets(shared, missing, training)
+
+    def take(pair: Pair, curves: Curves | None) -> None:
+        if curves is not None:
+            live.add(pair, curves)
+            waiting.add(pair)
+
+    fresh, _ = executor.map_batches("Aligning", align_batch, sizes, len(pairs), watch=take)
     unchecked = aligning_bytes(context, [pair for pair in pairs if fresh.get(pair) is None], shared.tensor)
     checked, failed = executor.map("Checking links", read_curves, unchecked, len(pairs), live.add)
     for (first, second), message in failed.items():
@@ -81,6 +108,41 @@ def align_words(context: Context, shared: SharedData) -> SharedData:
     curves = [found for found in (*fresh.values(), *checked.values()) if found]
     _log_passes(curves, executor.monitor)
     return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
+
+
+def _longest_training_first(pairs: list[Pair], shared: SharedData) -> list[Pair]:
+    """Put the sources' own pairs first, and then the targets' by falling size, so that no long job is left to last."""
+
+    def size(pair: Pair) -> float:
+        targets = [name for name in pair if name not in shared.sources]
+        return max((shared.tensor.overlap.outline(name).tokens for name in targets), default=inf)
+
+    return sorted(pairs, key=size, reverse=True)
+
+
+class _WaitingTargets:
+    """Starts each target's training once the cache has its links with all the sources."""
+
+    def __init__(self, shared: SharedData, missing: list[Pair], training: HeadStart[str] | None) -> None:
+        self._training = training
+        absent = set(map(frozenset, missing))
+        self._lacking = {
+            name: {voter for voter in shared.source_voters(name) if frozenset((name, voter)) in absent}
+            for name in (shared.targets if training else [])
+        }
+        for name in list(self._lacking):
+            self._start_if_ready(name)
+
+    def add(self, pair: Pair) -> None:
+        for name, voter in permutations(pair):
+            if name in self._lacking:
+                self._lacking[name].discard(voter)
+                self._start_if_ready(name)
+
+    def _start_if_ready(self, name: str) -> None:
+        if self._training and not self._lacking[name]:
+            del self._lacking[name]
+            self._training.start(name)
 
 
 def _curves_of(aligned: PairAlignment) -> Curves:
@@ -94,9 +156,7 @@ class _LiveCurves:
         self._monitor = monitor
         self._count = 0
 
-    def add(self, pair: Pair, curves: Curves | None) -> None:
-        if curves is None:
-            return
+    def add(self, pair: Pair, curves: Curves) -> None:
         self._count += 1
         for number, directions in enumerate(zip(*curves["log_likelihood"], strict=True), 1):
             self._monitor.scalar(f"alignment_by_pair/log_likelihood/pass_{number}", fmean(directions), self._count)

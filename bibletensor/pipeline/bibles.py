@@ -1,7 +1,6 @@
 """The first stages: a run's Bibles are read, tokenised, and brought to one verse numbering."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,15 +18,15 @@ from bibletensor.runtime.digests import file_digest, threaded_map
 from bibletensor.runtime.memory import HOST
 from bibletensor.verses.losses import TOO_LONG, long_verse_problems
 from bibletensor.verses.pivot import choose_pivot
-from bibletensor.verses.renumbering import renumber, renumber_together
+from bibletensor.verses.renumbering import renumber
 
 READING_BYTES = 200 << 20  # Reading a whole Bible takes this much at its peak.
 READING_FILE_BYTES = 100  # Less is read in this much for each byte of its files, which may be compressed.
-STORED_TOKEN_BYTES = 3  # A Bible's entry in the cache has about this much for each token.
 WORKING_TOKEN_BYTES = 1000  # Training a language takes this much for each token of its Bible.
 HELD_TOKEN_BYTES = 17  # A run keeps each token's word, its lower-case word and its tag.
 HELD_WORD_BYTES = 200  # It keeps each word's strings and stems.
 LOADING_FACTOR = 10  # Loading a Bible takes this many times the size of its entry.
+MATCHING_FACTOR = 100  # Matching its verses takes this many times.
 MOST_LINES = 12  # No more lines of problems are printed, unless they are all of one Bible.
 
 
@@ -83,65 +82,36 @@ def reading_bytes(paths: Iterable[Path]) -> int:
 
 
 def read_bibles(context: Context) -> Results[Bible]:
-    """Read and tokenise the sources' and targets' Bibles. A GPU's workers go on with it as verses are matched."""
+    """Read and tokenise the sources' and targets' Bibles, and return those that could be read."""
     books = select_books(context.settings.books)
     files = {name: found.bible for name, found in context.inputs.languages.items()}
     keys = dict(zip(files, threaded_map(lambda found: _reading_key(found, books), files.values()), strict=True))
     cache = context.cache
     bibles = Results(cache, Bible, keys, lambda name: files[name].read(books).to(cache.device), are_held=False)
-    sources_first = sorted(files, key=lambda name: name not in context.inputs.sources)
-    is_under_way = context.executor.fill_ahead(bibles, _reading_sizes(context, sources_first))
-    return bibles if is_under_way else _once_read(context, bibles)
-
-
-def _reading_sizes(context: Context, names: Iterable[str]) -> dict[str, int]:
-    return {name: reading_bytes(context.inputs.languages[name].bible.files) for name in names}
-
-
-def _once_read(context: Context, bibles: Results[Bible]) -> Results[Bible]:
-    """Finish reading some Bibles, and return those that could be read."""
-    return bibles.only(context.executor.fill("Reading Bibles", bibles, _reading_sizes(context, bibles), text=True))
+    sizes = {name: reading_bytes(found.files) for name, found in files.items()}
+    return bibles.only(context.executor.fill("Reading Bibles", bibles, sizes, text=True))
 
 
 def match_verses(context: Context, bibles: Results[Bible]) -> Matched:
     """Bring the Bibles to one numbering, unless the settings keep the numbers of their files."""
-    sources = _once_read(context, bibles.only(name for name in context.inputs.sources if name in bibles))
-    candidates = context.settings.renumber and (sources or _once_read(context, bibles))
-    if not candidates:
-        return Matched(_outlined(context, _once_read(context, bibles)), pivot=None)
-    pivot = choose_pivot(candidates)
+    if not (context.settings.renumber and bibles):
+        return Matched(_outlined(context, bibles), pivot=None)
+    sources = bibles.only(name for name in context.inputs.sources if name in bibles)
+    pivot = choose_pivot(sources or bibles)
     return Matched(_outlined(context, _renumbered(context, bibles, pivot)), pivot)
 
 
 def _renumbered(context: Context, bibles: Results[Bible], pivot: str) -> Results[Bible]:
-    """Match the Bibles in batches as they are read, and then singly any that failed there, or that another run had."""
-    cache = context.cache
     files = {name: context.inputs.languages[name].bible for name in bibles}
     pivots = replace(bibles.only([pivot]), are_held=True)
     keys = {name: _renumbering_key(bibles.cache_keys[name], files[name], pivots[pivot]) for name in bibles}
 
-    def match(names: list[str]) -> list[Bible]:
-        return renumber_together([(bibles[name], str(files[name])) for name in names], pivots[pivot])
+    def match(name: str) -> Bible:
+        return renumber(bibles[name], pivots[pivot], str(files[name]))
 
-    def store(batch: list[str]) -> list[None]:
-        read = list(filter(bibles.wait_for, batch))
-        with ExitStack() as claims:
-            claimed = [name for name in read if claims.enter_context(cache.claim(keys[name], wait=False))]
-            names = [name for name in claimed if keys[name] not in cache]
-            for name, bible in zip(names, match(names), strict=True):
-                cache.put(keys[name], bible)
-        return [None] * len(batch)
-
-    def size(name: str) -> int:
-        """A Bible that is still being read is taken to be as large as the pivot."""
-        stored = cache.size(bibles.cache_keys[name]) or cache.size(bibles.cache_keys[pivot])
-        return WORKING_TOKEN_BYTES * stored // STORED_TOKEN_BYTES
-
-    matched = Results(cache, Bible, keys, lambda name: match([name])[0], are_held=False)
-    stage = f"Matching verses to {pivot}"
-    context.executor.map_batches(stage, store, {name: size(name) for name in matched.missing()}, len(matched))
-    readable = matched.only(_once_read(context, bibles))
-    return readable.only(context.executor.fill(stage, readable, {name: size(name) for name in readable}))
+    matched = Results(context.cache, Bible, keys, match, are_held=False)
+    sizes = _sizes_by_entry(bibles, MATCHING_FACTOR)
+    return matched.only(context.executor.fill(f"Matching verses to {pivot}", matched, sizes, text=True))
 
 
 def _outlined(context: Context, bibles: Results[Bible]) -> Bibles:
@@ -149,7 +119,7 @@ def _outlined(context: Context, bibles: Results[Bible]) -> Bibles:
     settings = context.settings
     keys = {name: stage_key("outlines", key) for name, key in bibles.cache_keys.items()}
     outlines = Results(Cache(settings.cache, HOST), Outline, keys, lambda name: Outline.of(bibles[name]))
-    names = context.executor.fill("Measuring the Bibles", outlines, _loading_sizes(bibles), text=True)
+    names = context.executor.fill("Measuring the Bibles", outlines, _sizes_by_entry(bibles), text=True)
     do_all_vote = settings.last_round > 1 and settings.partners is None
     voters = frozenset(name for name in names if do_all_vote or name in context.inputs.sources)
     held = [outlines[name] for name in voters]
@@ -158,8 +128,8 @@ def _outlined(context: Context, bibles: Results[Bible]) -> Bibles:
     return Bibles(bibles.cache, Bible, cache_keys, bibles.compute, outlines=outlines, voters=voters)
 
 
-def _loading_sizes(bibles: Results[Bible]) -> dict[str, int]:
-    return {name: LOADING_FACTOR * bibles.cache.size(key) for name, key in bibles.cache_keys.items()}
+def _sizes_by_entry(bibles: Results[Bible], factor: int = LOADING_FACTOR) -> dict[str, int]:
+    return {name: factor * bibles.cache.size(key) for name, key in bibles.cache_keys.items()}
 
 
 def describe_bibles(context: Context, bibles: Results[Bible]) -> dict[str, Any]:
@@ -169,7 +139,7 @@ def describe_bibles(context: Context, bibles: Results[Bible]) -> dict[str, Any]:
     def describe(name: str) -> dict[str, Any]:
         return _describe(bibles[name], context.inputs.languages[name], longest_verse)
 
-    described, failed = context.executor.map("Listing the problems", describe, _loading_sizes(bibles), text=True)
+    described, failed = context.executor.map("Listing the problems", describe, _sizes_by_entry(bibles), text=True)
     context.executor.record_failures(failed)
     for line in describe_losses(described, context.inputs.targets):
         context.note(line)

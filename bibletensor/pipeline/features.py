@@ -18,11 +18,13 @@ from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.pieces import piece_voters
+from bibletensor.pipeline.sources import SupervisedSource
 from bibletensor.pipeline.targets import SharedData
 from bibletensor.projection.dictionary import TagDictionary
 from bibletensor.projection.voting import Projection, Votes, count_votes
 from bibletensor.runtime.cache import Results, stage_key
 from bibletensor.runtime.memory import HOST
+from bibletensor.taggers.protocol import Need
 
 SUMMARY_BYTES = 100 << 20  # Summarising a large treebank takes this much.
 
@@ -79,7 +81,7 @@ class FeatureSources:
         """Count the votes for a Bible's pieces, and return the table of its clitics, if it has any."""
         shared = self.shared
         segmentation = self.segmentations[name]
-        pieces = segmentation.in_pieces(shared.tensor.bibles[name])
+        pieces = segmentation.in_pieces
         chosen = piece_voters(name, voters, shared)
         if pieces is None or not chosen:
             return None
@@ -89,12 +91,11 @@ class FeatureSources:
 
 
 def summarise_treebanks(
-    context: Context, shared: SharedData, segmentations: Results[Segmentation] | None, relatives: Results[TaggedText]
-) -> FeatureSources | None:
+    context: Context, sources: Mapping[str, SupervisedSource], relatives: Results[TaggedText]
+) -> Mapping[str, TreebankSummary]:
     """Summarise the words and affixes of each source's treebank, and of each that has no Bible."""
-    if segmentations is None:
-        return None
-    sources = shared.sources
+    if Need.FEATURES not in context.settings.tagger.needs:
+        return {}
 
     def summarise(name: str) -> TreebankSummary:
         return TreebankSummary.of(sources[name].treebank if name in sources else relatives[name])
@@ -103,7 +104,7 @@ def summarise_treebanks(
     keys |= {name: stage_key("lexicons", key) for name, key in relatives.cache_keys.items()}
     summaries = Results(context.cache, TreebankSummary, keys, summarise)
     done = context.executor.fill("Summarising the treebanks", summaries, dict.fromkeys(keys, SUMMARY_BYTES), text=True)
-    return FeatureSources(context, shared, segmentations, summaries.only(done))
+    return summaries.only(done)
 
 
 def _worded_symbols(dictionary: TagDictionary) -> tuple[str, ...]:

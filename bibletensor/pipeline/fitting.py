@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from math import nan
+from typing import Self
 
 import torch
 from jaxtyping import Int
@@ -48,8 +49,12 @@ class Fitting:
     texts: Texts
     folder: RunFolder
     features: FeatureSources | None  # The last three are None unless the learner needs them.
-    pretraining: Pretraining | None
-    probes: Probes | None
+    pretraining: Pretraining | None = None
+    probes: Probes | None = None
+
+    def aligned(self, shared: SharedData) -> Self:
+        """Return the same results with the tensor that aligning gave, which knows the pairs that failed."""
+        return replace(self, shared=shared, features=self.features and replace(self.features, shared=shared))
 
 
 def train_projected(fitting: Fitting, name: str, voters: Mapping[str, Voter], stage: str, saved_as: str) -> Scores:

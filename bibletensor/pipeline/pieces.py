@@ -25,34 +25,30 @@ def piece_voters(name: str, voters: Iterable[str], shared: SharedData) -> list[s
     return sorted(filter(shared.sources.__contains__, voters), key=function_words, reverse=True)[:PIECE_VOTERS]
 
 
-def _cutting_bytes(shared: SharedData, names: Iterable[str]) -> dict[str, int]:
-    return {name: WORD_BYTES * shared.tensor.overlap.outline(name).words for name in names}
-
-
 def segment(context: Context, shared: SharedData) -> Results[Segmentation] | None:
-    """Start to hash the words of each Bible that is voted on, and to cut them. A GPU aligns words meanwhile."""
+    """Hash the words of each Bible that is voted on, and cut them. A GPU's workers go on with it as it aligns."""
     if Need.FEATURES not in context.settings.tagger.needs:
         return None
     bibles = shared.tensor.bibles
     keys = {name: stage_key("pieces", shared.tensor.overlap.outline(name).digest) for name, _ in shared.voted_on()}
     segmentations = Results(context.cache, Segmentation, keys, lambda name: Segmentation.of(bibles[name]), False)
-    context.executor.fill_ahead(segmentations, _cutting_bytes(shared, keys))
+    sizes = {name: WORD_BYTES * shared.tensor.overlap.outline(name).words for name in keys}
+    if not context.executor.fill_ahead(segmentations, sizes):
+        context.executor.fill("Cutting words into pieces", segmentations, sizes, text=True)
     return segmentations
 
 
 def align_pieces(context: Context, shared: SharedData, segmentations: Results[Segmentation] | None) -> None:
-    """Finish cutting, and fill the cache with the pieces' links. A pair that fails is tried again by its target."""
+    """Fill the cache with the pieces' links. A Bible or a pair that fails is tried again by its target."""
     if segmentations is None:
         return
-    executor = context.executor
-    cut = executor.fill("Cutting words into pieces", segmentations, _cutting_bytes(shared, segmentations), text=True)
     bibles = shared.tensor.bibles
-    partners: dict[str, set[str]] = {name: set() for name in cut}
+    partners: dict[str, set[str]] = {name: set() for name in segmentations}
     for name, voters in shared.voted_on():
-        partners.get(name, set()).update(piece_voters(name, voters, shared))
+        partners[name].update(piece_voters(name, voters, shared))
 
     def align(batch: list[str]) -> list[None]:
-        in_pieces = {name: segmentations[name].in_pieces(bibles[name]) for name in batch}
+        in_pieces = {name: segmentations[name].in_pieces for name in batch}
         pairs = [
             (pieces, bibles[voter]) for name, pieces in in_pieces.items() if pieces for voter in sorted(partners[name])
         ]
@@ -63,4 +59,4 @@ def align_pieces(context: Context, shared: SharedData, segmentations: Results[Se
         cells = sum(shared.tensor.overlap.cells(name, voter) for voter in partners[name])
         return round(cell_bytes(context.cache.device.type) * PIECES_TO_A_WORD * cells)
 
-    executor.map_batches("Aligning the pieces", align, {name: size(name) for name in partners}, len(partners))
+    context.executor.map_batches("Aligning the pieces", align, {name: size(name) for name in partners}, len(partners))

@@ -8,12 +8,14 @@ from torch import Tensor
 from bibletensor.evaluation.scores import Scores
 from bibletensor.pipeline.bibles import job_bytes
 from bibletensor.pipeline.fitting import Fitting, train_projected, train_upper_bound
+from bibletensor.pipeline.run_folder import RunFolder
 from bibletensor.pipeline.scoring import describe_left_out, mean_score
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.targets import voters_of
 from bibletensor.projection.voters import Voter
 from bibletensor.runtime.cache import Results, stage_key
 from bibletensor.runtime.digests import file_digest
+from bibletensor.runtime.head_start import HeadStart
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.taggers.model import Model
 from bibletensor.taggers.registry import register, registration_of
@@ -35,31 +37,66 @@ def upper_bound_name(name: str) -> str:
     return f"upper_bound/{name}"
 
 
+@dataclass(frozen=True)
+class _Round:
+    """The jobs of a round, one for each target."""
+
+    fitting: Fitting
+    number: int
+    voters: Mapping[str, Voter]
+
+    @property
+    def stage(self) -> str:
+        return ROUND_NAMES[self.number]
+
+    def voters_for(self, name: str) -> dict[str, Voter]:
+        wanted = voters_of(name, self.number, self.fitting.shared, self.fitting.context.settings.partners)
+        return {voter: self.voters[voter] for voter in wanted if voter in self.voters}
+
+    def finished_earlier(self, targets: Iterable[str]) -> dict[str, Scores]:
+        folder = self.fitting.folder
+        models = {name: model_name(name, self.number, self.fitting.context.settings) for name in targets}
+        recorded = folder.metrics.get("rounds", {}).get(self.stage, {}).get("languages", {})
+        return folder.finished_earlier(self.stage, models, recorded)
+
+    def train(self, name: str) -> Scores:
+        saved_as = model_name(name, self.number, self.fitting.context.settings)
+        return train_projected(self.fitting, name, self.voters_for(name), self.stage, saved_as)
+
+
+def prepare_training(fitting: Fitting) -> HeadStart[str] | None:
+    """Return a way to start a target's first tagger while a GPU aligns the others, if its workers do the fitting."""
+    if not _on_host(fitting):
+        return None
+    shared = fitting.shared
+    first_round = _Round(fitting, 1, shared.sources)
+    earlier = first_round.finished_earlier(shared.targets)
+    sizes = job_bytes(shared.tensor.bibles, [name for name in shared.targets if name not in earlier])
+    train = _marking_finished(first_round.train, first_round.stage, fitting.folder)
+    return fitting.context.executor.head_start(train, sizes, len(shared.targets))
+
+
 def train_round(
-    fitting: Fitting, number: int, targets: Iterable[str], voters: Mapping[str, Voter]
+    fitting: Fitting,
+    number: int,
+    targets: Iterable[str],
+    voters: Mapping[str, Voter],
+    started: HeadStart[str] | None = None,
 ) -> dict[str, Scores]:
     """Train and score the targets' taggers of one round, and save the scores in the metrics."""
-    settings = fitting.context.settings
     folder = fitting.folder
-    stage = ROUND_NAMES[number]
-    models = {name: model_name(name, number, settings) for name in targets}
-
-    def voters_for(name: str) -> dict[str, Voter]:
-        wanted = voters_of(name, number, fitting.shared, settings.partners)
-        return {voter: voters[voter] for voter in wanted if voter in voters}
+    this_round = _Round(fitting, number, voters)
+    stage = this_round.stage
+    names = list(targets)
 
     # A tagger is out of date once a language that had failed can vote. So are the later round's, which it voted for.
-    recorded = folder.metrics.get("rounds", {}).get(stage, {}).get("languages", {})
-    earlier = folder.finished_earlier(stage, models, recorded)
-    current = {name: scores for name, scores in earlier.items() if scores["voters"] == len(voters_for(name))}
-    if len(current) < len(earlier) and number < settings.last_round:
+    earlier = this_round.finished_earlier(name for name in names if name not in (started or ()))
+    current = {name: found for name, found in earlier.items() if found["voters"] == len(this_round.voters_for(name))}
+    if len(current) < len(earlier) and number < fitting.context.settings.last_round:
         folder.forget_round(ROUND_NAMES[number + 1])
 
-    def train(name: str) -> Scores:
-        return train_projected(fitting, name, voters_for(name), stage, models[name])
-
     curves = _RoundCurves(number, fitting.context.executor.monitor, dict(current))
-    languages = _train_the_rest(fitting, stage, train, list(models), current, curves.add)
+    languages = _train_the_rest(fitting, stage, this_round.train, names, current, curves.add, started)
     record: Scores = {"languages": languages, "mean_accuracy": mean_score(languages)}
     if number > 1:
         record["note"] = SECOND_ROUND_CAVEAT
@@ -108,17 +145,15 @@ def _train_the_rest(
     names: list[str],
     earlier: dict[str, Scores],
     watch: Callable[[str, Scores], None] | None = None,
+    started: HeadStart[str] | None = None,
 ) -> dict[str, Scores]:
     """Train the languages that have no scores from an earlier attempt. Return the scores of all that now have some."""
     executor = fitting.context.executor
-
-    def train_and_mark(name: str) -> Scores:
-        scores = train(name)
-        fitting.folder.mark_finished(stage, name, scores)
-        return scores
-
     sizes = job_bytes(fitting.shared.tensor.bibles, [name for name in names if name not in earlier])
-    fresh, failed = executor.map(f"Training {stage}", train_and_mark, sizes, len(names), watch, text=_on_host(fitting))
+    job = _marking_finished(train, stage, fitting.folder)
+    fresh, failed = executor.map(
+        f"Training {stage}", job, sizes, len(names), watch, text=_on_host(fitting), started=started
+    )
     executor.record_failures(failed)
     found = earlier | fresh
     languages = {name: found[name] for name in names if name in found}
@@ -127,12 +162,22 @@ def _train_the_rest(
     return languages
 
 
+def _marking_finished(train: Callable[[str], Scores], stage: str, folder: RunFolder) -> Callable[[str], Scores]:
+    def train_and_mark(name: str) -> Scores:
+        scores = train(name)
+        folder.mark_finished(stage, name, scores)
+        return scores
+
+    return train_and_mark
+
+
 def _on_host(fitting: Fitting) -> bool:
     """Say whether a GPU leaves the fits to its workers. Those that are mostly Python would queue in its one process.
 
     The answer is the same when a run is resumed, so its models are too.
     """
-    uses_gpu = fitting.context.settings.tagger.gains_from_gpu or fitting.probes is not None or fitting.shared.groups
+    context = fitting.context
+    uses_gpu = context.settings.tagger.gains_from_gpu or context.encoder is not None or fitting.shared.groups
     return not uses_gpu and len(fitting.shared.targets) >= MANY_TARGETS
 
 

@@ -91,7 +91,7 @@ def prepare_sources(
     tags_keys = {name: tags_key(name) for name in names}
     sources = Results(context.cache, SupervisedSource, {name: source_key(name) for name in names}, prepare)
     sizes = job_bytes({name: bibles[name] for name in names})
-    return sources.only(context.executor.fill("Tagging the sources", sources, sizes))
+    return sources.only(context.executor.fill("Tagging the sources", sources, sizes, text=True))
 
 
 def read_relatives(context: Context) -> Results[TaggedText]:

@@ -29,19 +29,19 @@ Record = TypeVar("Record")
 
 # Raise a stage's number when a change to the code changes what it computes.
 STAGE_VERSIONS = {
-    "bibles": 5,
-    "renumbered": 4,
+    "bibles": 6,
+    "renumbered": 5,
     "outlines": 1,
     "treebanks": 1,
     "sources": 2,
     "lexicons": 3,
-    "pieces": 3,
+    "pieces": 4,
     "links": 4,
-    "glosses": 1,
+    "glosses": 2,
     "tags": 2,
     "features": 1,
     "probes": 2,
-    "networks": 6,
+    "networks": 7,
 }
 LONGEST_WRITE_SECONDS = 600
 RECENT_RESULTS = 4  # This many of the results that are not held stay in memory after their use.
@@ -207,15 +207,6 @@ class Results(Mapping[str, Record]):
     def expect(self, waits: Mapping[str, Callable[[], None]]) -> None:
         """Note that workers are computing some results, each with a function that waits for it."""
         self.cache.expected |= {self.cache_keys[name]: wait for name, wait in waits.items()}
-
-    def is_expected(self, name: str) -> bool:
-        """Say whether a worker was given a language's result."""
-        return self.cache_keys[name] in self.cache.expected
-
-    def wait_for(self, name: str) -> bool:
-        """Wait for any worker that was given a language's result, and say whether the cache has it now."""
-        self.cache.wait_for(self.cache_keys[name])
-        return self.cache_keys[name] in self.cache
 
     def missing(self) -> list[str]:
         """Return the languages for which the cache has no entry."""

@@ -4,7 +4,7 @@ A stage gives it a function and the bytes that each job needs, and gets back wha
 may be pickled for another process, and what it changes in memory is then lost.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +16,7 @@ import torch
 
 from bibletensor.runtime.cache import Results
 from bibletensor.runtime.failures import Failure
+from bibletensor.runtime.head_start import HeadStart
 from bibletensor.runtime.memo import Memo
 from bibletensor.runtime.memory import Budget
 from bibletensor.runtime.monitor import Event, Monitor, Relay
@@ -108,15 +109,17 @@ class Executor:
         watch: Watcher | None = None,
         in_workers: bool = True,
         text: bool = False,
+        started: HeadStart[Job] | None = None,
     ) -> Outcome[Job, Result]:
         """Run each job in one of the processes, the largest first, or in this one if `in_workers` is false.
 
         `sizes` has the bytes that each job needs. `stage_size` also counts the jobs that an earlier attempt did.
         `text` marks jobs that gain nothing from a GPU. They go to its workers, whose device is the CPU.
+        Those that were `started` early are only awaited.
         """
         largest_first = _select(sizes, sorted(sizes, key=lambda job: -sizes[job]))
         work = Work(_singly(function), largest_first, stage_size or len(sizes), is_text=text, in_workers=in_workers)
-        return _outcome(sizes, self._run(stage, work, watch))
+        return _outcome(sizes, self._run(stage, work, watch, started))
 
     def map_batches(
         self,
@@ -132,11 +135,16 @@ class Executor:
         """
         return _outcome(sizes, self._run(stage, Work(function, sizes, stage_size, is_batched=True), watch))
 
+    def head_start(
+        self, function: Callable[[Job], Result], sizes: Mapping[Job, int], stage_size: int
+    ) -> HeadStart[Job] | None:
+        """Return a way to start text jobs early, to pass on to `map`. It is None unless a GPU's workers would."""
+        if not sizes or self._group.size > 1:
+            return None
+        return self._runner.head_start(Work(_singly(function), sizes, stage_size, is_text=True))
+
     def fill(self, stage: str, results: Results[Result], sizes: Mapping[str, int], text: bool = False) -> list[str]:
         """Compute the results that the cache lacks, and record the failures. Return the languages that now have one."""
-        started = [name for name in results if results.is_expected(name)]
-        for _ in self._tracked(stage, map(results.wait_for, started), len(started)):
-            pass
         missing = results.missing()
         if missing:  # Later stages will have work for the workers, even if this one has little.
             self._runner.expect(Work(_singly(results.store), sizes, len(sizes), is_text=text))
@@ -147,19 +155,23 @@ class Executor:
     def fill_ahead(self, results: Results[Any], sizes: Mapping[str, int]) -> bool:
         """Have a GPU's workers start on text jobs, in the order of `sizes`, while this process goes on to feed it.
 
-        Looking up one of these results waits for it. Call `fill` too, for the failures. Say whether any job started.
+        Looking up one of these results waits for it, and computes it here if that failed. Say whether any job started.
         """
         missing = set(results.missing())
-        if not missing or self._group.size > 1:
-            return False
         jobs = {name: size for name, size in sizes.items() if name in missing}
-        waits = self._runner.start(Work(_singly(results.store), jobs, len(sizes), is_text=True))
-        results.expect(waits)
-        return bool(waits)
+        started = self.head_start(results.store, jobs, len(sizes))
+        if started is None:
+            return False
+        for name in jobs:
+            started.start(name)
+        results.expect({name: partial(started.wait_for, name) for name in jobs})
+        return True
 
-    def _run(self, stage: str, work: Work[Job], watch: Watcher | None) -> dict[Job, Any]:
+    def _run(
+        self, stage: str, work: Work[Job], watch: Watcher | None, started: HeadStart[Job] | None = None
+    ) -> dict[Job, Any]:
         """Return a result or a `Failure` for each job. The progress that is shown is that of this process's share."""
-        found = {}
+        found: dict[Job, Any] = {}
 
         def take(results: Iterable[tuple[Job, Any]]) -> None:
             for job, result in results:
@@ -167,10 +179,16 @@ class Executor:
                 if watch and not isinstance(result, Failure):
                     watch(job, result)
 
+        def run_own() -> Generator[tuple[Job, Any], None, None]:
+            if started:
+                yield from started.done()
+            rest = [job for job in own.sizes if job not in found]
+            yield from self._runner.run(replace(own, sizes=_select(own.sizes, rest)))
+
         group = self._group if work.in_workers and len(work.sizes) > 1 else ProcessGroup()
         own = _share(work, group)
         others_part = partial(self._place.do_share, pack(work) if group.size > 1 else b"", self._runner.reserved)
-        with group.delegating(others_part) as shares, closing(self._runner.run(own)) as own_results:
+        with group.delegating(others_part) as shares, closing(run_own()) as own_results:
             take(self._tracked(stage, own_results, len(own.sizes)))
         for share in shares:
             for event in share.events:

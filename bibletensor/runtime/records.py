@@ -5,7 +5,7 @@ mostly zeros is stored as a bit mask and its other values, and 64-bit integers i
 The file's one metadata entry is a checksum of all of it.
 
 The files that users keep hold dictionaries, which explicit code writes and reads. The cache also stores dataclasses
-by the names of their fields.
+by the names of their fields, and of any cached properties that they list in `stored_properties`.
 """
 
 import hashlib
@@ -42,7 +42,6 @@ MOST_MEGABYTES = 2048
 HEADER_LENGTH_BYTES = 8  # A safetensors file starts with the length of its JSON header.
 
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError, RuntimeError, zlib.error)
-_field_types = cache(get_type_hints)
 
 
 class DamagedRecord(Exception):
@@ -58,6 +57,18 @@ def _reading() -> Iterator[None]:
         if is_out_of_memory(error):
             raise
         raise DamagedRecord from error
+
+
+@cache
+def _stored_properties(kind: type) -> dict[str, Any]:
+    """Return the type of each cached property that a dataclass keeps in its record."""
+    names = getattr(kind, "stored_properties", ())
+    return {name: get_type_hints(getattr(kind, name).func)["return"] for name in names}
+
+
+@cache
+def _stored_types(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind) | _stored_properties(kind)
 
 
 def _flatten_tensor(values: Tensor, path: str, arrays: Arrays) -> Any:
@@ -81,7 +92,8 @@ def _flatten(value: Any, path: str, arrays: Arrays) -> Any:
     if isinstance(value, Tensor):
         return _flatten_tensor(value, path, arrays)
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        names = [*(field.name for field in fields(value)), *_stored_properties(type(value))]
+        value = {name: getattr(value, name) for name in names}
     if isinstance(value, dict):
         return {key: _flatten(part, f"{path}.{key}", arrays) for key, part in value.items()}
     return value
@@ -155,8 +167,11 @@ class Records:
         if kind is Tensor or getattr(kind, "array_type", None) is Tensor:  # The second is a jaxtyping shape.
             return self._tensor(value)
         if isinstance(kind, type) and is_dataclass(kind):
-            hints = _field_types(kind)
-            return kind(**{name: self._build(part, hints[name]) for name, part in value.items()})
+            parts = {name: self._build(part, _stored_types(kind)[name]) for name, part in value.items()}
+            properties = {name: parts.pop(name) for name in _stored_properties(kind)}
+            record = kind(**parts)
+            vars(record).update(properties)
+            return record
         return tuple(value) if get_origin(kind) is tuple else value
 
     def _tensor(self, value: Any) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 
 from bibletensor.runtime.devices import is_wide, make_current, pooled_map, smaller_batches, torch_threads
 from bibletensor.runtime.failures import OUT_OF_MEMORY, Failure, attempt
+from bibletensor.runtime.head_start import HeadStart
 from bibletensor.runtime.memo import Memo
 from bibletensor.runtime.memory import HOST, Budget, default_budget, most_processes, split_into_batches
 from bibletensor.runtime.monitor import Monitor
@@ -91,13 +92,12 @@ class Runner:
             self._memo.release()
         return processes > 1
 
-    def start(self, work: Work[Job]) -> dict[Job, Callable[[], None]]:
-        """Leave jobs to a GPU's workers, if it has any, and return a way to wait for each. Their results are lost."""
+    def head_start(self, work: Work[Job]) -> HeadStart[Job] | None:
+        """Return a way to give a GPU's workers these jobs before their stage, or None if there are no such workers."""
         if not (is_wide(self.device) and self.expect(work)):
-            return {}
+            return None
         task = partial(_with_threads, partial(_attempt_batch, work.function, 0), work.threads)
-        results = self._workers.submit(task, [[job] for job in work.sizes])
-        return {job: partial(self._workers.wait_for, result) for job, result in zip(work.sizes, results, strict=True)}
+        return HeadStart(self._workers, task, work.sizes)
 
     def run(self, work: Work[Job]) -> Generator[tuple[Job, Any], None, None]:
         """Yield each job with its result or its `Failure`. When memory runs out, the rest are tried with less at once.
@@ -133,13 +133,15 @@ class Runner:
             torch.cuda.empty_cache()
             if not unfinished:
                 return
-            holds_more = self._memo.size > 0 or len(self._workers) > 0
+            shares_memory = has_workers or not is_wide(self.device)  # Workers take none of a GPU's memory.
+            holds_more = self._memo.size > 0 or (shares_memory and len(self._workers) > 0)
             self._memo.release()
             if holds_more or has_workers or at_once > 1 or len(unfinished[0]) > 1:
                 largest_batch = max(sum(work.sizes[job] for job in batch) for batch in unfinished)
                 batch_bytes = min(batch_bytes, largest_batch) // 2
                 at_once = (at_once + 1) // 2
-                self._workers.resize(len(self._workers) // 2)
+                if shares_memory:
+                    self._workers.resize(len(self._workers) // 2)
                 has_workers = has_workers and len(self._workers) > 0
             elif is_wide(self.device) and halvings < MOST_HALVINGS:
                 halvings += 1

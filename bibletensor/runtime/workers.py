@@ -115,13 +115,11 @@ class Workers:
         while len(self._workers) < count:
             self._workers.append(_Worker(self._orders, self._monitor))
 
-    def submit(self, task: Callable[[Batch], Any], batches: Sequence[Batch]) -> list[Future[Any]]:
-        """Queue batches behind any that are waiting, and return their future results."""
-        packed = pack(task)
-        results: list[Future[Any]] = [Future() for _ in batches]
-        for batch, result in zip(batches, results, strict=True):
-            self._orders.put(_Order(packed, batch, result))
-        return results
+    def submit(self, packed_task: bytes, batch: Any) -> Future[Any]:
+        """Queue a batch behind any that are waiting, and return its future result."""
+        result: Future[Any] = Future()
+        self._orders.put(_Order(packed_task, batch, result))
+        return result
 
     def wait_for(self, result: Future[Any]) -> None:
         """Wait until a batch is done. If no worker is left to do it, it is cancelled."""
@@ -135,7 +133,8 @@ class Workers:
 
         Once memory has run out for one batch, those that have not begun get that result too.
         """
-        results = self.submit(task, batches)
+        packed = pack(task)
+        results = [self.submit(packed, batch) for batch in batches]
         untaken = (number for number, result in enumerate(results) if result.cancel())
         own_results = {}
         try:

@@ -8,17 +8,13 @@ from torch import Tensor
 
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import BOOKS, reference
-from bibletensor.runtime.devices import is_wide
-from bibletensor.runtime.kernels import fused
 from bibletensor.verses.scoring import NO_MATCH, Matches, MatchScorer
 
 MATCH_BONUS = 5.5  # This outweighs the worst evidence, so a verse goes unmatched only to make room for better matches.
 PADDING_GAIN = -1  # A match that loses is never made.
 SIZE_CLASSES_PER_DOUBLING = 2  # Books of like size are matched together, with little padding.
-SMALLEST_WIDE_CLASS = 256  # A GPU minds launches more than padding. It has a class for each doubling from here on.
 
 
-@fused("bibletensor.verses.kernels.matching")
 def best_monotone_matching(gains: Float[Tensor, "book row column"]) -> Int[Tensor, "book row"]:
     """Give each row a column or NO_MATCH, so that no two matches cross and the sum of their gains is greatest.
 
@@ -80,10 +76,7 @@ def match_verses(bible: Bible, pivot: Bible, scorer: MatchScorer, same_number_bo
     pivot_offsets = _book_offsets(pivot)
     shared_books = (torch.minimum(bible_offsets.diff(), pivot_offsets.diff()) > 0).nonzero().squeeze(1)
     sizes = torch.maximum(bible_offsets.diff(), pivot_offsets.diff())[shared_books]
-    if is_wide(sizes.device):
-        size_classes = sizes.clamp(min=SMALLEST_WIDE_CLASS).log2().long()
-    else:
-        size_classes = (SIZE_CLASSES_PER_DOUBLING * sizes.log2()).long()
+    size_classes = (SIZE_CLASSES_PER_DOUBLING * sizes.log2()).long()
 
     partners = torch.full_like(bible.references, NO_MATCH)
     for size_class in size_classes.unique().tolist():

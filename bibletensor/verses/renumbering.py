@@ -1,6 +1,6 @@
 """Bringing a Bible to the pivot's verse numbering: renumber, join what was split, and bridge what was merged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.text import Text, offsets_of, ragged_range
+from bibletensor.corpus.text import offsets_of, ragged_range
+from bibletensor.runtime.memory import HOST
 from bibletensor.verses.departures import belongs_elsewhere, same_number_partners, undo_weak_departures
 from bibletensor.verses.losses import UNMATCHED, verse_problems
 from bibletensor.verses.matching import match_verses
 from bibletensor.verses.pivot import chapters_of
-from bibletensor.verses.scoring import Features, Matches, MatchScorer, Runs, learn_word_lists
+from bibletensor.verses.scoring import Features, Matches, MatchScorer, Runs, learn_word_list
 
 LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their numbers.
 # These are in nats, like all evidence.
@@ -38,34 +39,21 @@ def find_renumbering(bible: Bible, pivot: Bible) -> Renumbering:
     """Find each verse's place in the pivot's numbering. A verse that matches nothing is in no passage.
 
     Verses that the pivot lacks keep their numbers, and so does a Bible that shares too few numbers with it.
+    Verses are matched on the host, so that a Bible has one numbering whatever the device.
     """
-    (renumbering,) = _find_renumberings([bible], pivot)
-    return renumbering
+    found = _find_on_host(bible.to(HOST), pivot.to(HOST))
+    return Renumbering(*(field.to(bible.text.device) for field in found))
 
 
-def _find_renumberings(bibles: Sequence[Bible], pivot: Bible) -> list[Renumbering]:
-    """Match by length, learn words from that for all the Bibles in one batch, and match again."""
-    by_length = {bible: scorer for bible in bibles if (scorer := _length_scorer(bible, pivot))}
-    matches = [match_verses(bible, pivot, scorer, NUMBER_BONUS_BY_LENGTH) for bible, scorer in by_length.items()]
-    word_lists = learn_word_lists(list(by_length), pivot, matches) if by_length else []
-    found = {
-        bible: _match_passages(bible, pivot, by_length[bible].with_words(word_list, first_matches))
-        for bible, word_list, first_matches in zip(by_length, word_lists, matches, strict=True)
-    }
-    return [
-        _with_unclaimed_numbers(bible, pivot, found[bible])
-        if bible in found
-        else _unchanged(bible, torch.arange(len(bible.references), device=bible.text.device))
-        for bible in bibles
-    ]
-
-
-def _length_scorer(bible: Bible, pivot: Bible) -> MatchScorer | None:
-    """Fit a scorer to the verses that have the same number, unless the Bible is to keep its numbers."""
+def _find_on_host(bible: Bible, pivot: Bible) -> Renumbering:
+    """Match by length, learn words from that, and match again."""
     same_numbers = Matches.of_partners(same_number_partners(bible, pivot))
     if len(same_numbers.bible) < LEAST_SHARED_VERSES or bible.digest == pivot.digest:
-        return None
-    return MatchScorer.by_length(bible, pivot, same_numbers)
+        return _unchanged(bible, torch.arange(len(bible.references)))
+    by_length = MatchScorer.by_length(bible, pivot, same_numbers)
+    matches = match_verses(bible, pivot, by_length, NUMBER_BONUS_BY_LENGTH)
+    by_words = by_length.with_words(learn_word_list(bible, pivot, matches), matches)
+    return _with_unclaimed_numbers(bible, pivot, _match_passages(bible, pivot, by_words))
 
 
 def _with_unclaimed_numbers(bible: Bible, pivot: Bible, matched: Renumbering) -> Renumbering:
@@ -162,16 +150,7 @@ def _widen(bible: Bible, matched: Int[Tensor, "match"], score: Callable[[Runs, T
 
 def renumber(bible: Bible, pivot: Bible, file: str = "") -> Bible:
     """Return the Bible in the pivot's numbering. Dropped verses join its problems, under the name of its `file`."""
-    return _renumbered(bible, find_renumbering(bible, pivot), file)
-
-
-def renumber_together(bibles: Sequence[tuple[Bible, str]], pivot: Bible) -> list[Bible]:
-    """Do as `renumber` does for several Bibles, each with its file. They share the aligner's operations."""
-    renumberings = _find_renumberings([bible for bible, _ in bibles], pivot)
-    return [_renumbered(bible, found, file) for (bible, file), found in zip(bibles, renumberings, strict=True)]
-
-
-def _renumbered(bible: Bible, renumbering: Renumbering, file: str) -> Bible:
+    renumbering = find_renumbering(bible, pivot)
     dropped = _is_left_out(bible, renumbering).nonzero().squeeze(1)
     counts = {
         "verses renumbered": int((bible.references[renumbering.first] != renumbering.references).sum()),
@@ -183,7 +162,7 @@ def _renumbered(bible: Bible, renumbering: Renumbering, file: str) -> Bible:
         return bible
     starts = bible.text.offsets[renumbering.first]
     lengths = bible.text.offsets[renumbering.last + 1] - starts
-    text = Text(bible.text.words, bible.text.tokens[ragged_range(starts, lengths)], offsets_of(lengths))
+    text = replace(bible.text, tokens=bible.text.tokens[ragged_range(starts, lengths)], offsets=offsets_of(lengths))
     return replace(
         bible,
         text=text.compact(),

@@ -13,7 +13,6 @@ log odds are linear. They are capped at MOST_WORD_EVIDENCE either way:
     slope (cosine - midpoint)        slope = (true mean - false mean) / variance
 """
 
-from collections.abc import Sequence
 from math import log
 from typing import NamedTuple, Self
 
@@ -22,7 +21,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import embedding, embedding_bag, normalize, pad
 
-from bibletensor.alignment.aligner import Bitext, align_together
+from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.links import Links
 from bibletensor.alignment.settings import HmmSettings
 from bibletensor.alignment.symmetrisation import partner_tokens
@@ -173,20 +172,15 @@ def _stems(bible: Bible) -> Text:
     return find_stems(bible.lower_case, WORD_LIST_STEM_COUNT, bible.beginnings).compact()
 
 
-def learn_word_lists(bibles: Sequence[Bible], pivot: Bible, matches: Sequence[Matches]) -> list[WordList]:
-    """Align a sample of each Bible's matched verses with the pivot's, all in one batch."""
+def learn_word_list(bible: Bible, pivot: Bible, matches: Matches) -> WordList:
+    """Align a sample of the matched verses."""
+    stems = _stems(bible)
     pivot_stems = _stems(pivot)
-    texts = list(map(_stems, bibles))
-    samples = []
-    for text, found in zip(texts, matches, strict=True):
-        step = 1 + len(found.bible) // WORD_LIST_VERSES
-        source = pivot_stems.select(found.pivot[::step])
-        samples.append(Bitext(source, text.select(found.bible[::step]), WORD_LIST_LONGEST_VERSE))
-    alignments = align_together(samples, WORD_LIST_SETTINGS)
-    return [
-        WordList(text, pivot_stems, _commonest_partners(sample.source, sample.target, alignment.forward))
-        for text, sample, alignment in zip(texts, samples, alignments, strict=True)
-    ]
+    step = 1 + len(matches.bible) // WORD_LIST_VERSES
+    source = pivot_stems.select(matches.pivot[::step])
+    target = stems.select(matches.bible[::step])
+    alignment = align_texts(source, target, WORD_LIST_SETTINGS, WORD_LIST_LONGEST_VERSE)
+    return WordList(stems, pivot_stems, _commonest_partners(source, target, alignment.forward))
 
 
 def _commonest_partners(source: Text, target: Text, links: Links) -> Int[Tensor, "word"]:

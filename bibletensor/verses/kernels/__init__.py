@@ -1,1 +1,0 @@
-"""The Triton kernel of verse matching. Only `runtime.kernels` imports it, when a GPU needs it."""
