@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -263,9 +264,8 @@ def test_a_gpus_run_reads_cuts_and_fits_in_workers_and_a_bad_bible_costs_no_othe
 
 def test_a_target_is_trained_while_a_gpu_aligns_the_others_and_gets_the_same_model(as_gpu, monkeypatch):
     def models(name):
-        settings = bibletensor.TrainSettings(
-            sources=["eng", "deu"], memory=100, device="cpu", out=name, cache=name + "2"
-        )
+        places = {"out": name, "cache": f"{name}/cache"}
+        settings = bibletensor.TrainSettings(sources=["eng", "deu"], memory=100, device="cpu", **places)
         with as_gpu():
             assert bibletensor.train(settings, quiet=True)["failures"] == {}
         return {path.name: path.read_bytes() for path in Path(name).glob("models/*")}
@@ -277,10 +277,12 @@ def test_a_target_is_trained_while_a_gpu_aligns_the_others_and_gets_the_same_mod
         patches.setattr("bibletensor.pipeline.train.prepare_training", lambda _: None)
         in_turn = models("in_turn")
 
-    def align_the_last_target_late(store, pairs, add=LinkStore.add):
-        if any(bible.file.endswith("spa.txt") and bible.text.words[0].istitle() for pair in pairs for bible in pair):
+    def align_spanish_words_after_german_is_trained(store, pairs, add=LinkStore.add):
+        if any("spa.xml" in bible.file and bible.text.words != bible.lower_case.words for bible in chain(*pairs)):
             waiter()("overlapping/models/deu.safetensors")
+            Path("waited").touch()
         return add(store, pairs)
 
-    monkeypatch.setattr(LinkStore, "add", align_the_last_target_late)
+    monkeypatch.setattr(LinkStore, "add", align_spanish_words_after_german_is_trained)
     assert models("overlapping") == in_turn
+    assert Path("waited").exists()
