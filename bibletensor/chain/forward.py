@@ -131,13 +131,16 @@ def sample_backward(
     # A state is numbered middle * tag_count + new, so the state of boundaries is the last.
     arrivals = matrices.view(chains, middle_count * tag_count, tag_count).mT
     states = torch.full((chains, 1, widths[0]), middle_count * tag_count - 1, device=matrices.device)
+    sentences = torch.arange(widths[0], device=matrices.device)
     steps = list(zip(filtered.beliefs[:-1], uniforms.split(widths, -1), strict=True))
     tags_by_step = []
     for belief, uniform in reversed(steps):
-        state = states[..., : uniform.shape[-1]]
-        tags_by_step.append(state % tag_count)
-        middle = state // tag_count
-        weights = belief.gather(2, middle[:, None].expand(-1, tag_count, 1, -1))[:, :, 0]
+        width = uniform.shape[-1]
+        state = states[..., :width]
+        middle = state.div(tag_count, rounding_mode="trunc")
+        tags_by_step.append(state.sub(middle, alpha=tag_count))
+        places = sentences[:width].add(middle, alpha=belief.shape[-1])  # A CPU gathers fastest along the last axis.
+        weights = belief.flatten(2).gather(2, places.expand(-1, tag_count, -1))
         weights.mul_(arrivals.gather(2, state.expand(-1, tag_count, -1)))
         cumulative = weights.cumsum(1)
         oldest = (cumulative < uniform * cumulative[:, -1:]).sum(1, keepdim=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, count
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from jaxtyping import Float, Int, Shaped
@@ -170,14 +170,19 @@ class Objective(NamedTuple):
     gradient: Float[Tensor, "feature tag"]
 
 
+class _Lbfgs(torch.optim.LBFGS):
+    """The same optimiser, without the import of torch's compiler, which takes over a second."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        self.param_groups.append(self.defaults | param_group)
+
+
 def minimise(
     objective: Callable[[Tensor], Objective], start: Float[Tensor, "feature tag"], iterations: int
 ) -> Float[Tensor, "feature tag"]:
     """Minimise a function by L-BFGS. It supplies its own gradient, so this works with autograd turned off."""
     weights = start.clone()
-    optimiser = torch.optim.LBFGS(
-        [weights], max_iter=iterations, history_size=LBFGS_HISTORY, line_search_fn="strong_wolfe"
-    )
+    optimiser = _Lbfgs([weights], max_iter=iterations, history_size=LBFGS_HISTORY, line_search_fn="strong_wolfe")
 
     def evaluate() -> Float[Tensor, ""]:
         value, gradient = objective(weights)
