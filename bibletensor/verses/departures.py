@@ -11,7 +11,7 @@ from torch.nn.functional import avg_pool1d
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.references import BOOK_STEP
 from bibletensor.runtime.sums import ordered_index_add_
-from bibletensor.verses.matching import MATCH_BONUS
+from bibletensor.verses.matching import MATCH_BONUS, same_number_partners
 from bibletensor.verses.scoring import NO_MATCH, Features, Matches, MatchScorer, Runs
 
 # These are in nats, like all evidence.
@@ -21,25 +21,19 @@ WINDOW = 7  # A misplaced chapter is told by its mean evidence over this many ve
 WINDOWS_PER_SEARCH = 128  # This bounds the memory of a search through the whole pivot.
 
 
-def same_number_partners(bible: Bible, pivot: Bible) -> Int[Tensor, "verse"]:
-    """Give each verse the index of the pivot's verse of its number, or NO_MATCH."""
-    partners = torch.searchsorted(pivot.references, bible.references)
-    return partners.masked_fill_(~torch.isin(bible.references, pivot.references), NO_MATCH)
-
-
 def undo_weak_departures(
     bible: Bible, pivot: Bible, matches: Matches, scorer: MatchScorer, same_number_bonus: float
 ) -> Matches:
     """Give their own numbers back to the verses that the matching moved or left out for too little gain.
 
-    The verses that kept their numbers are anchors. Those between two anchors are judged together, so that either
+    Those between two verses that kept their numbers are judged together, so that either
     choice keeps the matches in order.
     """
     by_number = same_number_partners(bible, pivot)
     by_text = torch.full_like(by_number, NO_MATCH).index_copy_(0, matches.bible, matches.pivot)
-    is_anchor = (by_text == by_number) & (by_number != NO_MATCH)
-    departing = (~is_anchor).nonzero().squeeze(1)
-    sequences = is_anchor.cumsum(0)[departing]
+    has_stayed = (by_text == by_number) & (by_number != NO_MATCH)
+    departing = (~has_stayed).nonzero().squeeze(1)
+    sequences = has_stayed.cumsum(0)[departing]
     verses = scorer.bible.of_verses(departing)
 
     def gains(partners: Int[Tensor, "departing"], bonus: float) -> Float[Tensor, "departing"]:

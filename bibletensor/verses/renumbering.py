@@ -12,11 +12,12 @@ from torch.nn.functional import pad
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.runtime.memory import HOST
-from bibletensor.verses.departures import belongs_elsewhere, same_number_partners, undo_weak_departures
+from bibletensor.verses.departures import belongs_elsewhere, undo_weak_departures
 from bibletensor.verses.losses import UNMATCHED, verse_problems
-from bibletensor.verses.matching import match_verses
+from bibletensor.verses.matching import match_verses, same_number_partners
 from bibletensor.verses.pivot import chapters_of
-from bibletensor.verses.scoring import Features, Matches, MatchScorer, Runs, learn_word_list
+from bibletensor.verses.scoring import Features, Matches, MatchScorer, Runs
+from bibletensor.verses.word_list import learn_word_list
 
 LEAST_SHARED_VERSES = 100  # Fewer give too little evidence to overrule their numbers.
 # These are in nats, like all evidence.
@@ -52,7 +53,7 @@ def _find_on_host(bible: Bible, pivot: Bible) -> Renumbering:
         return _unchanged(bible, torch.arange(len(bible.references)))
     by_length = MatchScorer.by_length(bible, pivot, same_numbers)
     matches = match_verses(bible, pivot, by_length, NUMBER_BONUS_BY_LENGTH)
-    by_words = by_length.with_words(learn_word_list(bible, pivot, matches), matches)
+    by_words = by_length.with_words(learn_word_list(bible, pivot, *matches.sample()), matches)
     return _with_unclaimed_numbers(bible, pivot, _match_passages(bible, pivot, by_words))
 
 

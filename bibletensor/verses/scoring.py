@@ -17,36 +17,28 @@ from math import log
 from typing import NamedTuple, Self
 
 import torch
+from einops import einsum
 from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import embedding, embedding_bag, normalize, pad
 
-from bibletensor.alignment.aligner import align_texts
-from bibletensor.alignment.links import Links
-from bibletensor.alignment.settings import HmmSettings
-from bibletensor.alignment.symmetrisation import partner_tokens
 from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.stems import find_stems
 from bibletensor.corpus.text import Text, offsets_of, ragged_range, run_sums
+from bibletensor.verses.word_list import WordList
 
 NO_MATCH = -1
 
 TRUE_SPREAD = 0.2
 FALSE_SPREAD = 0.55
 OUTLIER_SHARE = 0.1
+MOST_LENGTH_EVIDENCE = log((1 - OUTLIER_SHARE) * FALSE_SPREAD / TRUE_SPREAD + OUTLIER_SHARE)
 LEAST_EXPONENT = -20  # Below this the first term of the length evidence is lost in the second, and `exp` is slow.
 
 MOST_WORD_EVIDENCE = 3.0
 LEAST_VARIANCE = 1e-6
+LEAST_NORM = 1e-12
 DIMENSIONS = 256
-
-# The word list is learned by a short run of the aligner, on a sample of the matched verses.
-WORD_LIST_SETTINGS = HmmSettings(iterations=1, stem_count=0)
-WORD_LIST_VERSES = 4000
-WORD_LIST_LONGEST_VERSE = 100
-WORD_LIST_STEM_COUNT = 20
-WORD_LIST_POSTERIOR = 0.5  # A link counts if it is more probable than this.
-WORD_LIST_LINKS = 2  # A translation needs this many links.
+SAMPLED_VERSES = 8000  # At most this many matches are learned from.
 
 
 class Matches(NamedTuple):
@@ -61,12 +53,22 @@ class Matches(NamedTuple):
         matched = (partners != NO_MATCH).nonzero().squeeze(1)
         return cls(bible=matched, pivot=partners[matched])
 
+    def sample(self) -> "Matches":
+        """Return evenly spaced matches to learn from."""
+        step = 1 + len(self.bible) // SAMPLED_VERSES
+        return Matches(self.bible[::step], self.pivot[::step])
+
 
 class Runs(NamedTuple):
     """Runs of consecutive verses of one Bible, each from its first verse to its last."""
 
     first: Int[Tensor, "*run"]
     last: Int[Tensor, "*run"]
+
+    @property
+    def sizes(self) -> Int[Tensor, "*run"]:
+        """The number of verses in each run."""
+        return self.last + 1 - self.first
 
 
 class Features(NamedTuple):
@@ -82,7 +84,7 @@ class Features(NamedTuple):
     def of_runs(self, runs: Runs) -> "Features":
         """Sum the features over runs of verses."""
         letters = offsets_of(self.letters)
-        sizes = (runs.last + 1 - runs.first).flatten()
+        sizes = runs.sizes.flatten()
         verses = ragged_range(runs.first.flatten(), sizes)
         vectors = embedding_bag(verses, self.word_vectors, offsets_of(sizes)[:-1], mode="sum")
         return Features(letters[runs.last + 1] - letters[runs.first], vectors.unflatten(0, runs.first.shape))
@@ -90,6 +92,11 @@ class Features(NamedTuple):
     def unit_vectors(self) -> Float[Tensor, "*verse dimension"]:
         """Scale the word vectors to length 1, so that their products are cosines."""
         return normalize(self.word_vectors, dim=-1)
+
+    def cosines(self, others: "Features") -> Float[Tensor, "*verse"]:
+        """Compare each verse's word vector with that of the other verse in the same place."""
+        products = einsum(self.word_vectors, others.word_vectors, "... dimension, ... dimension -> ...")
+        return products / (self.word_vectors.norm(dim=-1) * others.word_vectors.norm(dim=-1)).clamp(min=LEAST_NORM)
 
 
 class MatchScorer(NamedTuple):
@@ -109,7 +116,7 @@ class MatchScorer(NamedTuple):
         ratios = bible_features.letters[matches.bible] / pivot_features.letters[matches.pivot]
         return cls(bible_features, pivot_features, usual_log_ratio=float(ratios.median().log()))
 
-    def with_words(self, word_list: "WordList", matches: Matches) -> Self:
+    def with_words(self, word_list: WordList, matches: Matches) -> Self:
         """Add the evidence of words. The same matches, moved on by one verse, show what false ones look like."""
         bible_stems, pivot_stems, translations = word_list
         vectors = _random_vectors(pivot_stems, translations)
@@ -118,23 +125,28 @@ class MatchScorer(NamedTuple):
         bible_features = Features(self.bible.letters, bible_vectors)
         pivot_features = Features(self.pivot.letters, pivot_vectors)
 
-        matched = bible_features.of_verses(matches.bible).unit_vectors()
-        partners = pivot_features.of_verses(matches.pivot).unit_vectors()
-        true_cosines = (matched * partners).sum(1)
-        false_cosines = (matched * partners.roll(1, 0)).sum(1)
+        sample = matches.sample()
+        matched = bible_features.of_verses(sample.bible)
+        true_cosines = matched.cosines(pivot_features.of_verses(sample.pivot))
+        false_cosines = matched.cosines(pivot_features.of_verses((sample.pivot - 1) % len(pivot_vectors)))
         variance = (true_cosines.var() + false_cosines.var()) / 2 + LEAST_VARIANCE
         slope = (true_cosines.mean() - false_cosines.mean()).clamp(min=0) / variance
         midpoint = (true_cosines.mean() + false_cosines.mean()) / 2
         return self._replace(bible=bible_features, pivot=pivot_features, slope=float(slope), midpoint=float(midpoint))
 
+    @property
+    def most_evidence(self) -> float:
+        """The evidence for a perfect match."""
+        return MOST_LENGTH_EVIDENCE + (MOST_WORD_EVIDENCE if self.slope else 0)
+
     def score_pairs(self, passages: Features, pivot_passages: Features) -> Float[Tensor, "*passage"]:
         """Score each passage against the pivot's passage in the same place."""
         log_ratios = (passages.letters / pivot_passages.letters).log()
-        cosines = (passages.unit_vectors() * pivot_passages.unit_vectors()).sum(-1)
+        cosines = passages.cosines(pivot_passages)
         return self._length_evidence_(log_ratios).add_(self._word_evidence_(cosines))
 
-    def score_grid(self, verses: Features, pivot_verses: Features) -> Float[Tensor, "*book verse pivot_verse"]:
-        """Score each verse of a book against every verse of the pivot's book."""
+    def score_grid(self, verses: Features, pivot_verses: Features) -> Float[Tensor, "*gap verse pivot_verse"]:
+        """Score each of some verses against each of some of the pivot's."""
         log_ratios = verses.letters.log()[..., :, None] - pivot_verses.letters.log()[..., None, :]
         evidence = self._length_evidence_(log_ratios)
         if self.slope:
@@ -152,52 +164,11 @@ class MatchScorer(NamedTuple):
         return cosines.sub_(self.midpoint).mul_(self.slope).clamp_(-MOST_WORD_EVIDENCE, MOST_WORD_EVIDENCE)
 
 
-class WordList(NamedTuple):
-    """A Bible and the pivot as stems, and what each stem of the Bible translates."""
-
-    bible: Text
-    pivot: Text
-    translations: Int[Tensor, "word"]  # A stem with no translation has the number after the pivot's last.
-
-
 def _length_features(text: Text) -> Features:
     """Count each verse's letters, with a space after every token. Its word vector is a single 0."""
     word_lengths = torch.tensor([len(word) + 1 for word in text.words], device=text.device)
     letters = run_sums(word_lengths[text.tokens], text.offsets)
     return Features(letters, torch.zeros(text.sentence_count, 1, device=text.device))
-
-
-def _stems(bible: Bible) -> Text:
-    """Return the Bible in lower case, with one word for each stem."""
-    return find_stems(bible.lower_case, WORD_LIST_STEM_COUNT, bible.beginnings).compact()
-
-
-def learn_word_list(bible: Bible, pivot: Bible, matches: Matches) -> WordList:
-    """Align a sample of the matched verses."""
-    stems = _stems(bible)
-    pivot_stems = _stems(pivot)
-    step = 1 + len(matches.bible) // WORD_LIST_VERSES
-    source = pivot_stems.select(matches.pivot[::step])
-    target = stems.select(matches.bible[::step])
-    alignment = align_texts(source, target, WORD_LIST_SETTINGS, WORD_LIST_LONGEST_VERSE)
-    return WordList(stems, pivot_stems, _commonest_partners(source, target, alignment.forward))
-
-
-def _commonest_partners(source: Text, target: Text, links: Links) -> Int[Tensor, "word"]:
-    """Give each target word the source's word that it links to most often, or else the number after its last word."""
-    is_sure = links.posteriors > WORD_LIST_POSTERIOR
-    linked_words = target.tokens[is_sure]
-    partner_words = source.tokens[partner_tokens(links, target, source)[is_sure]]
-
-    pivot_size = len(source.words)
-    pairs, counts = (linked_words * pivot_size + partner_words).unique(return_counts=True)
-    is_repeated = counts >= WORD_LIST_LINKS
-    words = pairs[is_repeated] // pivot_size
-    partners = pairs[is_repeated] % pivot_size
-    # The greatest rank has the greatest count, and its remainder is the partner.
-    ranks = counts[is_repeated] * pivot_size + partners
-    best_ranks = ranks.new_zeros(len(target.words)).scatter_reduce_(0, words, ranks, "amax")
-    return torch.where(best_ranks > 0, best_ranks % pivot_size, pivot_size)
 
 
 def _random_vectors(pivot: Text, translations: Int[Tensor, "word"]) -> Float[Tensor, "pivot_word+1 dimension"]:
