@@ -119,14 +119,12 @@ def add_flat_tree(sentence: Sentence) -> None:
         row[HEAD : DEPREL + 1] = ("0", "root") if row[ID] == "1" else ("1", "dep")
 
 
-def _split_row(path: Path, number: int, line: str) -> list[str]:
-    row = line.split("\t")
-    if len(row) == COLUMNS:
-        return row
-    if len(row) < LEAST_COLUMNS <= len(line.split()):
-        raise error_at(path, number, "the tabs are missing: CoNLL-U's columns need tabs, not spaces. Put them back.")
-    problem = f"{len(row)} tab-separated columns, where CoNLL-U has {COLUMNS}."
-    raise error_at(path, number, f"{problem} Mend the line or, if it is cut short, get the file again.")
+def _wrong_columns(line: str) -> str:
+    count = line.count("\t") + 1
+    if count < LEAST_COLUMNS <= len(line.split()):
+        return "the tabs are missing: CoNLL-U's columns need tabs, not spaces. Put them back."
+    problem = f"{count} tab-separated columns, where CoNLL-U has {COLUMNS}."
+    return f"{problem} Mend the line or, if it is cut short, get the file again."
 
 
 def read_conllu(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Sentence]:
@@ -141,7 +139,9 @@ def read_conllu(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[Senten
         elif line[0] == "#":
             sentence.rows.append([line])
         else:
-            row = _split_row(path, number, line)
+            row = line.split("\t")
+            if len(row) != COLUMNS:
+                raise error_at(path, number, _wrong_columns(line))
             sentence.rows.append(row)
             due = len(sentence.words) + 1
             if row[ID] == str(due):

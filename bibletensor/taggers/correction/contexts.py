@@ -41,13 +41,13 @@ class WordContexts:
         """Take windows from all over a text, all of whose words the dictionary lists."""
         text = text.to(dictionary.weights.device)
         text = text.select(text.scattered())
-        tokens = look_up(text.words, dictionary.word_ids, text.device)[text.tokens]
+        tokens = look_up(text.words, dictionary.word_ids, text.device).index_select(0, text.tokens)
         counts = tokens.bincount(minlength=len(dictionary.words))
-        neighbours = _stand_ins(counts, dictionary)[tokens]
-        windows = torch.stack([text.shifted(neighbours, -1, EDGE), tokens, text.shifted(neighbours, 1, EDGE)], 1)
-        windows = windows[tokens.argsort(stable=True)]
-        ranks = torch.arange(len(tokens), device=text.device) - offsets_of(counts)[windows[:, 1]]
-        return cls(counts.float(), windows[ranks < CONTEXTS_OF_A_WORD].int())
+        neighbours = _stand_ins(counts, dictionary).int().index_select(0, tokens)
+        by_word = tokens.int().argsort(stable=True)
+        kept = by_word[ragged_range(offsets_of(counts)[:-1], counts.clamp(max=CONTEXTS_OF_A_WORD))]
+        columns = [text.shifted(neighbours, -1, EDGE), tokens.int(), text.shifted(neighbours, 1, EDGE)]
+        return cls(counts.float(), torch.stack([column.index_select(0, kept) for column in columns], 1))
 
     @classmethod
     def without_text(cls, dictionary: TagDictionary) -> Self:
