@@ -14,11 +14,11 @@ from oracles import diagonal_prior, plain_ibm2, plain_symmetrise, seeds
 from bibletensor.alignment.aligner import align_texts
 from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.ibm2.translation import exp_digamma
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.links import NO_LINK, Alignment, Links
 from bibletensor.alignment.pairs import PackedLinks
 from bibletensor.alignment.settings import Ibm2Settings
 from bibletensor.alignment.symmetrisation import LINK_MODES, SURE_POSTERIORS, symmetrise
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 
 def test_packed_keys_sort_as_tuples_and_unpack_to_their_fields():

@@ -10,9 +10,9 @@ import torch
 from jaxtyping import Int, Shaped
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.runtime.devices import batch_elements, is_wide
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 # Tight blocks. From one band of verses to the next, the source length plus BAND_OFFSET grows by BAND_GROWTH.
 BAND_GROWTH = 1.12

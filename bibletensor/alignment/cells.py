@@ -15,10 +15,10 @@ from torch import Tensor
 from bibletensor.alignment.blocks import Layout, plan_blocks
 from bibletensor.alignment.directions import LANGUAGES, SOURCE, TARGET, BothSides
 from bibletensor.alignment.groups import BlockGroup, cell_grids, join_results, slot_grids
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.sides import PADDING_COUNT, Lexicon, Side, frequency_keys, joined_lengths, lay_out_side
 from bibletensor.corpus.text import Text, offsets_of
 from bibletensor.runtime.devices import parallel_map, shard_count
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 Result = TypeVar("Result")
 

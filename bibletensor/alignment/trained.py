@@ -15,7 +15,6 @@ from torch.nn.functional import pad
 from bibletensor.alignment.aligner import Bitext
 from bibletensor.alignment.cells import index_cells
 from bibletensor.alignment.directions import BothSides, BothWays
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.links import Alignment
 from bibletensor.alignment.models import AlignmentModel, model_of
 from bibletensor.alignment.results import Blend, ParameterTables, PassWatcher, Shares, ignore_pass
@@ -24,6 +23,7 @@ from bibletensor.alignment.vocabulary import Vocabulary, lexicon_words
 from bibletensor.corpus.stems import find_stems
 from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError
+from bibletensor.runtime.keys import pack_key, unpack_key
 from bibletensor.runtime.records import Stored
 
 WORD_BITS = 32  # A pair's key has its source word above this many bits of its target word.

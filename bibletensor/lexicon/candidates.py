@@ -8,11 +8,11 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.glosses import is_word
 from bibletensor.corpus.text import Text
 from bibletensor.lexicon.meanings import Meanings
 from bibletensor.lexicon.tables import best_in_groups, pack_pairs, pick, select_pairs, unpack_pairs
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 LEADING_CONCEPTS = 8  # A form is compared with others that share one of its weightiest concepts.
 ANCHORS = 5  # Of those, it meets the next in alphabetical order, and these few that stand most surely for the concept.

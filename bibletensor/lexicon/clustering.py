@@ -11,8 +11,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.lexicon.tables import pack_pairs, pick, select_pairs, sum_by, unpack_pairs
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 DENSITY_POWER = 0.2
 MOST_ROUNDS = 40

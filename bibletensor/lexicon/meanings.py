@@ -11,12 +11,12 @@ import torch
 from jaxtyping import Float, Int, Int16
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
 from bibletensor.lexicon.roots import ConceptWeights, TokenSample, root_concepts, word_concepts
 from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import Totals, narrowed, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 MOST_TOKENS = 40  # This many of a form's tokens, from all over the Bible, show its meaning well enough.
 MOST_SOURCES = 6  # These are the ones with the most links. More would cost time, and say nothing new.

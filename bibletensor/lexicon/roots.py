@@ -11,7 +11,6 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.stems import CUTS
 from bibletensor.corpus.text import Text, offsets_of, ragged_range
@@ -19,6 +18,7 @@ from bibletensor.lexicon.cells import verse_cells
 from bibletensor.lexicon.spellings import Spellings
 from bibletensor.lexicon.tables import narrowed, pick, sum_by
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 CONCEPT_LETTERS = 5
 MOST_TOKENS = 6  # This many of a form's tokens are looked at.

@@ -16,10 +16,10 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from bibletensor.alignment.keys import unpack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
 from bibletensor.lexicon.tables import HASH_BASE, pick
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.keys import unpack_key
 
 POSITION_BITS = 5
 POSITIONS = 1 << POSITION_BITS

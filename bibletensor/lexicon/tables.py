@@ -8,8 +8,8 @@ from jaxtyping import Float, Int, Shaped
 from torch import Tensor
 from torch.nn.functional import pad
 
-from bibletensor.alignment.keys import pack_key
 from bibletensor.corpus.text import offsets_of, ragged_range
+from bibletensor.runtime.keys import pack_key
 from bibletensor.runtime.sums import ordered_index_add_
 
 Features = dict[str, Float[Tensor, " item"]]

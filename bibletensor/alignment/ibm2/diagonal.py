@@ -14,9 +14,9 @@ import torch
 from jaxtyping import Float64, Int
 from torch import Tensor
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.alignment.settings import LEAST_TENSION, MOST_TENSION
 from bibletensor.corpus.text import offsets_of, ragged_range, run_sums
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 STEP_SIZE = 20.0
 TENSION_DECIMALS = 3  # Rounding keeps the last bits of a sum from reaching the next pass.

@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import pad
 
-from bibletensor.alignment.keys import pack_key, unpack_key
 from bibletensor.corpus.tagsets import shape_tags
 from bibletensor.corpus.text import NO_TAG, TaggedText, Text, run_sums
 from bibletensor.features.contexts import token_positions, with_boundaries
@@ -17,6 +16,7 @@ from bibletensor.features.hashing import BUCKETS, LAST_TWO_LETTERS, MULTIPLIER, 
 from bibletensor.features.names import Features
 from bibletensor.features.tables import FeatureTables
 from bibletensor.runtime.devices import batch_elements
+from bibletensor.runtime.keys import pack_key, unpack_key
 
 POSITIONAL_FEATURES = ("opens_clause", "capitalised_inside")
 REACH = 2  # The network looks this many positions to either side.
