@@ -92,7 +92,7 @@ def _flatten(value: Any, path: str, arrays: Arrays) -> Any:
     if isinstance(value, Tensor):
         return _flatten_tensor(value, path, arrays)
     if is_dataclass(value):
-        names = [*(field.name for field in fields(value)), *_stored_properties(type(value))]
+        names = [*(field.name for field in fields(value)), *getattr(value, "stored_properties", ())]
         value = {name: getattr(value, name) for name in names}
     if isinstance(value, dict):
         return {key: _flatten(part, f"{path}.{key}", arrays) for key, part in value.items()}
