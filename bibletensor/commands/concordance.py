@@ -8,8 +8,9 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from bibletensor.commands.edited_lexemes import EditedLexemes
-from bibletensor.commands.gloss_inputs import GlossInputs, tell
+from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.commands.interlinear import choose_verses, gloss_verses
+from bibletensor.commands.messages import tell
 from bibletensor.corpus.glosses import GLOSS, HEADWORD, TAG, Concordance, GlossedVerse, GlossedWord, Occurrence
 from bibletensor.corpus.text import offsets_of, run_sums
 from bibletensor.errors import UserError

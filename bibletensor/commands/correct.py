@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 
 from bibletensor.commands.edits import read_corrections
-from bibletensor.commands.gloss_inputs import tell
+from bibletensor.commands.messages import tell
 from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.glosses import is_word
 from bibletensor.data.texts import learn_splitting

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bibletensor.commands.gloss_inputs import tell
+from bibletensor.commands.messages import tell
 from bibletensor.corpus.answers import Answers
 from bibletensor.corpus.edits import ANY, EditedGloss, Edits
 from bibletensor.errors import UserError

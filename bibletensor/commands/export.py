@@ -11,7 +11,7 @@ from typing import TextIO
 
 from bibletensor.commands import export_lines
 from bibletensor.commands.concordance import CONCORDANCE_ENDINGS, build_concordance, format_concordance
-from bibletensor.commands.gloss_inputs import GlossInputs, find_gloss_inputs, load_other_model, tell
+from bibletensor.commands.gloss_inputs import GlossInputs, find_gloss_inputs, load_other_model
 from bibletensor.commands.interlinear import (
     INTERLINEAR_ENDINGS,
     bible_interlinear,
@@ -19,6 +19,7 @@ from bibletensor.commands.interlinear import (
     text_interlinear,
 )
 from bibletensor.commands.lexicon import LEXICON_ENDINGS, build_lexicon, format_lexicon
+from bibletensor.commands.messages import tell
 from bibletensor.commands.own_text import read_own_text
 from bibletensor.commands.written_bible import read_first_bible
 from bibletensor.corpus.glosses import Concordance, Interlinear, Lexicon

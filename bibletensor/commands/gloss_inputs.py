@@ -1,7 +1,6 @@
 """What a lexicon, an interlinear or a review sheet is made from: two Bibles, and usually a tagger."""
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import langcodes
 import torch
 
+from bibletensor.commands.messages import tell
 from bibletensor.corpus.references import select_books
 from bibletensor.data.bibles import find_bibles
 from bibletensor.data.languages import is_code, leading_code, matching_key, three_letters
@@ -58,11 +58,6 @@ class GlossInputs:
     def files(self) -> list[Path]:
         """List every file that is read, so that no output replaces one."""
         return [*self.bible.files.inputs(), *self.gloss_bible.files.inputs(), *self.other_files]
-
-
-def tell(message: str) -> None:
-    """Tell the user something, apart from the results."""
-    print(message, file=sys.stderr)
 
 
 def load_other_model(model: Model | str | os.PathLike[str], name: str, device: torch.device) -> Model:

@@ -10,8 +10,9 @@ from jaxtyping import Bool, Int
 from torch import Tensor
 
 from bibletensor.commands.edited_lexemes import EditedLexemes
-from bibletensor.commands.gloss_inputs import GlossInputs, tell
+from bibletensor.commands.gloss_inputs import GlossInputs
 from bibletensor.commands.glossing import gloss_bible
+from bibletensor.commands.messages import tell
 from bibletensor.commands.own_text import OwnText, sentence_name, spaces_after
 from bibletensor.commands.token_tags import NONE, TokenTags
 from bibletensor.commands.written_bible import read_first_bible

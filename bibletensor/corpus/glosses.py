@@ -115,12 +115,14 @@ class Interlinear(NamedTuple):
     is_bible: bool
 
     def distinct_words(self) -> list[GlossedWord]:
-        """List the words, but only once where tokens that are alike share one object."""
+        """List the words, but only once where tokens that are alike share one object, as most in a Bible do."""
         return list({id(word): word for verse in self.verses for word in verse.words}.values())
 
-    def word_writer(self, write: Callable[[GlossedWord], str]) -> Callable[[GlossedVerse], Iterator[str]]:
-        """Return a function that writes each word of a verse. A Bible has about six tokens to a distinct word."""
-        written = {id(word): write(word) for word in self.distinct_words()}
+    def word_writer(
+        self, write: Callable[[GlossedWord], str], words: list[GlossedWord] | None = None
+    ) -> Callable[[GlossedVerse], Iterator[str]]:
+        """Return a function that writes each word of a verse. Pass the `distinct_words` if they are at hand."""
+        written = {id(word): write(word) for word in words or self.distinct_words()}
         return lambda verse: map(written.__getitem__, map(id, verse.words))
 
     def summary(self) -> str:

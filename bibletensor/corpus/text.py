@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress, count, pairwise
+from itertools import chain, compress, count, pairwise, repeat
 from typing import Self
 
 import numpy as np
@@ -47,7 +47,7 @@ def intern(strings: Iterable[str]) -> tuple[list[str], Int[Tensor, " string"]]:
 
 def look_up(words: Iterable[str], ids: dict[str, int], device: torch.device) -> Int[Tensor, " word"]:
     """Return each word's id, or -1 if it has none."""
-    return torch.tensor([ids.get(word, -1) for word in words], dtype=torch.int64, device=device)
+    return torch.from_numpy(np.fromiter(map(ids.get, words, repeat(-1)), dtype=np.int64)).to(device)
 
 
 def count_pairs(

@@ -52,7 +52,7 @@ def format_page(interlinear: Interlinear) -> Iterator[str]:
     """Write an interlinear as a page, with a key to the tags that it uses."""
     words = interlinear.distinct_words()
     used = {tag for form, tag in {(word.form, word.tag) for word in words} if not is_punctuation(form)}
-    blocks = interlinear.word_writer(_word_block)
+    blocks = interlinear.word_writer(_word_block, words)
 
     def words_of(verse: GlossedVerse) -> Markup:
         return Markup("".join(blocks(verse)))

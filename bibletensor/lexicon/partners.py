@@ -23,7 +23,7 @@ from bibletensor.corpus.text import Text
 from bibletensor.lexicon.cells import Cells, verse_cells
 from bibletensor.lexicon.roots import root_concepts, token_concepts
 from bibletensor.lexicon.spellings import Spellings
-from bibletensor.lexicon.tables import Features, HashedTotals, Totals, logits, sum_by
+from bibletensor.lexicon.tables import Features, HashedTotals, Totals, logits, narrowed, sum_by
 from bibletensor.lexicon.weights import PARTNER_WEIGHTS
 from bibletensor.runtime.devices import batch_elements
 
@@ -199,4 +199,6 @@ class PartnerModel:
         forward = self._key(own_ids, other_ids[own.links.partners])
         reverse = self._key(own_ids[other.links.partners], other_ids)
         posteriors = torch.cat([own.posteriors, other.posteriors])
-        return HashedTotals(Totals.of(torch.cat([forward, reverse]), posteriors / 2))
+        keys = narrowed(torch.cat([forward, reverse]), (len(own.heads) * len(other.heads)).bit_length())
+        distinct, sums = Totals.of(keys, posteriors / 2)
+        return HashedTotals(Totals(distinct.long(), sums))
