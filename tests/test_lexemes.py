@@ -5,6 +5,7 @@ from collections import Counter
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import combinations, product
+from math import log
 
 import pytest
 import torch
@@ -27,7 +28,8 @@ from bibletensor.lexicon.induction import find_lexemes
 from bibletensor.lexicon.lexemes import Lexemes
 from bibletensor.lexicon.meanings import UNIT_LENGTH, find_meanings
 from bibletensor.lexicon.partners import LinkedText, PartnerModel, Partners
-from bibletensor.lexicon.spellings import MOST_LETTERS, Spellings
+from bibletensor.lexicon.roots import root_concepts
+from bibletensor.lexicon.spellings import LEAST_RARITY, MOST_LETTERS, Spellings
 from bibletensor.lexicon.tables import HashedTotals, Totals, pack_pairs, unpack_pairs
 from bibletensor.runtime.records import Records, encode
 
@@ -113,6 +115,24 @@ def test_a_stem_is_the_first_longest_common_substring_and_equal_parts_hash_alike
             strings = (word[:start], word[start : start + size], word[start + size :])
             hashed.update(zip(strings, (int(part[side, pair]) for part in parts), strict=True))
     assert len(hashed) == len(dict(hashed)) == len({value for _, value in hashed})
+
+
+def test_shared_letters_weigh_rare_ones_more_in_any_order():
+    forms = ["kataba", "kutub", "abatak", "xyz", "ta"]
+    rarity = {letter: log(5 / sum(letter in form for form in forms)) + LEAST_RARITY for letter in "".join(forms)}
+    pairs = list(combinations(range(5), 2))
+    sets = [(set(forms[first]), set(forms[second])) for first, second in pairs]
+    expected = [max(sum(map(rarity.get, a & b)) / sum(map(rarity.get, own)) for own in (a, b)) for a, b in sets]
+    assert Spellings.of(forms, CPU).shared_letters(torch.tensor(pairs).T).tolist() == pytest.approx(expected)
+
+
+def test_roots_are_the_same_however_few_concepts_are_counted_at_a_time(monkeypatch):
+    own, other = map(bible_of, made_up("prefixes")[:2])
+    spellings = Spellings.of(own.lower_case.words, CPU)
+    at_once = root_concepts(own, spellings, other)
+    monkeypatch.setattr("bibletensor.lexicon.roots.TABLE_BATCHES", 0)
+    assert at_once.weights.max() > 0
+    assert all(map(torch.equal, root_concepts(own, spellings, other), at_once))
 
 
 @pytest.mark.parametrize("node_count", [2, 7, 20])

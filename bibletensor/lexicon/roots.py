@@ -88,8 +88,8 @@ def _best_dice(
     """
     gram_offsets, grams = spellings.roots
     gram_totals = grams.bincount(minlength=1).float()
-    concept_ranks = entries.concepts.unique_consecutive(return_inverse=True)[1]
-    row_count = min(len(concept_ranks), TABLE_BATCHES * batch_elements(grams.device) // len(gram_totals)) + 1
+    distinct, concept_ranks = entries.concepts.unique_consecutive(return_inverse=True)
+    row_count = min(len(distinct), TABLE_BATCHES * batch_elements(grams.device) // len(gram_totals)) + 1
     table = grams.new_zeros(row_count * len(gram_totals), dtype=torch.int32)
     columns = (
         pick(gram_offsets, entries.forms),
