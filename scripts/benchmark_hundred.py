@@ -19,6 +19,12 @@ from bibletensor.runtime.cache import STAGE_VERSIONS, stored_files
 LEFT_OUT = "amh azz bbj hau ibo kaz kir kmr lug luo mos nhi pes pus slk sna snd tat tsn twi urd yor"
 
 
+def hundred_languages(data: Path) -> list[str]:
+    """Return the benchmark's languages."""
+    found = {path.name.partition(".")[0] for path in data.glob("bibles/???.*")}
+    return sorted(found - set(LEFT_OUT.split()))
+
+
 def run(settings: bibletensor.TrainSettings) -> None:
     """Time the command as a whole process. If it is cut short, the same command resumes it, and times only the rest."""
     assert settings.languages and settings.sources and settings.cache and settings.out
@@ -78,10 +84,9 @@ def main() -> None:
     parser.add_argument("--books", default="all")
     options = parser.parse_args()
 
-    found = {path.name.partition(".")[0] for path in options.data.glob("bibles/???.*")}
     settings = bibletensor.TrainSettings(
         data=bibletensor.DataSettings(str(options.data / "bibles"), str(options.data / "treebanks")),
-        languages=options.languages or sorted(found - set(LEFT_OUT.split())),
+        languages=options.languages or hundred_languages(options.data),
         sources=options.sources,
         books=options.books,
         device=options.device,

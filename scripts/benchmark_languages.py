@@ -1,21 +1,25 @@
-"""How a run's time and memory grow with its languages, on ciphered copies of one short book."""
+"""How a run's time and memory grow with its languages, on ciphered copies of real Bibles."""
 
 import argparse
 import json
-import random
-from itertools import islice, product
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import islice, permutations, product
 from pathlib import Path
 from string import ascii_lowercase
 from tempfile import TemporaryDirectory
 
-from timing import print_markdown, read_bible, whole_process
+from benchmark_hundred import hundred_languages
+from benchmarking import SOURCES
+from timing import print_markdown, whole_process
 
-from bibletensor.corpus.bible import Bible
-from bibletensor.corpus.references import book_number, book_of, format_reference
+from bibletensor.corpus.references import format_reference, select_books
 from bibletensor.data.languages import is_code, matching_key
+from bibletensor.formats.bibles import BibleFiles
 
-SOURCES = ("eng", "deu", "fra")
-CIPHERED = "wol"
+CIPHERED_LETTERS = 7  # They have 5,040 orders.
+PARTS_OF_BIBLES = ("bla", "gla", "glv", "got", "pot", "ttq")  # These lack much of the New Testament.
 
 
 def spare_codes(data: Path, count: int) -> list[str]:
@@ -26,40 +30,53 @@ def spare_codes(data: Path, count: int) -> list[str]:
     return list(islice(spare, count))
 
 
-def write_ciphers(bible: Bible, book: str, names: list[str], folder: Path) -> None:
-    """Write copies of a book, each with its letters permuted in another way. So no two share a cache entry."""
-    verses = zip(bible.references.tolist(), bible.text.sentences(), strict=True)
-    lines = [(reference, " ".join(words)) for reference, words in verses if book_of(reference) == book_number(book)]
-    folder.mkdir()
-    for name in names:
-        letters = "".join(random.Random(name).sample(ascii_lowercase, len(ascii_lowercase)))
-        cipher = str.maketrans(ascii_lowercase + ascii_lowercase.upper(), letters + letters.upper())
-        text = "".join(f"{format_reference(reference)}\t{verse.translate(cipher)}\n" for reference, verse in lines)
-        (folder / f"{name}.txt").write_text(text, encoding="utf-8")
+def write_ciphers(original: Path, names: list[str], books: str, folder: Path) -> None:
+    """Write copies of a Bible, each with its commonest letters in another order. So no two share a cache entry."""
+    verses = BibleFiles.at(original).cleaned(select_books(books)).verses
+    references = [format_reference(verse.reference, verse.spans) for verse in verses]
+    text = "\n".join(" ".join(verse.text.split()) for verse in verses)
+    letters = [letter for letter, _ in Counter(text.lower()).most_common() if letter.isalpha()][:CIPHERED_LETTERS]
+    for name, order in zip(names, islice(permutations(letters), 1, None), strict=False):
+        cipher = dict(zip(letters, order, strict=True))
+        capitals = {plain.upper(): secret.upper() for plain, secret in cipher.items()}
+        lines = zip(references, text.translate(str.maketrans(capitals | cipher)).split("\n"), strict=True)
+        (folder / f"{name}.txt").write_text("".join(map("{0[0]}\t{0[1]}\n".format, lines)), encoding="utf-8")
+
+
+def write_bibles(data: Path, originals: list[str], count: int, books: str, folder: Path) -> None:
+    """Fill a folder with this many Bibles, which are copies of each original in turn."""
+    folder.mkdir(parents=True)
+    codes = spare_codes(data, count)
+    files = [next(data.glob(f"bibles/{name}.*")) for name in originals[:count]]
+    names = [codes[start :: len(files)] for start in range(len(files))]
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(write_ciphers, books=books, folder=folder), files, names))
 
 
 def main() -> None:
     """Run the default recipe from an empty cache for each number of languages, and print what it took."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
-    parser.add_argument("--languages", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--book", default="GAL")
+    parser.add_argument("--languages", type=int, nargs="+", default=[100, 1000], help="with the sources")
+    parser.add_argument("--books", default="NT", help="JUD is short enough for a laptop")
+    parser.add_argument("--originals", nargs="+", help="the Bibles to copy; by default those of the 100 languages")
+    parser.add_argument("--sources", nargs="+", default=SOURCES)
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
 
-    original = read_bible(options.data, CIPHERED)
-    source_files = [next(options.data.glob(f"bibles/{name}.*")) for name in SOURCES]
+    originals = options.originals or [name for name in hundred_languages(options.data) if name not in PARTS_OF_BIBLES]
+    source_files = [next(options.data.glob(f"bibles/{name}.*")) for name in options.sources]
     costs = {}
     stages = {}
     for count in options.languages:
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            write_ciphers(original, options.book, spare_codes(options.data, count), folder / "bibles")
+            write_bibles(options.data, originals, count - len(source_files), options.books, folder / "bibles")
             settings = {
                 "data.bibles": f"[{','.join(map(str, [folder / 'bibles', *source_files]))}]",
                 "data.treebanks": options.data / "treebanks",
-                "sources": f"[{','.join(SOURCES)}]",
-                "books": options.book,
+                "sources": f"[{','.join(options.sources)}]",
+                "books": options.books,
                 "device": options.device,
                 "cache": folder / "cache",
                 "out": folder / "run",
