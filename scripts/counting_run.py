@@ -137,9 +137,9 @@ def _count_aligner(context: Any, shared: Any, scratch: Path) -> Stage:
     aligner = context.settings.aligner
     with as_on_a_gpu():
         pairs = alignments.wanted_pairs(context, shared)
-        sizes = {pair: GPU_CELL_BYTES * shared.tensor.overlap.cells(*pair) for pair in pairs}
+        sizes = {pair: GPU_CELL_BYTES * shared.tensor.overlap.cells(pair.first, pair.second) for pair in pairs}
         batches = split_into_batches(sizes, replace(context.executor.budget, kept=0).batch_bytes())
-    batch = sorted(batches, key=len)[len(batches) // 2]
+    batch = [pair[:2] for pair in sorted(batches, key=len)[len(batches) // 2]]
     bibles = shared.tensor.bibles
     blocks, wanted = _plan([(bibles[first], bibles[second]) for first, second in batch], aligner.longest_verse)
     thin = {name: _thinned(bibles[name], wanted) for name in {name for pair in batch for name in pair}}

@@ -28,6 +28,7 @@ Preparation = Callable[..., Callable[[], object]]  # It does what is not to be m
 
 RESET_PEAK = "5"  # Writing this to /proc/self/clear_refs makes Linux forget a process's peak memory.
 GAUGE_SECONDS = 0.25
+ADOPT_ORPHANS = 36  # With this option of Linux's `prctl`, a process can count the time of a command's fork server.
 
 
 class Timing(NamedTuple, Generic[Result]):
@@ -58,6 +59,8 @@ def whole_process(arguments: Sequence[object], package: Path | None = None, is_s
     command = [sys.executable, "-P", *map(str, arguments)]
     sizes = [0]
     has_ended = Event()
+    ctypes.CDLL(None).prctl(ADOPT_ORPHANS, 1)
+    earlier_children = set(psutil.Process().children())
 
     def gauge(process: psutil.Process) -> None:
         while not has_ended.wait(GAUGE_SECONDS):
@@ -74,6 +77,7 @@ def whole_process(arguments: Sequence[object], package: Path | None = None, is_s
     has_ended.set()
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed.\n{said or ''}")
+    psutil.wait_procs(set(psutil.Process().children()) - earlier_children)
     after = os.times()
     core_seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return ProcessCost(seconds, core_seconds, max(sizes) / 1e9)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from bibletensor import DataSettings, TrainSettings
 from bibletensor.corpus.text import TaggedText
-from bibletensor.pipeline.alignments import align_words, plan_alignment
+from bibletensor.pipeline.alignments import align
 from bibletensor.pipeline.bibles import match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_files
 from bibletensor.pipeline.features import FeatureSources, summarise_treebanks
-from bibletensor.pipeline.pieces import align_pieces, segment
+from bibletensor.pipeline.pieces import segment
 from bibletensor.pipeline.pretraining import group_members
 from bibletensor.pipeline.sources import prepare_sources, read_relatives, read_training_treebank
 from bibletensor.pipeline.targets import Group, choose_targets
@@ -84,8 +84,7 @@ def open_training_set(options: argparse.Namespace) -> Iterator[TrainingSet]:
         shared = replace(shared, groups=groups)
         segmentations = segment(context, shared)
         assert segmentations is not None
-        align_pieces(context, shared, segmentations)
-        shared = align_words(context, shared, plan_alignment(context, shared))
+        shared = align(context, shared, segmentations)
         summaries = summarise_treebanks(context, shared.sources, read_relatives(context))
         features = FeatureSources(context, shared, segmentations, summaries)
         raise_failures(executor.failures)

@@ -286,3 +286,30 @@ def test_a_target_is_trained_while_a_gpu_aligns_the_others_and_gets_the_same_mod
     monkeypatch.setattr(LinkStore, "add", align_spanish_words_after_german_is_trained)
     assert models("overlapping") == in_turn
     assert Path("waited").exists()
+
+
+def test_the_command_forks_its_workers_from_a_server_that_ends_with_it_and_ignores_the_working_folder(data):
+    Path("torch.py").write_text("raise SystemExit('A module of the working folder was imported.')")
+    program = (
+        "import torch, bibletensor.runtime.runner as runner, bibletensor.cli.main as cli, sys;"
+        "torch.set_num_threads(2); runner.LARGE_STAGE_BYTES = 0; cli.main();"
+        "print('loky' if 'joblib.externals.loky' in sys.modules else 'forked')"
+    )
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        program,
+        "train",
+        *data,
+        "tagger=tnt",
+        "device=cpu",
+        "cache=cache",
+        "out=run",
+    ]
+    # The pipes end only when the server and its workers have let go of them too.
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert outcome.returncode == 0, outcome.stderr
+    assert "Traceback" not in outcome.stderr and "working folder" not in outcome.stderr
+    assert outcome.stdout.split()[-1] == ("forked" if sys.platform == "linux" else "loky")
+    assert Path("run/models/nld.safetensors").exists()

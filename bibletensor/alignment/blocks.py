@@ -21,7 +21,7 @@ BLOCK_COST = 20_000  # A further block costs about as much time as this many cel
 
 # Tiled blocks. Each side of a verse is padded to the next of these widths. More widths would mean more launches.
 TILE_WIDTHS = (8, 16, 24, 32, 48, 64, 128, 400, 1024, 2048, 4096)
-TILE_CELLS = 1 << 16  # A tile has about this many cells at most, unless one verse has more.
+TILE_CELLS = 1 << 17  # A tile has about this many cells at most, unless one verse has more.
 MOST_TILE_COLUMNS = 32
 VECTOR_COLUMNS = 16  # A tile that is at least this wide is a multiple of it, and so fills a kernel's lanes.
 WIDTH_BITS = TILE_WIDTHS[-1].bit_length()

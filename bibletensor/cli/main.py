@@ -13,6 +13,7 @@ from bibletensor.cli.arguments import EXPERIMENTS, build_parser
 from bibletensor.cli.options import require_distinct_files
 from bibletensor.errors import UserError
 from bibletensor.runtime.collection import collect_seldom, skip_last_collection
+from bibletensor.runtime.fork_server import start_fork_server
 
 INTERRUPTED = 130  # Shells give this status to a command that Ctrl-C ended.
 
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
         collect_seldom()
         atexit.register(skip_last_collection)
+        if _may_need_workers(arguments):
+            start_fork_server("bibletensor.cli.preload")
     if sys.platform == "win32":
         arguments = [undo_windows_quoting(argument) for argument in arguments]
 
@@ -43,6 +46,11 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(f"Cannot write the output: {error.strerror or error}. Free some space, or choose another place.")
     finally:
         _abandon_unwritable_output()
+
+
+def _may_need_workers(arguments: list[str]) -> bool:
+    """A run on the built-in sample has no data in its arguments, and is too small for workers."""
+    return arguments[:1] in (["train"], ["reproduce"]) and any(argument.startswith("data") for argument in arguments)
 
 
 def _run(arguments: list[str]) -> None:

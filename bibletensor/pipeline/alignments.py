@@ -1,9 +1,7 @@
-"""The stage that aligns each target with its voters, and the training languages with one another."""
+"""The stage that aligns each target with its voters, in words and in pieces, and training languages with each other."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import permutations
-from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,137 +10,149 @@ import torch
 from bibletensor.alignment.pairs import LINK_BYTES, PairAlignment
 from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
+from bibletensor.corpus.bible import Bible
+from bibletensor.features.vocabulary import Segmentation
 from bibletensor.pipeline.bibles import match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_files
 from bibletensor.pipeline.forecast import announce
+from bibletensor.pipeline.pieces import PIECE_VOTERS, piece_voters
 from bibletensor.pipeline.settings import TrainSettings
 from bibletensor.pipeline.targets import SharedData, voters_of
-from bibletensor.runtime.cache import Cache
+from bibletensor.runtime.cache import Cache, Results
 from bibletensor.runtime.executor import Executor
 from bibletensor.runtime.failures import raise_failures
 from bibletensor.runtime.head_start import HeadStart
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.sizes import cell_bytes
 
-Pair = tuple[str, str]  # The names are in alphabetical order.
+PIECES_TO_A_WORD = 1.4
+
 Curves = dict[str, list[list[float]]]  # Each has a row for each direction, and a column for each pass of EM.
 
 
+class Pair(NamedTuple):
+    """Two Bibles to align. Their names are in alphabetical order, unless the first is cut into pieces."""
+
+    first: str
+    second: str
+    in_pieces: bool = False
+
+
 def wanted_pairs(context: Context, shared: SharedData) -> list[Pair]:
-    """Return every pair that the run reads. Those of one target come together, so that its Bible is loaded once."""
+    """Return the run's pairs of whole words. Those of one target come together, so that its Bible is loaded once."""
     settings = context.settings
     pairs = {(name, voter) for name, voters in shared.voted_on() for voter in voters}
     for name in shared.targets:
         pairs.update((name, voter) for voter in voters_of(name, settings.last_round, shared, settings.partners))
-    ordered = sorted({(min(pair), max(pair)) for pair in pairs})
-    return sorted(ordered, key=lambda pair: pair[1] if pair[0] in shared.sources else pair[0])
+    ordered = sorted({Pair(min(pair), max(pair)) for pair in pairs})
+    return sorted(ordered, key=lambda pair: pair.second if pair.first in shared.sources else pair.first)
 
 
-def missing_pairs(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> list[Pair]:
-    """Return the pairs that the cache lacks."""
-    store = LinkStore(context.settings.aligner, context.cache)
-    return [pair for pair in pairs if not store.has(*map(tensor.overlap.outline, pair))]
+def _missing_pieces(shared: SharedData, segmentations: Results[Segmentation], store: LinkStore) -> list[Pair]:
+    """Return the pairs in pieces that the cache lacks, or may lack since their Bible is still being cut."""
+    uncut = set(segmentations.missing())
+
+    def is_missing(name: str, voter: str) -> bool:
+        if name in uncut:
+            return True
+        pieces = segmentations[name].in_pieces
+        return pieces is not None and not store.has(pieces, shared.tensor.overlap.outline(voter))
+
+    pairs = {(name, voter) for name, voters in shared.voted_on() for voter in piece_voters(name, voters, shared)}
+    return [Pair(*pair, in_pieces=True) for pair in sorted(pairs) if is_missing(*pair)]
 
 
-def aligning_bytes(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> dict[Pair, int]:
-    """Return the memory that it takes to align each pair."""
-    return {pair: cell_bytes(context.cache.device.type) * tensor.overlap.cells(*pair) for pair in pairs}
+def _aligning_bytes(context: Context, pairs: Iterable[Pair], tensor: AlignmentTensor) -> dict[Pair, int]:
+    def cells(pair: Pair) -> float:
+        return tensor.overlap.cells(pair.first, pair.second) * (PIECES_TO_A_WORD if pair.in_pieces else 1)
+
+    return {pair: round(cell_bytes(context.cache.device.type) * cells(pair)) for pair in pairs}
 
 
-def link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
-    """Return the size of the packed links of all these pairs."""
+def _link_bytes(pairs: Iterable[Pair], tensor: AlignmentTensor) -> int:
     tokens = tensor.overlap.tokens
-    return LINK_BYTES * sum(tokens(first, second) + tokens(second, first) for first, second in pairs)
+    return LINK_BYTES * sum(tokens(first, second) + tokens(second, first) for first, second, _ in pairs)
 
 
-class Plan(NamedTuple):
-    """The pairs that a run reads, and those of them that the cache lacks."""
-
-    pairs: list[Pair]
-    missing: list[Pair]
-
-
-def plan_alignment(context: Context, shared: SharedData) -> Plan:
-    """Find what is left to align, tell the user, and check that the disk has room for it."""
-    pairs = wanted_pairs(context, shared)
-    missing = missing_pairs(context, pairs, shared.tensor)
-    announce(context, len(missing), len(pairs) - len(missing), link_bytes(missing, shared.tensor))
-    return Plan(pairs, missing)
-
-
-def align_words(context: Context, shared: SharedData, plan: Plan, training: HeadStart[str] | None = None) -> SharedData:
+def align(
+    context: Context,
+    shared: SharedData,
+    segmentations: Results[Segmentation] | None,
+    training: HeadStart[str] | None = None,
+) -> SharedData:
     """Fill the cache with the run's links. The tensor that is returned knows which pairs failed.
 
     A target's `training` starts as soon as its own pairs are aligned. The second step reads back the pairs that the
     first did not align. It awaits those that another run on this cache has taken, and aligns singly those that are
-    damaged or whose batch failed.
+    damaged or whose batch failed. A pair in pieces that fails is tried again by its target.
     """
     executor = context.executor
-    bibles = shared.tensor.bibles
-    pairs, missing = plan
+    tensor = shared.tensor
+    pairs = wanted_pairs(context, shared)
+    store = LinkStore(context.settings.aligner, context.cache, executor.memo(_link_bytes(pairs, tensor)))
+    outline = tensor.overlap.outline
+    missing = [pair for pair in pairs if not store.has(outline(pair.first), outline(pair.second))]
+    announce(context, len(missing), len(pairs) - len(missing), _link_bytes(missing, tensor))
+    if segmentations:
+        missing += _missing_pieces(shared, segmentations, store)
     if training:
-        missing = _longest_training_first(missing, shared)
-    store = LinkStore(context.settings.aligner, context.cache, executor.memo(link_bytes(pairs, shared.tensor)))
+        missing.sort(key=lambda pair: max(shared.turn(pair.first), shared.turn(pair.second)))
 
-    def read_curves(pair: Pair) -> Curves:
-        return _curves_of(store(bibles[pair[0]], bibles[pair[1]]))
+    def bibles_of(pair: Pair) -> tuple[Bible, Bible] | None:
+        first = segmentations[pair.first].in_pieces if segmentations and pair.in_pieces else tensor.bibles[pair.first]
+        return None if first is None else (first, tensor.bibles[pair.second])
 
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
-        aligned = store.add([(bibles[first], bibles[second]) for first, second in batch])
-        return [_curves_of(pair) if pair else None for pair in aligned]
+        bibles = {pair: found for pair in batch if (found := bibles_of(pair))}
+        aligned = dict(zip(bibles, store.add(list(bibles.values())), strict=True))
+        return [_curves_of(found) if (found := aligned.get(pair)) and not pair.in_pieces else None for pair in batch]
 
-    sizes = aligning_bytes(context, missing, shared.tensor)
+    def read_curves(pair: Pair) -> Curves:
+        return _curves_of(store(tensor.bibles[pair.first], tensor.bibles[pair.second]))
+
     live = _LiveCurves(executor.monitor)
-    waiting = _WaitingTargets(shared, missing, training)
+    waiting = _WaitingTargets(shared, missing, training) if training else None
 
-    def take(pair: Pair, curves: Curves | None) -> None:
-        if curves is not None:
+    def watch(pair: Pair, curves: Curves | None) -> None:
+        if curves:
             live.add(pair, curves)
+        if waiting and (curves or pair.in_pieces):
             waiting.add(pair)
 
-    fresh, _ = executor.map_batches("Aligning", align_batch, sizes, len(pairs), watch=take)
-    unchecked = aligning_bytes(context, [pair for pair in pairs if fresh.get(pair) is None], shared.tensor)
-    checked, failed = executor.map("Checking links", read_curves, unchecked, len(pairs), live.add)
-    for (first, second), message in failed.items():
+    sizes = _aligning_bytes(context, missing, tensor)
+    stage_size = len(pairs) + (PIECE_VOTERS * len(segmentations) if segmentations else 0)
+    fresh, _ = executor.map_batches("Aligning", align_batch, sizes, stage_size, watch)
+    unchecked = _aligning_bytes(context, [pair for pair in pairs if fresh.get(pair) is None], tensor)
+    checked, failed = executor.map("Checking links", read_curves, unchecked, stage_size, live.add)
+    for (first, second, _), message in failed.items():
         executor.record_failures({first: f"Not aligned with {second}, so neither votes for the other. {message}"})
-    curves = [found for found in (*fresh.values(), *checked.values()) if found]
-    _log_passes(curves, executor.monitor)
-    return replace(shared, tensor=AlignmentTensor(bibles, store, frozenset(map(frozenset, failed))))
-
-
-def _longest_training_first(pairs: list[Pair], shared: SharedData) -> list[Pair]:
-    """Put the sources' own pairs first, and then the targets' by falling size, so that no long job is left to last."""
-
-    def size(pair: Pair) -> float:
-        targets = [name for name in pair if name not in shared.sources]
-        return max((shared.tensor.overlap.outline(name).tokens for name in targets), default=inf)
-
-    return sorted(pairs, key=size, reverse=True)
+    _log_passes([curves for curves in (*fresh.values(), *checked.values()) if curves], executor.monitor)
+    unaligned = frozenset(frozenset((pair.first, pair.second)) for pair in failed)
+    return replace(shared, tensor=AlignmentTensor(tensor.bibles, store, unaligned))
 
 
 class _WaitingTargets:
     """Starts each target's training once the cache has its links with all the sources."""
 
-    def __init__(self, shared: SharedData, missing: list[Pair], training: HeadStart[str] | None) -> None:
+    def __init__(self, shared: SharedData, missing: list[Pair], training: HeadStart[str]) -> None:
         self._training = training
-        absent = set(map(frozenset, missing))
-        self._lacking = {
-            name: {voter for voter in shared.source_voters(name) if frozenset((name, voter)) in absent}
-            for name in (shared.targets if training else [])
-        }
-        for name in list(self._lacking):
-            self._start_if_ready(name)
+        self._lacking: dict[str, set[Pair]] = {name: set() for name in sorted(shared.targets, key=shared.turn)}
+        for pair in missing:
+            if pair.second in shared.sources:
+                self._lacking.get(pair.first, set()).add(pair)
+            if pair.first in shared.sources and not pair.in_pieces:
+                self._lacking.get(pair.second, set()).add(pair)
+        for name, lacking in self._lacking.items():
+            if not lacking:
+                training.start(name)
 
     def add(self, pair: Pair) -> None:
-        for name, voter in permutations(pair):
-            if name in self._lacking:
-                self._lacking[name].discard(voter)
-                self._start_if_ready(name)
-
-    def _start_if_ready(self, name: str) -> None:
-        if self._training and not self._lacking[name]:
-            del self._lacking[name]
-            self._training.start(name)
+        for name in (pair.first, pair.second):
+            lacking = self._lacking.get(name, set())
+            if pair in lacking:
+                lacking.remove(pair)
+                if not lacking:
+                    self._training.start(name)
 
 
 def _curves_of(aligned: PairAlignment) -> Curves:

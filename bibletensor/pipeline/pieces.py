@@ -1,17 +1,14 @@
-"""The stages that cut Bibles' words into pieces, and align the pieces, so that clitics get votes of their own."""
+"""The stage that cuts Bibles' words into pieces, which are aligned too, so that clitics get votes of their own."""
 
 from collections.abc import Iterable
 
-from bibletensor.alignment.store import LinkStore
 from bibletensor.features.vocabulary import Segmentation
 from bibletensor.pipeline.context import Context
 from bibletensor.pipeline.targets import SharedData
 from bibletensor.runtime.cache import Results, stage_key
-from bibletensor.runtime.sizes import cell_bytes
 from bibletensor.taggers.protocol import Need
 
 PIECE_VOTERS = 3  # Clitics are frequent, so a few sources give them votes enough.
-PIECES_TO_A_WORD = 1.4
 WORD_BYTES = 3000  # Cutting a Bible takes this much for each of its distinct words.
 
 
@@ -32,31 +29,7 @@ def segment(context: Context, shared: SharedData) -> Results[Segmentation] | Non
     bibles = shared.tensor.bibles
     keys = {name: stage_key("pieces", shared.tensor.overlap.outline(name).digest) for name, _ in shared.voted_on()}
     segmentations = Results(context.cache, Segmentation, keys, lambda name: Segmentation.of(bibles[name]), False)
-    sizes = {name: WORD_BYTES * shared.tensor.overlap.outline(name).words for name in keys}
+    sizes = {name: WORD_BYTES * shared.tensor.overlap.outline(name).words for name in sorted(keys, key=shared.turn)}
     if not context.executor.fill_ahead(segmentations, sizes):
         context.executor.fill("Cutting words into pieces", segmentations, sizes, text=True)
     return segmentations
-
-
-def align_pieces(context: Context, shared: SharedData, segmentations: Results[Segmentation] | None) -> None:
-    """Fill the cache with the pieces' links. A Bible or a pair that fails is tried again by its target."""
-    if segmentations is None:
-        return
-    bibles = shared.tensor.bibles
-    partners: dict[str, set[str]] = {name: set() for name in segmentations}
-    for name, voters in shared.voted_on():
-        partners[name].update(piece_voters(name, voters, shared))
-
-    def align(batch: list[str]) -> list[None]:
-        in_pieces = {name: segmentations[name].in_pieces for name in batch}
-        pairs = [
-            (pieces, bibles[voter]) for name, pieces in in_pieces.items() if pieces for voter in sorted(partners[name])
-        ]
-        LinkStore(context.settings.aligner, context.cache).add(pairs)
-        return [None] * len(batch)
-
-    def size(name: str) -> int:
-        cells = sum(shared.tensor.overlap.cells(name, voter) for voter in partners[name])
-        return round(cell_bytes(context.cache.device.type) * PIECES_TO_A_WORD * cells)
-
-    context.executor.map_batches("Aligning the pieces", align, {name: size(name) for name in partners}, len(partners))

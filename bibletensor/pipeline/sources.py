@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from jaxtyping import Bool, UInt8
@@ -30,6 +31,8 @@ from bibletensor.taggers.supervision import Supervision
 @dataclass(frozen=True, eq=False)
 class SupervisedSource(Source):
     """A source, with the model that tagged its Bible. The cache keeps it whole, so later runs train nothing."""
+
+    stored_properties: ClassVar[tuple[str, ...]] = ("function_words",)
 
     markers: Bool[Tensor, "token marker+1"]  # See `marker_ballots`.
     model_file: UInt8[Tensor, " byte"]

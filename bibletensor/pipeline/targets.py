@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from math import inf
 
 from bibletensor.alignment.store import LinkStore
 from bibletensor.alignment.tensor import AlignmentTensor
@@ -33,6 +34,10 @@ class SharedData:
         """Return the sources that can vote on a Bible: all of them, or those of a group."""
         candidates = [source for source in self.sources if group is None or source in group]
         return eligible_voters(name, candidates, self.languages, self.tensor)
+
+    def turn(self, name: str) -> tuple[float, str]:
+        """Rank a language for a GPU: the sources, and then the others by falling size, so no long fit comes last."""
+        return (-inf, "") if name in self.sources else (-self.tensor.overlap.outline(name).tokens, name)
 
     def voted_on(self) -> list[tuple[str, list[str]]]:
         """Return each target with its voters among the sources, and each member of a group with those in the group."""

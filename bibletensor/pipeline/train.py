@@ -7,14 +7,14 @@ read → tokenise → match verses → segment → align → project → lexemes
 from dataclasses import replace
 
 from bibletensor.alignment.models import model_of
-from bibletensor.pipeline.alignments import align_words, plan_alignment
+from bibletensor.pipeline.alignments import align
 from bibletensor.pipeline.bibles import describe_bibles, match_verses, read_bibles
 from bibletensor.pipeline.context import Context, find_encoder, find_files
 from bibletensor.pipeline.encoding import open_encoder, train_probes
 from bibletensor.pipeline.features import FeatureSources, summarise_treebanks
 from bibletensor.pipeline.fitting import Fitting
 from bibletensor.pipeline.outputs import finish, open_folder
-from bibletensor.pipeline.pieces import align_pieces, segment
+from bibletensor.pipeline.pieces import segment
 from bibletensor.pipeline.pretraining import pretrain
 from bibletensor.pipeline.rounds import prepare_training, tag_targets, train_round, train_upper_bounds
 from bibletensor.pipeline.run_folder import Metrics, RunFolder
@@ -48,15 +48,13 @@ def train(context: Context, folder: RunFolder) -> None:
         folder.save(data=describe_bibles(context, bibles), pivot=pivot, passed_over=context.inputs.passed_over)
         folder.save(supervised=save_sources(context, sources, folder))
 
-        plan = plan_alignment(context, shared)
         treebanks = summarise_treebanks(context, sources, relatives)
         segmentations = segment(context, shared)
         features = FeatureSources(context, shared, segmentations, treebanks) if segmentations else None
         fitting = Fitting(context, shared, texts, folder, features)
 
-        align_pieces(context, shared, segmentations)
         started = prepare_training(fitting)
-        fitting = fitting.aligned(align_words(context, shared, plan, started))
+        fitting = fitting.aligned(align(context, shared, segmentations, started))
         pretraining = pretrain(context, fitting.shared, fitting.features)
         fitting = replace(fitting, pretraining=pretraining, probes=train_probes(context, fitting.shared))
 

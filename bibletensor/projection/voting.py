@@ -62,12 +62,16 @@ def ballots(tags: Int[Tensor, " token"], tag_count: int) -> Float[Tensor, "token
 
 
 def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]:
-    """Return the product of a block and one voter's ballots, in int32. It is sparse CSR if they are one-hot.
+    """Return the product of a block and one voter's ballots, in integers. It is sparse CSR if they are one-hot.
 
     A block has one entry in each row, so a row of the product is that entry times the row of ballots in its column.
     torch's general sparse product would need floats, and would read a whole row where this reads a byte.
     """
     partners = block.col_indices()
+    if isinstance(cast, Tensor) and cast.dtype == torch.bool and cast.shape[1] == torch.int64.itemsize:
+        # Eight flags are the bytes of one integer, and a weight fits a byte, so one product weighs them all.
+        rows = cast.contiguous().view(torch.int64).squeeze(1).index_select(0, partners)
+        return rows.mul_(block.values())[:, None].view(torch.uint8)
     weights = block.values().int()
     if not isinstance(cast, OneHot):
         return cast.index_select(0, partners).to(torch.int32).mul_(weights[:, None])
@@ -81,8 +85,8 @@ def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]
 def _add_rows(totals: Int[Tensor, "row column"], rows: Int[Tensor, " target_token"], product: Tensor) -> None:
     """Add each row of a product to the given row of the totals."""
     if product.layout == torch.sparse_csr:
-        cells = torch.add(product.col_indices(), rows, alpha=totals.shape[1])
-        totals.view(-1).index_add_(0, cells, product.values().to(totals.dtype))
+        cells = torch.add(product.col_indices(), rows, alpha=totals.shape[1]).long()
+        totals.view(-1).scatter_add_(0, cells, product.values().to(totals.dtype))
     else:
         totals.index_add_(0, rows, product.to(totals.dtype))
 

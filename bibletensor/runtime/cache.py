@@ -33,7 +33,7 @@ STAGE_VERSIONS = {
     "renumbered": 5,
     "outlines": 1,
     "treebanks": 1,
-    "sources": 2,
+    "sources": 3,
     "lexicons": 3,
     "pieces": 4,
     "links": 4,

@@ -1,4 +1,4 @@
-"""What runs in a worker process. This module imports nothing heavy, so that `start` acts before torch is loaded."""
+"""What runs in a worker process. This module imports nothing heavy, so that `start` acts before torch is used."""
 
 import os
 import pickle

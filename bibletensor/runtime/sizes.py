@@ -4,7 +4,7 @@ GIGABYTE = 10**9
 
 # A cell is a pair of tokens in one verse. These are the bytes that aligning takes for each, at its peak.
 CPU_CELL_BYTES = 36
-GPU_CELL_BYTES = 17  # On an H100, 16 pairs of whole Bibles took 16.5.
+GPU_CELL_BYTES = 34  # On an H100, whole Bibles took 18, and New Testaments, which have more padding, 33.
 
 
 def cell_bytes(device_type: str) -> int:

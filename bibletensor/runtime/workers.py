@@ -1,7 +1,7 @@
 """Worker processes, which take jobs beside the process that started them, and never use a GPU.
 
 Threads wait for Python's lock, since a job is many small operations and much work on strings. So a large run gives
-each core a process. They are started afresh by loky, on every platform, and never import the caller's script.
+each core a process. They never import the caller's script.
 """
 
 import pickle
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from bibletensor.runtime import in_worker
 from bibletensor.runtime.devices import is_out_of_memory
 from bibletensor.runtime.failures import OUT_OF_MEMORY
+from bibletensor.runtime.fork_server import worker_context
 from bibletensor.runtime.monitor import Monitor
 from bibletensor.runtime.sending import pack
 
@@ -36,9 +37,7 @@ class _Worker:
     """
 
     def __init__(self, orders: SimpleQueue[_Order], monitor: Monitor) -> None:
-        from joblib.externals.loky.backend import get_context  # A small run need not wait for this import.
-
-        context = get_context("loky")
+        context = worker_context()
         self._line, far_end = context.Pipe()
         self._pool = ProcessPoolExecutor(1, context, initializer=in_worker.start, initargs=(far_end,))
         self._ready = self._pool.submit(in_worker.get_ready)

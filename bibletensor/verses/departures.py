@@ -18,7 +18,7 @@ from bibletensor.verses.scoring import NO_MATCH, Features, Matches, MatchScorer,
 DEPARTURE_COST = 6.0  # A sequence of verses leaves its numbers only if that gains this much in all.
 CLEAR_EVIDENCE = 1.0  # Evidence is clearly for a match above this, and clearly against it below minus this.
 WINDOW = 7  # A misplaced chapter is told by its mean evidence over this many verses.
-WINDOWS_PER_SEARCH = 128  # This bounds the memory of a search through the whole pivot.
+WINDOWS_PER_SEARCH = 128  # This bounds the memory of a search through a long book.
 
 
 def undo_weak_departures(
@@ -57,18 +57,22 @@ def belongs_elsewhere(passages: Features, partners: Runs, pivot: Bible, scorer: 
     if len(evidence) < WINDOW:
         return is_misplaced
     window_means = avg_pool1d(evidence[None], WINDOW, stride=1).squeeze(0)
-    doubtful_starts = (window_means < -CLEAR_EVIDENCE).nonzero()
+    doubtful_starts = (window_means < -CLEAR_EVIDENCE).nonzero().squeeze(1)
     books = pivot.references // BOOK_STEP
-    pivot_window_count = len(books) - WINDOW + 1
-    for starts in doubtful_starts.split(WINDOWS_PER_SEARCH):
-        windows = starts + torch.arange(WINDOW, device=starts.device)
-        searched, rows = windows.unique(return_inverse=True)
-        grid = scorer.score_grid(passages.of_verses(searched), scorer.pivot)
-        diagonal_sums = grid.new_zeros(len(windows), pivot_window_count)
-        for position in range(WINDOW):
-            diagonal_sums += grid[rows[:, position], position : position + pivot_window_count]
-        is_same_book = books[partners.first[starts + WINDOW // 2]] == books[:pivot_window_count]
-        fits_elsewhere = (is_same_book & (diagonal_sums > CLEAR_EVIDENCE * WINDOW)).any(1)
-        is_misplaced[windows[fits_elsewhere]] = True
+    doubtful_books = books[partners.first[doubtful_starts + WINDOW // 2]]
+    for book in doubtful_books.unique().tolist():
+        # A window that starts in the book may end in the next.
+        first, stop = torch.searchsorted(books, books.new_tensor([book, book + 1])).tolist()
+        book_verses = scorer.pivot.of_verses(torch.arange(first, min(stop + WINDOW - 1, len(books))))
+        if len(book_verses.letters) < WINDOW:
+            continue
+        for starts in doubtful_starts[doubtful_books == book].split(WINDOWS_PER_SEARCH):
+            windows = starts[:, None] + torch.arange(WINDOW, device=starts.device)
+            searched, rows = windows.unique(return_inverse=True)
+            grid = scorer.score_grid(passages.of_verses(searched), book_verses)
+            # The axes are a window here, a window of the book, and the position in both.
+            along_windows = grid[rows].unfold(2, WINDOW, 1).diagonal(dim1=1, dim2=3)
+            fits_elsewhere = (along_windows.mean(2) > CLEAR_EVIDENCE).any(1)
+            is_misplaced[windows[fits_elsewhere]] = True
     # A window may reach past the end of a misplaced chapter, to verses that fit where they are.
     return is_misplaced & (evidence < CLEAR_EVIDENCE)

@@ -120,7 +120,7 @@ def trials(device: torch.device) -> list[tuple[Any, ...]]:
 
     They have each variant, several tiles, a tile of several programs, and a verse that needs several banded products.
     """
-    shapes = [BlockShape(7, 18, 6, 3), BlockShape(35, 2, 20, 20), BlockShape(3, 600, 3, 3)]
+    shapes = [BlockShape(7, 18, 6, 3), BlockShape(35, 2, 20, 20), BlockShape(3, 600, 3, 3), BlockShape(70, 2, 2, 2)]
     return [
         (hmm_trial_inputs(device, shapes), TRIAL_JUMP_UNIT),
         (hmm_trial_inputs(device, [BlockShape(1, 1, 2, 1), BlockShape(4, 5, 3, 3)]), 0),

@@ -33,7 +33,8 @@ class Variant(NamedTuple):
     warps: int
 
 
-VARIANTS = (Variant(16, 32, 1), Variant(32, 32, 2), Variant(64, 16, 4))  # These were the fastest on an H100.
+# These were the fastest on an H100.
+VARIANTS = (Variant(16, 32, 1), Variant(32, 32, 2), Variant(64, 16, 4), Variant(128, 16, 8))
 
 
 @jit
