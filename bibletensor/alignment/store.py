@@ -38,6 +38,13 @@ class LinkStore:
             self._memo.put(key, pair)
         return pair if stored_order[0] is first else pair.swapped()
 
+    def stored(self, first: Bible | Outline, second: Bible | Outline) -> PairAlignment | None:
+        """Return two Bibles' links, with the sides in their stored order, if the cache has them whole."""
+        key = links_key(first, second, self._settings)
+        pair = self._cache.read(key, PairAlignment)
+        self._memo.put(key, pair)
+        return pair
+
     def has(self, first: Bible | Outline, second: Bible | Outline) -> bool:
         """Say whether the cache has an entry for two Bibles."""
         return links_key(first, second, self._settings) in self._cache

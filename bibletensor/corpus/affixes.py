@@ -4,8 +4,9 @@
 """
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -45,16 +46,24 @@ class AffixShape:
             return [(word[size:], word[:size]) for size in sizes]
         return [(word[:-size], word[-size:]) for size in sizes if not self.starts_with_letter or word[-size].isalpha()]
 
-    def count(self, words: Iterable[str], is_attested: Callable[[str, str], bool]) -> dict[str, AffixCount]:
-        """Count the affixes of some words, given a test of a stem and its affix."""
-        splits = [split for word in words for split in self.splits(word)]
-        found = np.array([is_attested(stem, affix) for stem, affix in splits], dtype=np.bool_)
-        lengths = np.array([len(stem) for stem, _ in splits], dtype=np.int64)
+    def count(self, words: Collection[str], is_attested: Callable[[str, str], bool]) -> dict[str, AffixCount]:
+        """Count the affixes of some words that ever leave an attested stem, given a test of a stem and its affix."""
+        stems: list[str] = []
+        affixes: list[str] = []
+        for size in range(1, self.longest + 1):
+            words = [word for word in words if len(word) >= size + self.shortest_stem]
+            chosen = [word for word in words if word[-size].isalpha()] if self.starts_with_letter else words
+            stems += [word[size:] for word in chosen] if self.is_prefix else [word[:-size] for word in chosen]
+            affixes += [word[:size] for word in chosen] if self.is_prefix else [word[-size:] for word in chosen]
+        found = np.fromiter(map(is_attested, stems, affixes), np.bool_)
+        lengths = np.fromiter(map(len, stems), np.int64)
         chance = np.bincount(lengths, found) / np.bincount(lengths).clip(min=1)
-        affixes, numbers = intern(affix for _, affix in splits)
-        attested, unattested = (np.bincount(numbers.numpy(), flags).astype(int).tolist() for flags in (found, ~found))
-        above_chance = np.bincount(numbers.numpy(), found - chance[lengths]).tolist()
-        return dict(zip(affixes, map(AffixCount, attested, unattested, above_chance), strict=True))
+        distinct, numbers = intern(affixes)
+        attested, unattested = (np.bincount(numbers.numpy(), flags).astype(int) for flags in (found, ~found))
+        above_chance = np.bincount(numbers.numpy(), found - chance[lengths])
+        kept = attested > 0
+        counts = map(AffixCount, attested[kept].tolist(), unattested[kept].tolist(), above_chance[kept].tolist())
+        return dict(zip(compress(distinct, kept), counts, strict=True))
 
 
 SUFFIXES = AffixShape(longest=8, shortest_stem=1, starts_with_letter=True)  # The Bayesian tagger uses these.

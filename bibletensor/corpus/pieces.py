@@ -71,24 +71,29 @@ class Segmenter:
 
     def cut(self, word: str) -> Pieces:
         """Take affixes off a word one at a time, each time leaving the commonest stem."""
-        pieces = Pieces([], word, [])
+        prefixes: list[str] = []
+        suffixes: list[str] = []
         count = self._count(word)
         count_to_beat = count if count >= RARE_COUNT else 0
         for _ in range(MOST_CUTS):
             best = None
-            for candidate in self._with_one_more_cut(pieces):
-                if (count := self._count(candidate.stem)) > count_to_beat:
-                    best = candidate
+            for prefix, stem, suffix in self._single_cuts(word):
+                if (count := self._count(stem)) > count_to_beat:
+                    best = (prefix, stem, suffix)
                     count_to_beat = count
             if best is None:
                 break
-            pieces = best
-        return pieces
+            prefix, word, suffix = best
+            if prefix:
+                prefixes.append(prefix)
+            else:
+                suffixes.insert(0, suffix)
+        return Pieces(prefixes, word, suffixes)
 
     def split(self, word: str) -> list[str]:
         """Return a word's pieces in order, with the affixes marked by their spaces."""
-        pieces = self.cut(word)
-        return [*(f"{prefix} " for prefix in pieces.prefixes), pieces.stem, *(f" {end}" for end in pieces.suffixes)]
+        prefixes, stem, suffixes = self.cut(word)
+        return [*map("{} ".format, prefixes), stem, *map(" {}".format, suffixes)]
 
     def _count(self, word: str) -> int:
         return self.counts.get(_bare(word), 0)
@@ -101,12 +106,11 @@ class Segmenter:
     def _suffix_set(self) -> frozenset[str]:
         return frozenset(self.suffixes)
 
-    def _with_one_more_cut(self, pieces: Pieces) -> Iterator[Pieces]:
-        prefixes, stem, suffixes = pieces
-        if not (stem.startswith(self.prefixes) or stem.endswith(self.suffixes)):
-            return
-        for size in SHAPES[0].sizes(stem):
-            if stem[:size] in self._prefix_set:
-                yield Pieces([*prefixes, stem[:size]], stem[size:], suffixes)
-            if stem[-size:] in self._suffix_set:
-                yield Pieces(prefixes, stem[:-size], [stem[-size:], *suffixes])
+    def _single_cuts(self, word: str) -> Iterator[tuple[str, str, str]]:
+        """Yield a prefix, a stem and a suffix, of which one affix is empty."""
+        if word.startswith(self.prefixes) or word.endswith(self.suffixes):
+            for size in SHAPES[0].sizes(word):
+                if word[:size] in self._prefix_set:
+                    yield word[:size], word[size:], ""
+                if word[-size:] in self._suffix_set:
+                    yield "", word[:-size], word[-size:]

@@ -224,7 +224,7 @@ class TaggedText:
         tagset = tuple(sorted({tag for tag in tags if tag is not None}) if tagset is None else tagset)
         ids = {None: NO_TAG} | dict(zip(tagset, count()))
         text = Text.from_sentences([[word for word, _ in sentence] for sentence in sentences])
-        return cls(text, torch.tensor([ids[tag] for tag in tags], dtype=torch.int64), tagset)
+        return cls(text, torch.from_numpy(np.fromiter(map(ids.__getitem__, tags), np.int64)), tagset)
 
     def word_tag_counts(self) -> Int[Tensor, "word tag"]:
         """Count how often each word has each tag."""

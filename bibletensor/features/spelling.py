@@ -56,4 +56,4 @@ def final_letters(words: Sequence[str], length: int, device: torch.device) -> In
 
 def capitalised(words: Sequence[str], device: torch.device) -> Int[Tensor, "word"]:
     """Give 1 for each word that begins with a capital, and 0 for the others."""
-    return torch.tensor([word[:1].isupper() for word in words], dtype=torch.int64, device=device)
+    return torch.from_numpy(np.array([word[:1].isupper() for word in words], dtype=np.int64)).to(device)

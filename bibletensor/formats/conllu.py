@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -161,6 +162,9 @@ def tagged_words(
 ) -> list[tuple[str, str | None]]:
     """Return (word, tag) pairs, with None for `_`. Without a conversion, any tag is taken as it is."""
     pairs: list[tuple[str, str | None]] = []
+    if conversion is not None and "_" not in conversion:
+        with suppress(KeyError):  # Most sentences have only tags that are spelled as the conversion has them.
+            return [(row[FORM].strip(), conversion[row[column]]) for row in sentence.words]
     for number, row in zip(sentence.line_numbers, sentence.words, strict=True):
         tag: str | None = row[column].strip()
         if not tag or tag == "_":

@@ -1,6 +1,6 @@
 """Treebanks as tagged text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,8 +37,6 @@ def read_tag_map(paths: Sequence[Path], tagset: Sequence[str]) -> dict[str, str]
 
 def _tag_source(sentences: Sequence[Sentence], known: Mapping[str, str], tag_map: Mapping[str, str]) -> _TagSource:
     """Choose the column and the conversion that fit most words. A map wins a tie, since the user supplied it."""
-    if not tag_map:
-        return _TagSource(UPOS, known)
 
     def fitting_words(source: _TagSource) -> int:
         return sum(row[source.column] in source.conversion for sentence in sentences for row in sentence.words)
@@ -51,8 +49,11 @@ def read_treebank(paths: Sequence[Path], tagset: Sequence[str], tag_maps: Sequen
     tag_map = read_tag_map(tag_maps, tagset)
     sentences = []
     for path in paths:
-        parsed = list(read_conllu(path, read_lines(path)))
-        source = _tag_source(parsed, conversion(tagset), tag_map)
+        parsed: Iterable[Sentence] = read_conllu(path, read_lines(path))
+        source = _TagSource(UPOS, conversion(tagset))
+        if tag_map:
+            parsed = list(parsed)
+            source = _tag_source(parsed, source.conversion, tag_map)
         found = [tagged_words(path, sentence, source.column, source.conversion) for sentence in parsed]
         if not any(tag for sentence in found for _, tag in sentence):
             raise UserError(f"{describe(path)} holds no tagged sentences. Replace it or move it away.")

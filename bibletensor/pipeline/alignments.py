@@ -108,7 +108,8 @@ def align(
         return [_curves_of(found) if (found := aligned.get(pair)) and not pair.in_pieces else None for pair in batch]
 
     def read_curves(pair: Pair) -> Curves:
-        return _curves_of(store(tensor.bibles[pair.first], tensor.bibles[pair.second]))
+        stored = store.stored(outline(pair.first), outline(pair.second))
+        return _curves_of(stored or store(tensor.bibles[pair.first], tensor.bibles[pair.second]))
 
     live = _LiveCurves(executor.monitor)
     waiting = _WaitingTargets(shared, missing, training) if training else None

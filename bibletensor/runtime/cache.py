@@ -122,10 +122,10 @@ class Cache:
     def get(self, key: Key, kind: type[Record], compute: Callable[[], Record]) -> Record:
         """Return a result. One that is missing or damaged is computed and stored, or awaited from another job."""
         self.wait_for(key)
-        value = self._read(key, kind)
+        value = self.read(key, kind)
         if value is None:
             with self.claim(key, wait=True):
-                value = self._read(key, kind)
+                value = self.read(key, kind)
                 if value is None:
                     value = compute()
                     self.put(key, value)
@@ -164,7 +164,8 @@ class Cache:
     def _path(self, key: Key) -> Path:
         return self.folder / key.stage / f"{key.digest}.safetensors"
 
-    def _read(self, key: Key, kind: type[Record]) -> Record | None:
+    def read(self, key: Key, kind: type[Record]) -> Record | None:
+        """Return a result, or None if it is missing or damaged."""
         with suppress(OSError, DamagedRecord):
             records = Records(self._path(key).read_bytes(), self.device)
             return records.stored("value") if kind is dict else records.get("value", kind)

@@ -47,27 +47,27 @@ class SuffixModel:
         nodes = capitalised(words, counts.device)
         probabilities = prior.expand(2, -1)
         for depth in range(length):
-            is_long_enough = letters[:, depth] > 0
-            letters = letters[is_long_enough]
-            nodes = nodes[is_long_enough]
-            counts = counts[is_long_enough]
+            long_enough = letters[:, depth].nonzero().squeeze(1)
+            letters, nodes, counts = (values.index_select(0, long_enough) for values in (letters, nodes, counts))
             if len(nodes) == 0:
                 break
             keys, nodes = (nodes << CODE_POINT_BITS | letters[:, depth]).unique(return_inverse=True)
             seen = ordered_index_add_(counts.new_zeros(len(keys), len(prior)), nodes, counts)
-            shorter = probabilities[keys >> CODE_POINT_BITS]
-            probabilities = (seen / seen.sum(1, keepdim=True) + theta * shorter) / (1 + theta)
+            shorter = probabilities.index_select(0, keys >> CODE_POINT_BITS)
+            probabilities = seen.div_(seen.sum(1, keepdim=True)).add_(shorter.mul_(theta)).div_(1 + theta)
             self.levels.append(TrieLevel(keys, probabilities))
 
     def predict(self, words: Sequence[str]) -> Float[Tensor, "word tag"]:
         """Give each word the tag probabilities of its longest ending that was seen."""
         letters = final_letters(words, self.length, self.prior.device)
         nodes = capitalised(words, self.prior.device)
-        guesses = self.prior.expand(len(words), -1)
-        is_matching = torch.ones_like(nodes, dtype=torch.bool)
+        guesses = self.prior.repeat(len(words), 1)
+        matching = torch.arange(len(words), device=self.prior.device)
         for depth, level in enumerate(self.levels):
-            wanted = nodes << CODE_POINT_BITS | letters[:, depth]
+            wanted = nodes << CODE_POINT_BITS | letters[matching, depth]
             nodes = torch.searchsorted(level.keys, wanted).clamp_(max=len(level.keys) - 1)
-            is_matching &= level.keys[nodes] == wanted
-            guesses = torch.where(is_matching[:, None], level.probabilities[nodes], guesses)
+            found = (level.keys[nodes] == wanted).nonzero().squeeze(1)
+            matching = matching[found]
+            nodes = nodes[found]
+            guesses.index_copy_(0, matching, level.probabilities.index_select(0, nodes))
         return guesses
