@@ -1,19 +1,24 @@
 """The default recipe on the 100-language benchmark.
 
 run       trains them all from an empty cache, and prints the time by stage, the memory and the disk
-counts    prints what that job asks of a GPU, by stage; it needs the folder that `run` left
+counts    prints what that job asks of a GPU
 """
 
 import argparse
 import json
+import time
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarking import SOURCES
-from counting_run import count_run
 from timing import print_markdown, whole_process
+from torch.autograd import DeviceType
+from torch.profiler import ProfilerActivity, profile
 
 import bibletensor
 from bibletensor.runtime.cache import STAGE_VERSIONS, stored_files
+from bibletensor.runtime.devices import resolve_device
 
 # These Bibles of the data are for other benchmarks.
 LEFT_OUT = "amh azz bbj hau ibo kaz kir kmr lug luo mos nhi pes pus slk sna snd tat tsn twi urd yor"
@@ -40,35 +45,37 @@ def run(settings: bibletensor.TrainSettings) -> None:
 
     metrics = json.loads(Path(settings.out, "metrics.json").read_bytes())
     seconds = metrics["seconds"] | {"the rest": cost.seconds - sum(metrics["seconds"].values()), "all": cost.seconds}
-    print_markdown(["stage", "seconds"], ([stage, f"{spent:,.0f}"] for stage, spent in seconds.items()))
+    print_markdown(["stage", "seconds"], ([stage, f"{spent:,.1f}"] for stage, spent in seconds.items()))
     entries = {stage: list(stored_files(Path(settings.cache), stage).values()) for stage in STAGE_VERSIONS}
     entries["all"] = [size for sizes in entries.values() for size in sizes]
     rows = ([stage, f"{len(sizes):,}", f"{sum(sizes) / 1e6:,.0f}"] for stage, sizes in entries.items() if sizes)
     print_markdown(["cache", "entries", "MB"], rows)
     folder_bytes = sum(path.stat().st_size for path in Path(settings.out).rglob("*"))
     print(
-        f"{len(settings.languages)} languages take {cost.seconds / 60:.1f} minutes, with "
+        f"{len(settings.languages)} languages take {cost.seconds:.1f} s, with "
         f"{cost.core_seconds / cost.seconds:.2f} cores busy and a peak of {cost.gigabytes:.1f} GB. "
         f"The run folder has {folder_bytes / 1e9:.1f} GB, and the mean accuracy is {metrics['mean_accuracy']}.\n"
     )
 
 
 def counts(settings: bibletensor.TrainSettings) -> None:
-    """Print the counts by stage, each with how much of the stage was counted."""
-    rows = [
-        [
-            name,
-            stage.counted,
-            f"{stage.counts.launches:,}",
-            f"{stage.counts.host_reads:,}",
-            f"{stage.counts.bytes_moved / 1e9:,.0f}",
-            f"{stage.counts.python_seconds:,.1f}",
-            f"{stage.worker_seconds:,.1f}",
-        ]
-        for name, stage in count_run(settings).items()
+    """Train them all in this process, from another empty cache, and count the calls that it makes to CUDA."""
+    if resolve_device(settings.device).type != "cuda":
+        print("Counts need a GPU. On a CPU, `benchmark_scale.py --only operations` counts single steps.\n")
+        return
+    with TemporaryDirectory() as folder, profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        bibletensor.train(replace(settings, cache=f"{folder}/cache", out=f"{folder}/run"), quiet=True)
+        processor_seconds = time.process_time()
+    events = profiler.profiler.kineto_results.events()
+    calls = [event for event in events if event.device_type() == DeviceType.CPU and event.name().startswith("cu")]
+    on_device = [event.name() for event in events if event.device_type() == DeviceType.CUDA]
+    row = [
+        f"{len(on_device):,}",
+        f"{sum(name.startswith('Memcpy DtoH') for name in on_device):,}",
+        f"{processor_seconds:.1f}",
+        f"{sum(call.duration_ns() for call in calls) / 1e9:.1f}",
     ]
-    header = ["stage", "counted", "launches", "host reads", "GB moved", "seconds of Python", "seconds in workers"]
-    print_markdown(header, rows)
+    print_markdown(["launches, with copies", "host reads", "this process's core-seconds", "seconds in CUDA"], [row])
 
 
 def main() -> None:
@@ -78,7 +85,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
     parser.add_argument("--out", type=Path, default=Path("runs/hundred"), help="this gets the run and its own cache")
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--device", default="auto", help="of the run; counts need a run on the CPU")
+    parser.add_argument("--device", default="auto")
     parser.add_argument("--languages", nargs="+", help="for a smaller job")
     parser.add_argument("--sources", nargs="+", default=SOURCES)
     parser.add_argument("--books", default="all")

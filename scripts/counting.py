@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
-from time import thread_time
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakSet
@@ -16,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 from triton.runtime.jit import JITFunction
 
 from bibletensor.runtime import devices
-from bibletensor.runtime.kernels import KERNELS, Kernel
+from bibletensor.runtime.kernels import Kernel
 
 # The host waits for these operations, to learn a value or the size of the result.
 WAITING = {"_local_scalar_dense", "nonzero", "_unique2", "unique_consecutive", "bincount", "masked_select", "equal"}
@@ -35,14 +33,6 @@ class Counts:
     launches: int = 0
     host_reads: int = 0
     bytes_moved: int = 0
-    python_seconds: float = 0  # This is the CPU time outside torch's operations.
-
-    def add(self, other: "Counts", times: float = 1) -> None:
-        """Add other counts, as often as the work that they stand for is done."""
-        self.launches += round(times * other.launches)
-        self.host_reads += round(times * other.host_reads)
-        self.bytes_moved += round(times * other.bytes_moved)
-        self.python_seconds += times * other.python_seconds
 
 
 def _tensors(value: Any) -> list[Tensor]:
@@ -65,33 +55,23 @@ def _bytes_moved(name: str, read: list[Tensor], written: list[Tensor]) -> int:
 
 
 class Counter(TorchDispatchMode):
-    """Counts this thread's operations, and the time between them, into whichever `Counts` is being charged."""
+    """Counts this thread's operations into whichever `Counts` is being charged."""
 
     def __init__(self, counts: Counts) -> None:
         super().__init__()
         self.counts = counts
-        self._resumed = thread_time()
 
     @contextmanager
     def charging(self, counts: Counts) -> Iterator[None]:
         """Charge the enclosed work to other counts."""
-        self.stop_clock()
         outer = self.counts
         self.counts = counts
         try:
             yield
         finally:
-            self.stop_clock()
             self.counts = outer
 
-    def stop_clock(self) -> None:
-        """Charge the time since the last operation."""
-        now = thread_time()
-        self.counts.python_seconds += now - self._resumed
-        self._resumed = now
-
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.stop_clock()
         kwargs = kwargs or {}
         if function.namespace == "bibletensor":
             return function(*args, **kwargs)  # This comes back to `run_kernel`.
@@ -100,7 +80,6 @@ class Counter(TorchDispatchMode):
         if result is NotImplemented:
             result = function(*args, **kwargs)
             self._count(function, _tensors(args), _tensors(result), kwargs)
-        self._resumed = thread_time()
         return result
 
     def run_kernel(self, kernel: Kernel, *arguments: Any) -> Any:
@@ -133,18 +112,9 @@ def as_on_a_gpu() -> AbstractContextManager[object]:
     return patch.object(devices, "WIDE_TYPES", {"cpu", "cuda"})
 
 
-def _finish_imports() -> None:
-    """Import now what the first counted operations would, so that its time is not scaled up with theirs."""
-    for kernel in KERNELS.values():
-        import_module(kernel.module)
-    with Counter(Counts()):
-        torch.zeros(())
-
-
 @contextmanager
 def counting(counts: Counts) -> Iterator[Counter]:
     """Give the enclosed work a GPU's batches, and count what it asks of the device."""
-    _finish_imports()
     counter = Counter(counts)
     on_host: WeakSet[torch.UntypedStorage] = WeakSet()
     plain_tolist = Tensor.tolist
@@ -171,7 +141,6 @@ def counting(counts: Counts) -> Iterator[Counter]:
         counter,
     ):
         yield counter
-    counter.stop_clock()
 
 
 def count_operations(work: Callable[[], object]) -> Counts:

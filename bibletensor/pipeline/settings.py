@@ -79,10 +79,10 @@ class TrainSettings(RunSettings):
     source_tagger: TntSettings = field(default_factory=TntSettings)
     projection: ProjectionSettings = field(default_factory=ProjectionSettings)
     tagger: Learner = field(default_factory=DEFAULT_LEARNER)
-    encoder: str | None = None  # This pretrained encoder is one more opinion. It is a hub name or a folder.
+    encoder: str | None = None  # This pretrained encoder joins the tagger. It is a hub name or a folder.
     cache: str | None = None  # The default is the user's cache folder.
     partners: int | None = None  # This many other targets join the sources in a second round. The default is all.
-    memory: float | None = None  # Each process may use this many gigabytes. The default follows from what is free.
+    memory: float | None = None  # The gigabytes of the run with its workers. The default follows from what is free.
 
     def __post_init__(self) -> None:
         super().__post_init__()
