@@ -2,14 +2,17 @@
 
 commands    times each on the built-in sample, and on a whole Bible with its treebank
 testament   times `train` for one more New Testament, with the 17 sources cached
+linked      gives the core-seconds of the far benchmark when only its links are cached, in --cache
 """
 
 import argparse
 import gzip
-import shutil
+import json
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest.mock import patch
 
 from timing import ProcessCost, print_markdown, whole_process
 
@@ -54,10 +57,10 @@ def commands_for(inputs: Inputs, folder: Path) -> dict[str, list[object]]:
         "train, with all cached": [*train, f"out={folder / 'again'}"],
         "tag": ["tag", model, raw],
         "evaluate": ["evaluate", model, dev],
+        "export interlinear": ["export", run, "interlinear", language, "--out", folder / "interlinear.html"],
         "review": ["review", run, language, "--words", REVIEWED_WORDS, "--out", folder / "sheet.xlsx"],
         "correct": ["correct", model, answers, "--out", folder / "corrected.safetensors"],
         "export lexicon": ["export", run, "lexicon", language, "--out", folder / "lexicon.lift"],
-        "export interlinear": ["export", run, "interlinear", language, "--out", folder / "interlinear.html"],
         "report": ["report", run],
         "bhmm": ["bhmm", f"labelled={labelled}", f"text={text}", "labelled_tokens=5000", f"out={folder / 'bhmm'}"],
     }
@@ -93,34 +96,56 @@ def commands(options: argparse.Namespace) -> None:
     print_markdown(["command", "sample, s", "whole Bible, s", "whole Bible, GB"], rows)
 
 
+def _packages(options: argparse.Namespace) -> dict[str, Path | None]:
+    return {"this version": None} | ({"the baseline": options.baseline} if options.baseline else {})
+
+
+def _train(options: argparse.Namespace, *overrides: str) -> list[str]:
+    places = [f"data.bibles={options.data}/bibles", f"data.treebanks={options.data}/treebanks"]
+    return ["-m", "bibletensor", "train", *places, *overrides]
+
+
 def testament(options: argparse.Namespace) -> None:
     """Print the cost of a run from an empty cache, and of a second language after it."""
     rows = []
-    for name, package in {"this version": None, "the baseline": options.baseline}.items():
-        if name == "the baseline" and package is None:
-            continue
+    for name, package in _packages(options).items():
         with TemporaryDirectory() as folder:
             cache = Path(folder, "cache")
             runs = {"Wolof, from an empty cache": "wol", "Swahili, with the sources cached": "swh"}
-            if package and options.baseline_cache:
-                shutil.copytree(options.baseline_cache, cache)
-                del runs["Wolof, from an empty cache"]
             for title, language in runs.items():
-                train = ["train", f"data.bibles={options.data}/bibles", f"data.treebanks={options.data}/treebanks"]
-                train += ["benchmark=sources", f"languages=[{language}]", f"cache={cache}", f"out={folder}/{language}"]
-                seconds, core_seconds, gigabytes = whole_process(["-m", "bibletensor", *train], package)
+                overrides = [f"languages=[{language}]", f"cache={cache}", f"out={folder}/{language}"]
+                train = _train(options, "benchmark=sources", *overrides)
+                seconds, core_seconds, gigabytes = whole_process(train, package)
                 rows.append([title, name, f"{seconds:.1f}", f"{core_seconds / seconds:.2f}", f"{gigabytes:.1f}"])
     print_markdown(["run", "code", "seconds", "cores busy", "GB"], rows)
 
 
+def linked(options: argparse.Namespace) -> None:
+    """Print the cost of reading and of all the rest, on one core."""
+    rows = []
+    links = options.cache.absolute() / "links"
+    links.mkdir(parents=True, exist_ok=True)
+    for name, package in _packages(options).items():
+        with TemporaryDirectory() as folder, patch.dict(os.environ, OMP_NUM_THREADS="1"):
+            Path(folder, "links").symlink_to(links)
+            cost = whole_process(_train(options, "benchmark=far", f"cache={folder}", f"out={folder}/run"), package)
+            seconds = json.loads(Path(folder, "run", "metrics.json").read_bytes())["seconds"]
+        reading = seconds["Reading Bibles"]
+        rest = (
+            "some links were missing: run it again" if "Aligning" in seconds else f"{cost.core_seconds - reading:.1f}"
+        )
+        rows.append([name, f"{reading:.1f}", rest])
+    print_markdown(["code", "reading, core-seconds", "the rest"], rows)
+
+
 def main() -> None:
     """Run the sections that the command line asks for."""
-    sections = {"commands": commands, "testament": testament}
+    sections = {"commands": commands, "testament": testament, "linked": linked}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the benchmark data: see docs/results.md")
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--baseline", type=Path, help="another checkout, whose New Testament is timed too")
-    parser.add_argument("--baseline-cache", type=Path, help="a cache in which it has the sources, to spare filling one")
+    parser.add_argument("--baseline", type=Path, help="another checkout, which is timed too")
+    parser.add_argument("--cache", type=Path, default=Path("runs/cache"), help="this has the links of both")
     options = parser.parse_args()
     for name in options.only:
         sections[name](options)

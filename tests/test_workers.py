@@ -288,7 +288,8 @@ def test_a_target_is_trained_while_a_gpu_aligns_the_others_and_gets_the_same_mod
     assert Path("waited").exists()
 
 
-def test_the_command_forks_its_workers_from_a_server_that_ends_with_it_and_ignores_the_working_folder(data):
+def test_workers_fork_from_a_server_that_ends_with_the_command_and_ignores_the_working_folder(data, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     Path("torch.py").write_text("raise SystemExit('A module of the working folder was imported.')")
     program = (
         "import torch, bibletensor.runtime.runner as runner, bibletensor.cli.main as cli, sys;"

@@ -49,8 +49,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _may_need_workers(arguments: list[str]) -> bool:
-    """A run on the built-in sample has no data in its arguments, and is too small for workers."""
-    return arguments[:1] in (["train"], ["reproduce"]) and any(argument.startswith("data") for argument in arguments)
+    """A run on the built-in sample has no data in its arguments, and is too small for workers. One core has none."""
+    has_data = any(argument.startswith("data") for argument in arguments)
+    return arguments[:1] in (["train"], ["reproduce"]) and has_data and os.environ.get("OMP_NUM_THREADS") != "1"
 
 
 def _run(arguments: list[str]) -> None:

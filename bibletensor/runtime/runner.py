@@ -25,6 +25,7 @@ Job = TypeVar("Job")
 
 MOST_HALVINGS = 8  # A job that still does not fit with steps of 1/256 of the usual size has failed.
 LARGE_STAGE_BYTES = 500 * 10**6  # Jobs that need less in all are done before a worker process would have started.
+LARGE_STAGE_JOBS = 200  # That is, unless there are this many of them.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Runner:
             return False
         own_part = 0 if feeds_a_gpu else 1
         wanted = own_part + len(self._workers)
-        if self.may_have_workers and sum(work.sizes.values()) >= LARGE_STAGE_BYTES:
+        is_large = sum(work.sizes.values()) >= LARGE_STAGE_BYTES or len(work.sizes) >= LARGE_STAGE_JOBS
+        if self.may_have_workers and is_large:
             wanted = max(wanted, len(work.sizes))
         limit = self._host_limit - (self.reserved if feeds_a_gpu else 0)
         processes = min(wanted, most_processes(limit, self.reserved + max(work.sizes.values(), default=0)))
