@@ -1,5 +1,7 @@
 """On CUDA, one seed gives one model only if no sum of floats is left to the order in which threads arrive."""
 
+from pathlib import Path
+
 import pytest
 from unordered import UnorderedSums
 
@@ -21,18 +23,42 @@ def cache(tmp_path_factory):
     return str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.mark.parametrize("name", SETTINGS)
-def test_training_adds_floats_in_a_fixed_order(name, cache, data, as_gpu, monkeypatch):
+@pytest.fixture
+def unordered(as_gpu, monkeypatch):
     monkeypatch.setattr(Budget, "workers", lambda *_: 1)  # A dispatch mode sees only its own thread.
-    settings = bibletensor.TrainSettings(
-        data=bibletensor.DataSettings("bibles", "treebanks", raw="bibles/nld.txt"),
-        languages=["nld"],
-        tagger=SETTINGS[name](**FEW_STEPS.get(name, {})),
-        device="cpu",
-        cache=cache,
-        out="run",
-    )
-    with as_gpu(), torch_threads(1), UnorderedSums() as unordered:
-        metrics = bibletensor.train(settings, quiet=True)
+    with as_gpu(), torch_threads(1), UnorderedSums() as mode:
+        yield mode.places
+
+
+def train(cache, **changes):
+    files = bibletensor.DataSettings("bibles", "treebanks", raw="bibles/nld.txt")
+    settings = bibletensor.TrainSettings(data=files, languages=["nld"], device="cpu", cache=cache, out="run", **changes)
+    metrics = bibletensor.train(settings, quiet=True)
     assert not metrics["failures"]
-    assert not unordered.places, "\n".join(sorted(unordered.places))
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_training_adds_floats_in_a_fixed_order(name, cache, data, unordered):
+    train(cache, tagger=SETTINGS[name](**FEW_STEPS.get(name, {})))
+    assert not unordered
+
+
+def test_pretraining_adds_floats_in_a_fixed_order(cache, data, unordered):
+    train(cache, tagger=bibletensor.StackedSettings(teachers=2))
+    assert not unordered
+
+
+def test_correcting_adds_floats_in_a_fixed_order(sample_run, cli, unordered):
+    Path("answers.tsv").write_text("word\tanswer\nzee\tVERB\nde\tPRON\nzag\tNOUN\n")
+    cli("correct", sample_run / "models/nld.safetensors", "answers.tsv", "--out", "new.safetensors", "--device", "cpu")
+    on_the_host = "cumsum at taggers/correction/contexts.py"
+    assert [place for place in unordered if not place.startswith(on_the_host)] == []
+
+
+def test_an_encoders_probes_add_floats_in_a_fixed_order(sample_run, cache, data, unordered):
+    pytest.importorskip("transformers")
+    from encoders import sample_tags, save_encoder
+
+    tags = sample_tags(bibletensor.load(sample_run / "models/nld.safetensors", device="cpu"))
+    train(cache, encoder=str(save_encoder(Path("encoder").absolute(), tags)))
+    assert not unordered
