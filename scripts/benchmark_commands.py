@@ -58,6 +58,7 @@ def commands_for(inputs: Inputs, folder: Path) -> dict[str, list[object]]:
         "tag": ["tag", model, raw],
         "evaluate": ["evaluate", model, dev],
         "export interlinear": ["export", run, "interlinear", language, "--out", folder / "interlinear.html"],
+        "the same, again": ["export", run, "interlinear", language, "--out", folder / "again.html"],
         "review": ["review", run, language, "--words", REVIEWED_WORDS, "--out", folder / "sheet.xlsx"],
         "correct": ["correct", model, answers, "--out", folder / "corrected.safetensors"],
         "export lexicon": ["export", run, "lexicon", language, "--out", folder / "lexicon.lift"],
