@@ -79,12 +79,11 @@ class TextInputs(NamedTuple):
         tags = torch.full_like(self.words, NO_TAG).index_copy_(0, self.token_positions, tagged.tags)
         return tags.masked_fill_(~self.is_free, NO_TAG)
 
-    def batch(self, positions: Int[Tensor, " position"]) -> Batch:
-        """Return a batch of one window."""
+    def batch(self, positions: Int[Tensor, " position"], without: Collection[str] = ()) -> Batch:
+        """Return a batch of one window, without any features that are not needed."""
         windows = positions[None]
-        return gather(
-            self.features, self.allowed, self.words[windows], self.has_mixed_case[windows], self.bigrams[None]
-        )
+        features = {name: values for name, values in self.features.items() if name not in without}
+        return gather(features, self.allowed, self.words[windows], self.has_mixed_case[windows], self.bigrams[None])
 
     def distinct_positions(self) -> tuple[Iterator[Batch], Int[Tensor, " position"]]:
         """Return batches that have one position for each distinct set of features, and each position's place there."""

@@ -70,7 +70,7 @@ class Stacked:
     def _window_logits(
         self, inputs: TextInputs, positions: Int[Tensor, " position"], word: LayerOutput
     ) -> Float[Tensor, "position tag"]:
-        batch = inputs.batch(positions)
+        batch = inputs.batch(positions, without=self.network.names.distributions)
         slots = inputs.lexical_slots(positions)
         if self.lexical_weights is not None:
             word.logits.add_(linear_scores(slots, self.lexical_weights))
