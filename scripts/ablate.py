@@ -9,7 +9,7 @@ are used as they are. Those that have a dev file and are not training languages 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -35,6 +35,7 @@ from bibletensor.taggers.model import Model
 from bibletensor.taggers.protocol import TrainingLanguage
 from bibletensor.taggers.stacked import augmentation, inputs, network, pretraining, self_training
 from bibletensor.taggers.stacked.learner import with_self_training
+from bibletensor.taggers.stacked.self_training import Blend
 from bibletensor.taggers.stacked.tagger import Stacked
 
 DEV_TOKENS = 8000
@@ -74,6 +75,7 @@ ABLATIONS = {
     "affixes": Ablation(["affixes", "treebank_affixes"], [(extraction, "AFFIX_WEIGHT", 0)]),
     "treebanks' words": Ablation(["treebank_word", "treebank_mass"], [(extraction, "TREEBANK_WEIGHT", 0)]),
     "similar words": Ablation(["similar_words"]),
+    "same contexts": Ablation(["same_contexts"]),
     "attachment": Ablation(["attachment", *ATTACHMENT]),
     "link rates": Ablation(["link_rate", "romanised_link_rate"]),
     "similarity": Ablation(["similarity"]),
@@ -86,8 +88,10 @@ ABLATIONS = {
     "clitics": Ablation(change=_without_clitics),
     "self-training": Ablation(change=lambda tagger: replace(tagger, self_trained=None)),
     "its votes": Ablation(constants=[(self_training, "VOTE_SMOOTHING", 1e6)]),
-    "its prior": Ablation(constants=[(self_training, "PRIOR_POWER", 0)]),
-    "its discount for a relative": Ablation(constants=[(self_training, "HALVING_SIMILARITY", torch.inf)]),
+    "its prior": Ablation(change=partial(replace, blend=Blend(prior_power=0))),
+    "its discount for a relative": Ablation(change=partial(replace, blend=Blend(halving_similarity=torch.inf))),
+    "its power for unknown words": Ablation(change=partial(replace, blend=Blend(unknown_word_power=1))),
+    "its weights for rare words": Ablation(constants=[(self_training, "RARITY_POWER", 0)]),
 }
 
 

@@ -6,6 +6,7 @@
 DATA has the folders bibles/ and treebanks/. With no options, this makes the networks that the package ships. For your
 own, copy bibletensor/taggers/stacked/weights/teachers.tsv, and give the result to `train` as tagger.network=FILE.
 A row of that table names a language with a Bible, its file of tags, whether it also votes on the others, and its fold.
+It may also give a weight, which says how often its examples are drawn.
 """
 
 from pathlib import Path

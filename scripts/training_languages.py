@@ -34,11 +34,13 @@ class TrainingSet(NamedTuple):
 
     groups: list[Group]  # The first has them all, and each of the others lacks one fold.
     treebanks: dict[str, TaggedText]
+    weights: dict[str, float]
     features: FeatureSources
 
     def members(self, group: Group) -> Iterator[TrainingLanguage]:
         """Give each language of a group, with the features that the group's voters give it."""
-        return group_members(self.features, group, self.treebanks.__getitem__)
+        for name, member in zip(group, group_members(self.features, group, self.treebanks.__getitem__), strict=True):
+            yield member._replace(weight=self.weights[name])
 
     def languages(self, group: Group) -> frozenset[str]:
         """Return the keys by which a run tells whether a target was in a group."""
@@ -61,6 +63,7 @@ def open_training_set(options: argparse.Namespace) -> Iterator[TrainingSet]:
     """Run the stages of `train` that come before pretraining. They see only the listed treebanks, so no other leaks."""
     with options.teachers.open(encoding="utf-8-sig", newline="") as file:
         rows = {row["language"]: row for row in csv.DictReader(file, dialect="excel-tab")}
+    weights = {name: float(row.get("weight") or 1) for name, row in rows.items()}
     folds = [None, *sorted({row["fold"] for row in rows.values()})]
     groups = [tuple(name for name, row in rows.items() if row["fold"] != fold) for fold in folds]
     with (
@@ -89,4 +92,4 @@ def open_training_set(options: argparse.Namespace) -> Iterator[TrainingSet]:
         features = FeatureSources(context, shared, segmentations, summaries)
         raise_failures(executor.failures)
         treebanks = {name: read_training_treebank(context, name, bibles[name].tokeniser) for name in rows}
-        yield TrainingSet(groups, treebanks, features)
+        yield TrainingSet(groups, treebanks, weights, features)

@@ -14,7 +14,7 @@ from bibletensor.corpus.tagsets import UD
 from bibletensor.corpus.text import TaggedText, Text
 from bibletensor.features.attachment import marker_ballots, measure_attachment
 from bibletensor.features.building import VotedText, build_tables
-from bibletensor.features.contexts import count_contexts
+from bibletensor.features.contexts import WordBigrams, count_contexts, tags_in_same_contexts
 from bibletensor.features.extraction import extract
 from bibletensor.features.hashing import Form, HashedWords, HashTable, spell
 from bibletensor.features.names import ATTACHMENT, MARKER_TAGS, WORD_FEATURES
@@ -76,6 +76,9 @@ def test_each_feature_is_what_its_name_says():
     assert features["treebank_word"][UD.index("ADV")] == pytest.approx(1, abs=1e-3)
     others = ["treebank_word", "similar_words", "attachment", "tags_before", "tags_after"]
     assert list(map(likeliest, others)) == ["ADV", "PRON", "CCONJ", "ADP", "VERB"]
+    assert features["same_contexts"].sum() == pytest.approx(1, abs=1e-2)
+    assert likeliest("same_contexts") in ("PRON", "ADJ")
+    assert features["same_contexts"][UD.index("PRON")] > features["same_contexts"][UD.index("NOUN")]
     scalars = {
         "vote_mass": 4 / 5,
         "romanised_vote_mass": 9 / 10,
@@ -142,11 +145,29 @@ def test_a_table_is_a_dictionary_of_sums(pairs):
 def test_neighbours_are_counted_within_verses_and_capitals_after_words(device):
     text = Text.from_sentences([["A", "b", "A"], ["b"], ["a", ".", "B"]]).to(device)
     vocabulary = Vocabulary.of(text)
-    contexts = count_contexts(text.keyed, torch.eye(3, device=device), vocabulary.has_letter)
+    contexts = count_contexts(
+        text.keyed, WordBigrams.of(text.keyed), torch.eye(3, device=device), vocabulary.has_letter
+    )
     assert contexts.before.tolist() == [[0, 1, 0, 2], [1, 0, 1, 1], [1, 0, 0, 0]]
     assert contexts.after.tolist() == [[0, 1, 1, 1], [1, 0, 0, 2], [0, 1, 0, 0]]
     assert contexts.bigrams.tolist() == [*contexts.after.tolist(), [2, 1, 0, 0]]
     assert vocabulary.capital_rates.tolist() == [1, 0, 0]
+
+
+def test_the_tags_in_the_same_contexts_are_those_of_the_other_words(device):
+    sentences = [["the", noun] for noun in ("dog", "cat", "hen", "sang")] + [["we", verb] for verb in ("ran", "ate")]
+    text = Text.from_sentences(sentences * 9).to(device)
+    tags = (
+        dict.fromkeys(text.words, "NOUN") | dict.fromkeys(["sang", "ran", "ate"], "VERB") | {"the": "DET", "we": "PRON"}
+    )
+
+    def predicted(tags):
+        return tags_in_same_contexts(WordBigrams.of(text), ballots(tag_ids(tags.values(), device), len(UD)))
+
+    sang, ran = (predicted(tags)[text.word_ids[word]] for word in ("sang", "ran"))
+    assert (UD[sang.argmax()], UD[ran.argmax()]) == ("NOUN", "VERB")
+    # Its own tag reaches it only through the mix of tags in the whole text.
+    assert predicted(tags | {"sang": "ADJ"})[text.word_ids["sang"], UD.index("ADJ")] < 0.05
 
 
 def test_an_unknown_word_takes_after_those_that_end_like_it(device):

@@ -50,7 +50,7 @@ def misvoted_language(letters, device):
 def test_a_pretrained_network_beats_the_untrained_one_in_a_language_that_it_has_not_met(device):
     generator = torch.Generator(device).manual_seed(0)
     languages = [misvoted_language(letters, device) for letters in ("abcde", "fghijk", "lmnopqr")]
-    gold, tables, _ = misvoted_language("αβγδ", device)
+    gold, tables, *_ = misvoted_language("αβγδ", device)
 
     def accuracy(network):
         return float((Stacked(tables, network).tag(gold.text) == gold.tags).float().mean())

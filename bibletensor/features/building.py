@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bibletensor.corpus.text import Text
 from bibletensor.features.affixes import affix_batches, fit_affixes, predict_from_affixes
-from bibletensor.features.contexts import count_contexts
+from bibletensor.features.contexts import WordBigrams, count_contexts, tags_in_same_contexts
 from bibletensor.features.distributions import normalise, sharpen
 from bibletensor.features.hashing import Form, HashTable
 from bibletensor.features.lexemes import LexemeVotes
@@ -61,7 +61,11 @@ def build_tables(
     batches = affix_batches(hashed.affixes, is_capitalised=vocabulary.capital_rates > 0.5)
     affixes = fit_affixes(batches, sharpen(pooled) * (mass / counts[:, None].sqrt()).clamp(max=1))
     word_tags = normalise(sharpen(pooled) * mass + PREDICTED_VOTES * predict_from_affixes(hashed.affixes, affixes))
-    context_columns, bigrams = _describe_contexts(words, word_tags, vocabulary.has_letter)
+    word_bigrams = WordBigrams.of(text)
+    context_columns, bigrams = _describe_contexts(words, word_bigrams, word_tags, vocabulary.has_letter)
+    same_contexts = HashTable.summed(
+        hashed.hashes[:, Form.ROMANISED], tags_in_same_contexts(word_bigrams, word_tags) * counts[:, None]
+    )
     is_kept = counts >= LEAST_CONTEXT_COUNT
 
     pooled_treebanks = TreebankSummary.empty(len(tagset), text.device)
@@ -76,6 +80,7 @@ def build_tables(
         counts=counts,
         affixes=affixes,
         contexts=HashTable.summed(hashed.hashes[is_kept, Form.ROMANISED], context_columns[is_kept]),
+        same_contexts=HashTable(same_contexts.hashes, normalise(same_contexts.values).half()),
         bigrams=bigrams,
         clitics=clitics or no_clitics,
         lexemes=lexemes,
@@ -92,16 +97,16 @@ def clitic_table(pieces: VotedText, clitics: Clitics) -> HashTable:
     # A piece with few votes is most often a rare stem, so it is taken to be like the mean piece.
     usual_tags = normalise(sharpen(pooled).sum(0))
     piece_tags = normalise(sharpen(pooled) * pooled.sum(1, keepdim=True) + PREDICTED_VOTES * usual_tags)
-    context_columns, _ = _describe_contexts(pieces, piece_tags, clitics.has_letter)
+    context_columns, _ = _describe_contexts(pieces, WordBigrams.of(pieces.text), piece_tags, clitics.has_letter)
     rows = torch.cat([pooled, pieces.text.word_counts()[:, None], context_columns], 1)
     return HashTable.summed(clitics.hashes, rows[clitics.pieces])
 
 
 def _describe_contexts(
-    words: VotedText, word_tags: Float[Tensor, "word tag"], has_letter: Bool[Tensor, " word"]
+    words: VotedText, word_bigrams: WordBigrams, word_tags: Float[Tensor, "word tag"], has_letter: Bool[Tensor, " word"]
 ) -> tuple[Float[Tensor, "word column"], Float[Tensor, "tag+1 tag+1"]]:
     """Return the rows of `FeatureTables.contexts`, which are sums over each word's tokens, and the tag bigrams."""
-    contexts = count_contexts(words.text, word_tags, has_letter)
+    contexts = count_contexts(words.text, word_bigrams, word_tags, has_letter)
     attachment = words.attachment * words.text.word_counts()[:, None]
     columns = torch.cat([contexts.before, contexts.after, contexts.similar, attachment], 1)
     bigrams = contexts.bigrams + BIGRAM_SMOOTHING

@@ -60,6 +60,8 @@ def extract(tables: FeatureTables, text: Text, hashed: HashedWords | None = None
     treebank_affixes = predict_from_affixes(hashed.affixes, tables.treebanks.affixes)
     lexeme = torch.zeros_like(affixes) if tables.lexeme_votes is None else tables.lexeme_votes.of_other_forms(keys)
     lexeme.masked_fill_(entries.is_clitic[:, None], 0)
+    same_contexts = tables.same_contexts.rows(hashed.hashes[:, Form.ROMANISED])
+    same_contexts.masked_fill_(entries.is_clitic[:, None], 0)
 
     mass = entries.votes.sum(-1)
     sure_votes = sharpen(entries.votes) * saturate(mass)[..., None]
@@ -78,6 +80,7 @@ def extract(tables: FeatureTables, text: Text, hashed: HashedWords | None = None
         "treebank_affixes": treebank_affixes,
         "lexeme": normalise(lexeme, LEXEME_SMOOTHING),
         "similar_words": normalise(similar, SMOOTHING),
+        "same_contexts": same_contexts,
         "attachment": attached_tags(attachment, tables.tagset),
         "vote_mass": saturate(mass[:, Form.LOWER_CASE]),
         "romanised_vote_mass": saturate(mass[:, Form.ROMANISED]),

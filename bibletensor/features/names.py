@@ -15,6 +15,7 @@ DISTRIBUTIONS = (
     "treebank_affixes",
     "lexeme",  # These are the tags of the other forms of its lexeme.
     "similar_words",  # These are the tags of the words that have the same neighbours in the Bible.
+    "same_contexts",  # These are the tags that the other words have beside each of its neighbours.
     "attachment",  # These are the markers of its stronger attachments.
 )
 

@@ -25,6 +25,7 @@ class FeatureTables:
     counts: Float[Tensor, " word"]
     affixes: Float[Tensor, "bucket tag"]
     contexts: HashTable  # A romanised word has the tags before it, after it and of similar words, and its attachment.
+    same_contexts: HashTable  # A romanised word has the tags of the other words that stand where it does.
     bigrams: Float[Tensor, "tag+1 tag+1"]  # These sum to 1, and the last tag is the boundary of a verse.
     clitics: HashTable  # A clitic has the columns of `votes`, and then those of `contexts`.
     lexemes: Lexemes | None  # Its forms are the Bible's words, in the same order.
@@ -53,6 +54,7 @@ class FeatureTables:
             "counts": self.counts,
             "affixes": self.affixes,
             "contexts": self.contexts.to_stored(),
+            "same_contexts": self.same_contexts.to_stored(),
             "bigrams": self.bigrams,
             "clitics": self.clitics.to_stored(),
             "lexemes": self.lexemes and self.lexemes.to_stored(),
@@ -65,7 +67,8 @@ class FeatureTables:
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
-        """Return the tables that `to_stored` described."""
+        """Return the tables that `to_stored` described. Those of 0.4.0 lack `same_contexts`, as its networks do."""
+        no_words = HashTable.empty(len(stored["tagset"]), stored["counts"].device).to_stored()
         return cls(
             tagset=tuple(stored["tagset"]),
             hashes=stored["hashes"],
@@ -73,6 +76,7 @@ class FeatureTables:
             counts=stored["counts"],
             affixes=stored["affixes"],
             contexts=HashTable.from_stored(stored["contexts"]),
+            same_contexts=HashTable.from_stored(stored.get("same_contexts", no_words)),
             bigrams=stored["bigrams"],
             clitics=HashTable.from_stored(stored["clitics"]),
             lexemes=stored["lexemes"] and Lexemes.from_stored(stored["lexemes"]),

@@ -41,7 +41,8 @@ def group_members(
             voted = words._replace(votes={voter: words.votes[voter] for voter in chosen})
             lenders = {voter: treebanks[voter] for voter in chosen}
             tables.append(build_tables(voted, vocabulary, features.context.tagset, lenders, clitics, lexemes))
-        yield TrainingLanguage(treebank_of(name), *tables)
+        with_all, with_distant = tables
+        yield TrainingLanguage(treebank_of(name), with_all, with_distant)
 
 
 @dataclass(frozen=True, eq=False)

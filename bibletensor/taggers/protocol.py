@@ -94,6 +94,7 @@ class TrainingLanguage(NamedTuple):
     treebank: TaggedText
     features: FeatureTables
     distant_features: FeatureTables  # Only the voters that are least like it gave these.
+    weight: float = 1  # Its examples are drawn this many times as often as is usual.
 
 
 @dataclass(frozen=True, eq=False)

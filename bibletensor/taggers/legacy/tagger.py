@@ -17,7 +17,7 @@ from bibletensor.taggers.legacy.features import FORMAT_2_NAMES, PREFIXED_CAPITAL
 from bibletensor.taggers.stacked.ensemble import Ensemble
 from bibletensor.taggers.stacked.inputs import TextInputs, allowed_by_shape
 from bibletensor.taggers.stacked.network import FeatureNames, Network, mask_logits
-from bibletensor.taggers.stacked.self_training import self_trained_logits
+from bibletensor.taggers.stacked.self_training import EARLIER_BLEND, self_trained_logits
 from bibletensor.taggers.stacked.tagger import discount_capitals
 
 
@@ -94,7 +94,7 @@ class LegacyStacked:
         logits = output.context.logits[0]
         if stored["bible_model"] is not None:
             logits = logits + self_trained_logits(
-                stored["bible_model"], slots, batch, evidence["kinship"], self._tagset
+                stored["bible_model"], slots, batch, evidence["kinship"], self._tagset, EARLIER_BLEND
             )
         logits = discount_capitals(logits, batch, evidence["capitalised_nouns"], self._tagset)
         correction = torch.zeros_like(logits)

@@ -22,6 +22,7 @@ POSITIONAL_FEATURES = ("opens_clause", "capitalised_inside")
 REACH = 2  # The network looks this many positions to either side.
 ELEMENTS_FOR_A_POSITION = 64
 SLOT_SALT = 1_000_003
+NEIGHBOUR_SLOTS = 4  # This many of a position's lexical slots, the last, describe its neighbours.
 
 
 class Batch(NamedTuple):

@@ -34,7 +34,7 @@ from bibletensor.taggers.stacked.inputs import TextInputs
 from bibletensor.taggers.stacked.network import Network
 from bibletensor.taggers.stacked.network_file import SHIPPED_NETWORKS, network_without, read_networks
 from bibletensor.taggers.stacked.pretraining import pretrain
-from bibletensor.taggers.stacked.self_training import TRAINING_TOKENS, self_train, soft_labels
+from bibletensor.taggers.stacked.self_training import TRAINING_TOKENS, rarity_weights, self_train, soft_labels
 from bibletensor.taggers.stacked.tagger import Stacked
 from bibletensor.taggers.supervision import Supervision
 
@@ -133,12 +133,14 @@ def with_self_training(
     assert votes.by_token is not None
     verses = bible.within(bible.scattered(), TRAINING_TOKENS)
     sample = bible.select(verses).compact()
-    mean_votes = votes.by_token[bible.token_ids(verses)] / votes.unanimous
+    tokens = bible.token_ids(verses)
+    mean_votes = votes.by_token[tokens] / votes.unanimous
     inputs = TextInputs.of(sample, tagger.tables)
     probabilities = tagger.logits(sample, inputs).softmax(1)
     free_tokens = inputs.is_free[inputs.token_positions].nonzero().squeeze(1)
     slots = inputs.lexical_slots(torch.arange(len(inputs.words), device=sample.device))
     labels = soft_labels(probabilities, mean_votes, tagger.tables.tagset)[free_tokens]
+    labels *= rarity_weights(tagger.tables.counts[bible.keyed.tokens[tokens[free_tokens]]])[:, None]
     weights = self_train(slots[inputs.token_positions[free_tokens]], labels, generator, log)
     return replace(tagger, self_trained=weights), measure_signals(tagger.tables, probabilities)
 

@@ -26,7 +26,7 @@ from bibletensor.runtime.records import Stored
 from bibletensor.taggers.neural import UninitialisedLinear, dropout
 from bibletensor.taggers.stacked.inputs import POSITIONAL_FEATURES, REACH, Batch
 
-HIDDEN = 128
+HIDDEN = 64
 CONTEXT_LIFTS = 4
 GATE_SCALE = 0.3
 BASE_CONTEXT_GATE = 0.25
@@ -34,6 +34,7 @@ PROBABILITY_FLOOR = 0.01  # This is added to a probability before its logarithm 
 WORD_LIFT_SCALE = 0.3
 CONTEXT_LIFT_SCALE = 0.5
 WORD_LOSS_WEIGHT = 0.3
+LEAST_PROBABILITY = 1e-6
 
 HIDDEN_DROPOUT = 0.2
 # The next two drop a position's features as a whole, since the training languages' word order may not be the target's.
@@ -46,6 +47,10 @@ class FeatureNames(NamedTuple):
 
     distributions: tuple[str, ...] = DISTRIBUTIONS  # The logits start from the first of these.
     scalars: tuple[str, ...] = (*SCALARS, *POSITIONAL_FEATURES)
+
+
+# The networks in 0.4.0's models read one feature fewer.
+EARLIER_NAMES = FeatureNames(tuple(name for name in DISTRIBUTIONS if name != "same_contexts"))
 
 
 class LayerOutput(NamedTuple):
@@ -69,10 +74,10 @@ class NetworkOutput(NamedTuple):
 class GatedLayer(nn.Module):
     """A hidden layer that gives a bias for the logits, and a gate for each of some distributions."""
 
-    def __init__(self, features: int, distributions: int, tags: int, device: torch.device) -> None:
+    def __init__(self, features: int, hidden: int, distributions: int, tags: int, device: torch.device) -> None:
         super().__init__()
-        self.hidden = UninitialisedLinear(features, HIDDEN, device=device)
-        self.output = UninitialisedLinear(HIDDEN, tags + distributions, bias=False, device=device)
+        self.hidden = UninitialisedLinear(features, hidden, device=device)
+        self.output = UninitialisedLinear(hidden, tags + distributions, bias=False, device=device)
 
     def reset(self, generator: torch.Generator) -> None:
         """Draw weights under which the layer changes nothing yet."""
@@ -125,19 +130,19 @@ def mask_logits(logits: Float[Tensor, "... tag"], allowed: Bool[Tensor, "... tag
 class Network(nn.Module):
     """The two layers. Its weights are frozen, except while it is trained."""
 
-    def __init__(self, names: FeatureNames, tags: int, device: torch.device) -> None:
+    def __init__(self, names: FeatureNames, tags: int, hidden: int, device: torch.device) -> None:
         super().__init__()
         self.names = names
         word_features = len(names.distributions) * tags + len(names.scalars) + len(NEIGHBOURS) * (tags + 1)
-        context_features = HIDDEN + tags + CONTEXT_LIFTS * tags + 2 * REACH * (tags + 1)
-        self.word = GatedLayer(word_features, len(names.distributions), tags, device)
-        self.context = GatedLayer(context_features, CONTEXT_LIFTS, tags, device)
+        context_features = hidden + tags + CONTEXT_LIFTS * tags + 2 * REACH * (tags + 1)
+        self.word = GatedLayer(word_features, hidden, len(names.distributions), tags, device)
+        self.context = GatedLayer(context_features, hidden, CONTEXT_LIFTS, tags, device)
         self.requires_grad_(False)
 
     @classmethod
     def untrained(cls, tags: int, generator: torch.Generator) -> Self:
         """Return a network that gives the mixture, tilted by the context."""
-        network = cls(FeatureNames(), tags, generator.device)
+        network = cls(FeatureNames(), tags, HIDDEN, generator.device)
         network.word.reset(generator)
         network.context.reset(generator)
         return network
@@ -188,7 +193,7 @@ class Network(nn.Module):
     def from_stored(cls, stored: Stored) -> Self:
         """Return a copy of the network that `to_stored` described, if its features are those that are extracted."""
         names = FeatureNames(tuple(stored["distributions"]), tuple(stored["scalars"]))
-        if names != FeatureNames():
+        if names not in (FeatureNames(), EARLIER_NAMES):
             raise UserError(
                 f"The network was trained on the features {', '.join(names.distributions + names.scalars)}. "
                 "This bibletensor has others, or has them in another order. Upgrade, or train it again."
@@ -198,7 +203,8 @@ class Network(nn.Module):
     @classmethod
     def with_weights(cls, names: FeatureNames, weights: dict[str, Tensor]) -> Self:
         """Return a network with a copy of some weights."""
-        network = cls(names, len(weights["context_out"]) - CONTEXT_LIFTS, weights["context_out"].device)
+        outputs, hidden = weights["context_out"].shape
+        network = cls(names, outputs - CONTEXT_LIFTS, hidden, weights["context_out"].device)
         for name, values in network._stored_weights().items():
             values.copy_(weights[name])
         return network
@@ -221,3 +227,15 @@ def tagging_loss(
         return cross_entropy(inside, targets, ignore_index=NO_TAG, reduction="sum", label_smoothing=smoothing)
 
     return (WORD_LOSS_WEIGHT * loss(word_logits) + loss(logits)) / len(targets)
+
+
+def group_loss(
+    logits: Float[Tensor, "window position tag"],
+    tags: Int[Tensor, "window position"],
+    groups: Float[Tensor, "tag group"],
+) -> Float[Tensor, ""]:
+    """Return the mean cross-entropy of the tags' groups inside the margins."""
+    targets = tags[:, REACH:-REACH].flatten()
+    probabilities = logits[:, REACH:-REACH].flatten(0, 1).softmax(1) @ groups
+    of_gold_group = (probabilities * groups[targets]).sum(1)
+    return -(of_gold_group + LEAST_PROBABILITY).log().masked_fill(targets == NO_TAG, 0).mean()

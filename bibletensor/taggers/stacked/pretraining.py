@@ -11,6 +11,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from bibletensor.corpus.tagsets import tag_groups
 from bibletensor.corpus.text import offsets_of
 from bibletensor.features.hashing import HashedWords
 from bibletensor.runtime.devices import with_gradients
@@ -18,10 +19,10 @@ from bibletensor.taggers.neural import optimise
 from bibletensor.taggers.protocol import Log, TrainingLanguage, no_log
 from bibletensor.taggers.stacked.augmentation import mirror, mislink, poorly_linked_words
 from bibletensor.taggers.stacked.inputs import Batch, TextInputs, gather
-from bibletensor.taggers.stacked.network import Network, draw_windows, tagging_loss
+from bibletensor.taggers.stacked.network import Network, draw_windows, group_loss, tagging_loss
 
 TREEBANK_TOKENS = 14_000  # This many are taken from each language's treebank.
-MOST_STEPS = 800
+MOST_STEPS = 1400
 LEAST_STEPS = 10
 POSITIONS_FOR_A_STEP = 500  # Less data gets fewer steps, so that the network does not overfit its languages.
 HELD_OUT_PARTS = 25  # The last of this many parts of each text is only scored, for a held-out curve.
@@ -41,6 +42,8 @@ class Examples(NamedTuple):
 
     inputs: TextInputs
     tags: Int[Tensor, " position"]
+    tagset: tuple[str, ...]
+    weight: float
 
 
 def make_examples(language: TrainingLanguage, generator: torch.Generator) -> list[Examples]:
@@ -56,15 +59,15 @@ def make_examples(language: TrainingLanguage, generator: torch.Generator) -> lis
             text, language.distant_features, replace(hashed, hashes=hashed.hashes.masked_fill(is_dropped, 0))
         ),
     ]
-    return [Examples(inputs, inputs.targets(treebank)) for inputs in both]
+    return [Examples(inputs, inputs.targets(treebank), treebank.tagset, language.weight) for inputs in both]
 
 
 class _Dataset:
     """All the examples as one sequence over one table of words, from which batches of windows are drawn."""
 
     def __init__(self, examples: Sequence[Examples]) -> None:
-        texts = [inputs for inputs, _ in examples]
-        self._tags = torch.cat([tags for _, tags in examples])
+        texts = [example.inputs for example in examples]
+        self._tags = torch.cat([example.tags for example in examples])
         self._features = {name: torch.cat([text.features[name] for text in texts]) for name in texts[0].features}
         self._allowed = torch.cat([text.allowed for text in texts])
         first_words = offsets_of(self._tags.new_tensor([len(text.allowed) for text in texts]))
@@ -76,6 +79,7 @@ class _Dataset:
         self._held_out_lengths = (lengths // HELD_OUT_PARTS).clamp(min=1)
         self._training_lengths = lengths - self._held_out_lengths
         self._weights = lengths.clamp(max=TREEBANK_TOKENS).sqrt()
+        self._weights *= self._weights.new_tensor([example.weight for example in examples])
         self._poorly_linked = poorly_linked_words(self._features)
 
     def draw(self, generator: torch.Generator) -> tuple[Batch, Int[Tensor, "window position"]]:
@@ -106,20 +110,26 @@ def pretrain(languages: Iterable[TrainingLanguage], generator: torch.Generator, 
 
 @with_gradients()
 def train_network(examples: Sequence[Examples], generator: torch.Generator, log: Log = no_log) -> Network:
-    """Train a network on examples."""
+    """Train a network on examples.
+
+    The loss also counts the groups of the 12 universal tags, since treebanks differ most in how they divide those.
+    """
     dataset = _Dataset(examples)
     held_out = dataset.held_out(generator)
-    network = Network.untrained(len(examples[0].inputs.bigrams) - 1, generator)
+    network = Network.untrained(len(examples[0].tagset), generator)
+    groups = tag_groups(examples[0].tagset, generator.device)
 
     def loss(batch: Batch, tags: Tensor, noise: torch.Generator | None = None) -> Float[Tensor, ""]:
-        output = network(batch, generator=noise)
-        return tagging_loss(output.word.logits, output.context.logits, tags, LABEL_SMOOTHING)
+        word, context = network(batch, generator=noise)
+        return tagging_loss(word.logits, context.logits, tags, LABEL_SMOOTHING) + group_loss(
+            context.logits, tags, groups
+        )
 
     def validate(step: int) -> None:
         log("held_out_loss", float(loss(*held_out)), step)
 
-    positions = sum(len(tags) for _, tags in examples)
+    positions = sum(len(example.tags) for example in examples)
     steps = min(MOST_STEPS, LEAST_STEPS + positions // POSITIONS_FOR_A_STEP)
-    groups = [{"params": network.parameters(), "lr": LEARNING_RATE, "weight_decay": WEIGHT_DECAY}]
-    optimise(groups, lambda: loss(*dataset.draw(generator), generator), steps, log, validate)
+    parameters = [{"params": network.parameters(), "lr": LEARNING_RATE, "weight_decay": WEIGHT_DECAY}]
+    optimise(parameters, lambda: loss(*dataset.draw(generator), generator), steps, log, validate)
     return network

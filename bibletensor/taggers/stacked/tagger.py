@@ -1,6 +1,6 @@
 """The default tagger: a model from a text's features to logits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import log
 from typing import ClassVar, Self
 
@@ -13,11 +13,12 @@ from bibletensor.corpus.text import Text
 from bibletensor.features.linear import linear_scores
 from bibletensor.features.tables import FeatureTables
 from bibletensor.lexicon.lexemes import Lexemes
+from bibletensor.runtime.devices import parallel_map
 from bibletensor.runtime.records import Stored
 from bibletensor.taggers.stacked.ensemble import Ensemble
-from bibletensor.taggers.stacked.inputs import Batch, TextInputs
+from bibletensor.taggers.stacked.inputs import Batch, Chunk, TextInputs
 from bibletensor.taggers.stacked.network import LayerOutput, Network, mask_logits
-from bibletensor.taggers.stacked.self_training import self_trained_logits
+from bibletensor.taggers.stacked.self_training import EARLIER_BLEND, Blend, is_unknown, self_trained_logits
 
 USUAL_CAPITALISED_NOUNS = 0.1  # Even where only names have capitals, this share of the words voted NOUN has one.
 
@@ -33,6 +34,7 @@ class Stacked:
     self_trained: Float[Tensor, "bucket group"] | None = None
     lexical_weights: Float[Tensor, "bucket tag"] | None = None  # `fine_tuning` learns these from running text.
     ensemble: Ensemble | None = None
+    blend: Blend = field(default_factory=Blend)
 
     def logits(self, text: Text, inputs: TextInputs | None = None) -> Float[Tensor, "token tag"]:
         """Return each token's logits, with -∞ for the tags that its shape rules out. Pass its inputs if at hand."""
@@ -41,10 +43,11 @@ class Stacked:
         words = LayerOutput(
             *(torch.cat(parts, 1) for parts in zip(*map(self.network.word_layer, batches), strict=True))
         )
-        by_chunk = [
-            self._window_logits(inputs, positions, words.select(places[positions]))[inside]
-            for positions, inside in inputs.chunks()
-        ]
+
+        def chunk_logits(chunk: Chunk) -> Float[Tensor, "position tag"]:
+            return self._window_logits(inputs, chunk.positions, words.select(places[chunk.positions]))[chunk.inside]
+
+        by_chunk = list(parallel_map(chunk_logits, list(inputs.chunks()), text.device))
         logits = torch.cat(by_chunk).index_select(0, inputs.token_positions)
         if self.ensemble is not None:
             logits = self.ensemble.logits(text, inputs.features, logits)
@@ -63,8 +66,11 @@ class Stacked:
     ) -> Float[Tensor, "position tag"]:
         """Add to the network's logits for one window what only this language's Bible can say."""
         tables = self.tables
+        blend = self.blend
         if self.self_trained is not None:
-            logits = logits + self_trained_logits(self.self_trained, slots, batch, tables.similarity, tables.tagset)
+            from_bible = self_trained_logits(self.self_trained, slots, batch, tables.similarity, tables.tagset, blend)
+            temperatures = torch.where(is_unknown(batch), blend.unknown_word_temperature, blend.temperature)
+            logits = (logits + from_bible) / temperatures
         return discount_capitals(logits, batch, tables.capitalised_nouns, tables.tagset)
 
     def _window_logits(
@@ -98,6 +104,7 @@ class Stacked:
             "self_trained": self.self_trained,
             "lexical_weights": self.lexical_weights,
             "ensemble": self.ensemble and self.ensemble.to_stored(),
+            "blend": list(self.blend),
         }
 
     @classmethod
@@ -109,6 +116,7 @@ class Stacked:
             self_trained=stored["self_trained"],
             lexical_weights=stored["lexical_weights"],
             ensemble=stored["ensemble"] and Ensemble.from_stored(stored["ensemble"]),
+            blend=Blend(*stored.get("blend", EARLIER_BLEND)),
         )
 
 
