@@ -41,7 +41,7 @@ STAGE_VERSIONS = {
     "tags": 2,
     "features": 1,
     "probes": 2,
-    "networks": 7,
+    "networks": 8,
 }
 LONGEST_WRITE_SECONDS = 600
 RECENT_RESULTS = 4  # This many of the results that are not held stay in memory after their use.
