@@ -105,7 +105,7 @@ def align(
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
         bibles = {pair: found for pair in batch if (found := bibles_of(pair))}
         aligned = dict(zip(bibles, store.add(list(bibles.values())), strict=True))
-        return [_curves_of(found) if (found := aligned.get(pair)) and not pair.in_pieces else None for pair in batch]
+        return [None if pair.in_pieces or not (links := aligned.get(pair)) else _curves_of(links) for pair in batch]
 
     def read_curves(pair: Pair) -> Curves:
         stored = store.stored(outline(pair.first), outline(pair.second))
