@@ -28,6 +28,7 @@ Preparation = Callable[..., Callable[[], object]]  # It does what is not to be m
 
 RESET_PEAK = "5"  # Writing this to /proc/self/clear_refs makes Linux forget a process's peak memory.
 GAUGE_SECONDS = 0.25
+GAUGE_SHARE = 0.05  # Reading a process's pages holds it up, so the gauge takes no more of the time than this.
 ADOPT_ORPHANS = 36  # With this option of Linux's `prctl`, a process can count the time of a command's fork server.
 
 
@@ -63,9 +64,12 @@ def whole_process(arguments: Sequence[object], package: Path | None = None, is_s
     earlier_children = set(psutil.Process().children())
 
     def gauge(process: psutil.Process) -> None:
-        while not has_ended.wait(GAUGE_SECONDS):
+        pause = GAUGE_SECONDS
+        while not has_ended.wait(pause):
+            started = time.perf_counter()
             with suppress(psutil.Error):
                 sizes.append(sum(member.memory_full_info().pss for member in [process, *process.children(True)]))
+            pause = max(GAUGE_SECONDS, (time.perf_counter() - started) / GAUGE_SHARE)
 
     before = os.times()
     start = time.perf_counter()

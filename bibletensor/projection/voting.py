@@ -85,7 +85,7 @@ def multiply(block: Tensor, cast: Ballots) -> Int[Tensor, "target_token column"]
 def _add_rows(totals: Int[Tensor, "row column"], rows: Int[Tensor, " target_token"], product: Tensor) -> None:
     """Add each row of a product to the given row of the totals."""
     if product.layout == torch.sparse_csr:
-        cells = torch.add(product.col_indices(), rows, alpha=totals.shape[1]).long()
+        cells = product.col_indices().long().add_(rows, alpha=totals.shape[1])
         totals.view(-1).scatter_add_(0, cells, product.values().to(totals.dtype))
     else:
         totals.index_add_(0, rows, product.to(totals.dtype))
@@ -115,7 +115,7 @@ def count_votes(
     The votes by token are summed over the voters, so for those all ballots must have the same columns.
     """
     bible = tensor.bibles[target]
-    tokens = torch.arange(len(bible.text.tokens), dtype=torch.int32, device=bible.text.device)
+    tokens = torch.arange(len(bible.text.tokens), device=bible.text.device)
     token_votes = None
     word_votes = {}
     traced = {}
@@ -138,7 +138,7 @@ def count_votes(
         product = multiply(block, cast)
         if by_token:
             if token_votes is None:
-                token_votes = tokens.new_zeros(product.shape)
+                token_votes = tokens.new_zeros(product.shape, dtype=torch.int32)
             if isinstance(cast, OneHot):
                 _add_rows(token_votes, tokens, product)
             else:
