@@ -117,7 +117,11 @@ def test_two_commands_give_a_tagger_for_the_users_bible_alone(cli, fetch, spanis
     assert files_in("run/models") == ["ita.safetensors", "spa.supervised.safetensors"]
 
 
-@pytest.mark.parametrize(("content", "message"), [(zipped(b"other"), "wrong checksum"), (b"PK", "damaged archive")])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(zipped(b"other"), "wrong checksum"), (b"PK", "damaged archive")],
+    ids=["other", "damaged"],  # An archive holds the time, and each process must name its tests alike.
+)
 def test_a_wrong_archive_is_not_kept(fetch, server, spanish_source, content, message):
     server.files[spanish_source["remote"]] = content
     assert message in fetch("sources", status=1).err
