@@ -1,6 +1,7 @@
 """What `correct` says, and the whole loop in a user's own tags."""
 
 import csv
+from collections import defaultdict
 from pathlib import Path
 
 import conllu
@@ -92,3 +93,21 @@ def test_a_corrected_model_of_format_2_takes_a_further_round_in_own_tags():
     assert new.tag(["blorf"]) == [("blorf", "IDEO")]
     assert old.answers
     assert all(new.tag([[word]])[0][0][1] in tags for word, tags in old.answers.items())
+
+
+def test_a_round_of_function_words_keeps_the_categories_of_a_short_first_round(model_file):
+    model = bibletensor.load(model_file)
+    words = [word for word in model.dictionary.words if word.islower()]
+    by_tag = defaultdict(list)
+    for ((word, tag),) in model.tag([[word] for word in words]):
+        by_tag[tag].append(word)
+
+    def answer(earlier, **answers):
+        lines = [f"{word}\t{tag}\n" for tag, chosen in answers.items() for word in chosen]
+        return bibletensor.correct(earlier, write("words.tsv", "word\tanswer\n" + "".join(lines)), own_tags=True)
+
+    first = answer(model, n=by_tag["NOUN"][:3], v=by_tag["VERB"][:3], prt=by_tag["ADP"])
+    assert not first.correction.mapping.replaced
+    # The tagger takes many rare function words for nouns and verbs.
+    second = answer(first, prt=by_tag["NOUN"][3:-3] + by_tag["VERB"][3:-3], pro=by_tag["PRON"], det=by_tag["DET"])
+    assert [second.upos_of[tag] for tag in ("n", "v", "prt")] == ["NOUN", "VERB", "ADP"]

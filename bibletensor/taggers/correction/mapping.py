@@ -111,8 +111,8 @@ def learn_mapping(examples: Examples, earlier: TagMapping | None = None) -> TagM
     usual = _usual_upos(examples, counts, is_stated)
     replaced = _replaced_tags(examples, usual, is_stated)
 
+    settled = _settled_upos(earlier) if earlier else {}
     earlier = earlier if earlier and earlier.replaced else TagMapping.identity(UD, device)
-    settled = dict(zip(earlier.tagset, earlier.upos, strict=True)) if earlier.replaced else {}
     usual = tuple(settled.get(tag, upos) for tag, upos in zip(used, usual, strict=True))
     kept = tuple(tag for tag in UD if tag not in (*replaced, *earlier.replaced))
     tagset = tuple(sorted({*used, *kept}))
@@ -127,6 +127,18 @@ def learn_mapping(examples: Examples, earlier: TagMapping | None = None) -> TagM
     weights = torch.where(flags(UD, kept, device)[:, None], _matches(UD, tagset, device), weights)
     upos_of = dict(zip(used + kept, usual + kept, strict=True))
     return TagMapping(UD, tagset, tuple(upos_of[tag] for tag in tagset), weights)
+
+
+def _settled_upos(earlier: TagMapping) -> dict[str, str]:
+    """Return the usual UD tags that a later round may not change, since it may be all of function words.
+
+    An earlier round settles them if it replaced some of UD's tags, or had tags of its own for both nouns and verbs.
+    """
+    usual = dict(zip(earlier.tagset, earlier.upos, strict=True))
+    if earlier.replaced:
+        return usual
+    own = {tag: upos for tag, upos in usual.items() if tag not in UD}
+    return own if {"NOUN", "VERB"} <= set(own.values()) else {}
 
 
 def _count_pairs(examples: Examples, opinions: Float[Tensor, "example upos"]) -> Float[Tensor, "upos used_tag"]:
