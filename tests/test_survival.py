@@ -187,12 +187,12 @@ def test_running_out_of_device_memory_shrinks_the_batches(as_gpu, monkeypatch):
     assert outcome() == outcome("roomy", "roomy-cache")
 
 
-def test_a_gpu_aligns_the_pieces_of_all_the_targets_in_one_batch(as_gpu, monkeypatch):
+def test_a_gpu_aligns_the_words_and_pieces_of_all_the_targets_in_one_batch(as_gpu, monkeypatch):
     monkeypatch.setattr("bibletensor.corpus.pieces.LEAST_STEMS", 1)  # The sample is too small to show affixes.
     batches = fail_when(monkeypatch, store, "align_bibles", None, lambda *_: False)
     with as_gpu():
         assert train("best", rounds=1, memory=100)["finished"]
-    assert [len(pairs) for pairs, _ in batches] == [9, 12]
+    assert [len(pairs) for pairs, _ in batches] == [9 + 12]
 
 
 @pytest.mark.parametrize(
