@@ -18,8 +18,9 @@ from unittest.mock import patch
 import torch
 from training_languages import argument_parser, open_training_set
 
+from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import UD
-from bibletensor.corpus.text import TaggedText, Text
+from bibletensor.corpus.text import TaggedText
 from bibletensor.evaluation.scores import score_model
 from bibletensor.features import extraction
 from bibletensor.features.hashing import HashTable
@@ -54,7 +55,7 @@ class Target(NamedTuple):
     """A language to score."""
 
     model: Model
-    bible: Text
+    bible: Bible
     votes: Votes
     dev: TaggedText
 
@@ -119,7 +120,7 @@ def read_targets(data: Path, folder: Path, device: torch.device) -> Iterator[tup
     for name in run.metrics["rounds"]["k-SRC"]["languages"]:
         if paths := sorted((data / "treebanks").glob(f"{name}-dev.*")):
             dev = read_treebank(paths, UD, []).sample(DEV_TOKENS)
-            yield name, Target(run.model(name), run.bible(name).text, count_again(run, name), dev)
+            yield name, Target(run.model(name), run.bible(name), count_again(run, name), dev)
 
 
 def accuracies(

@@ -61,10 +61,10 @@ def held_out_examples(training: TrainingSet, group: Group, encoder: EncoderName)
         samples = {name: training.treebanks[name].sample(tokens) for name, tokens in sizes.items()}
         probes = Probes(encoder, samples, shared.languages, context.cache, context.settings.seed)
         for name in half:
-            bible = shared.tensor.bibles[name].text
+            bible = shared.tensor.bibles[name]
             votes = training.features.vote_on_tags(shared.tensor, name, shared.source_voters(name, group))
             tagger, _ = with_self_training(Stacked(members[name].features, network), bible, votes, generator)
-            ensemble = fit_ensemble(tagger, probes.encode_bible(name, bible), gate=torch.empty(0))
+            ensemble = fit_ensemble(tagger, probes.encode_bible(name, bible.text), gate=torch.empty(0))
             if ensemble.agreement >= LEAST_AGREEMENT:
                 yield examples_of(training.treebanks[name].sample(SAMPLE_TOKENS), tagger, ensemble, probes)
 

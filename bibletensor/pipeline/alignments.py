@@ -105,7 +105,8 @@ def align(
     def align_batch(batch: list[Pair]) -> list[Curves | None]:
         bibles = {pair: found for pair in batch if (found := bibles_of(pair))}
         aligned = dict(zip(bibles, store.add(list(bibles.values())), strict=True))
-        return [None if pair.in_pieces or not (links := aligned.get(pair)) else _curves_of(links) for pair in batch]
+        curves = {pair: _curves_of(links) for pair, links in aligned.items() if links and not pair.in_pieces}
+        return list(map(curves.get, batch))
 
     def read_curves(pair: Pair) -> Curves:
         stored = store.stored(outline(pair.first), outline(pair.second))

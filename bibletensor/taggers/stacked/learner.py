@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import torch
 
+from bibletensor.corpus.bible import Bible
 from bibletensor.corpus.tagsets import UD
-from bibletensor.corpus.text import Text
 from bibletensor.errors import UserError, require_range
 from bibletensor.features.building import VotedText, build_tables
 from bibletensor.features.vocabulary import Vocabulary
@@ -88,7 +88,7 @@ class StackedSettings(TaggerSettings):
         """Build a target's tagger. The user's answers are not read here, since `Model.corrected` learns from them."""
         assert target.features is not None
         tagger = Stacked(target.features, self._network_for(target, generator))
-        tagger, signals = with_self_training(tagger, target.bible.text, target.projection.votes, generator, log)
+        tagger, signals = with_self_training(tagger, target.bible, target.projection.votes, generator, log)
         scores: dict[str, Any] = {}
         if target.encoded is not None:
             ensemble = fit_ensemble(tagger, target.encoded, shipped_gate(target.language, generator.device))
@@ -127,20 +127,22 @@ class StackedSettings(TaggerSettings):
 
 
 def with_self_training(
-    tagger: Stacked, bible: Text, votes: Votes, generator: torch.Generator, log: Log = no_log
+    tagger: Stacked, bible: Bible, votes: Votes, generator: torch.Generator, log: Log = no_log
 ) -> tuple[Stacked, dict[str, float]]:
     """Self-train on a sample of the Bible. Also return the estimate's signals."""
     assert votes.by_token is not None
-    verses = bible.within(bible.scattered(), TRAINING_TOKENS)
-    sample = bible.select(verses).compact()
-    tokens = bible.token_ids(verses)
+    text = bible.text
+    verses = text.within(text.scattered(), TRAINING_TOKENS)
+    sample = text.select(verses).compact()
+    tokens = text.token_ids(verses)
     mean_votes = votes.by_token[tokens] / votes.unanimous
     inputs = TextInputs.of(sample, tagger.tables)
     probabilities = tagger.logits(sample, inputs).softmax(1)
     free_tokens = inputs.is_free[inputs.token_positions].nonzero().squeeze(1)
     slots = inputs.lexical_slots(torch.arange(len(inputs.words), device=sample.device))
     labels = soft_labels(probabilities, mean_votes, tagger.tables.tagset)[free_tokens]
-    labels *= rarity_weights(tagger.tables.counts[bible.keyed.tokens[tokens[free_tokens]]])[:, None]
+    words = bible.lower_case.tokens[tokens[free_tokens]]
+    labels *= rarity_weights(tagger.tables.counts[words])[:, None]
     weights = self_train(slots[inputs.token_positions[free_tokens]], labels, generator, log)
     return replace(tagger, self_trained=weights), measure_signals(tagger.tables, probabilities)
 

@@ -121,9 +121,8 @@ def train_network(examples: Sequence[Examples], generator: torch.Generator, log:
 
     def loss(batch: Batch, tags: Tensor, noise: torch.Generator | None = None) -> Float[Tensor, ""]:
         word, context = network(batch, generator=noise)
-        return tagging_loss(word.logits, context.logits, tags, LABEL_SMOOTHING) + group_loss(
-            context.logits, tags, groups
-        )
+        of_tags = tagging_loss(word.logits, context.logits, tags, LABEL_SMOOTHING)
+        return of_tags + group_loss(context.logits, tags, groups)
 
     def validate(step: int) -> None:
         log("held_out_loss", float(loss(*held_out)), step)

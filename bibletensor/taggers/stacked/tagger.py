@@ -40,9 +40,8 @@ class Stacked:
         """Return each token's logits, with -∞ for the tags that its shape rules out. Pass its inputs if at hand."""
         inputs = inputs or TextInputs.of(text, self.tables)
         batches, places = inputs.distinct_positions()  # The word layer need not see a word twice.
-        words = LayerOutput(
-            *(torch.cat(parts, 1) for parts in zip(*map(self.network.word_layer, batches), strict=True))
-        )
+        word_logits, hidden = zip(*map(self.network.word_layer, batches), strict=True)
+        words = LayerOutput(torch.cat(word_logits, 1), torch.cat(hidden, 1))
 
         def chunk_logits(chunk: Chunk) -> Float[Tensor, "position tag"]:
             return self._window_logits(inputs, chunk.positions, words.select(places[chunk.positions]))[chunk.inside]
